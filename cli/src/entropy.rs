@@ -1,7 +1,9 @@
 //! `rota entropy`.
 
+mod assess;
 mod extract;
 mod files;
+mod format;
 
 use crate::failure::Failure;
 
@@ -13,15 +15,22 @@ pub(crate) struct Args {
 
 #[derive(Debug, clap::Subcommand)]
 enum Command {
+    /// Estimate a recording's min-entropy by SP 800-90B, and say which extractor suits it
+    ///
+    /// The result is an estimate and not a certification. It should rest on a million samples or
+    /// more, and can rest on at most 20 million.
+    Assess(assess::Args),
     /// Debias a recording or a stream, and write packed bits
     ///
     /// Bits are packed most significant first, and a last partial byte is dropped. The exit
-    /// status is 1 if the source is stuck or gives no bit, and 2 for bad usage or input.
+    /// status is 1 if the source fails a health test, is stuck or gives no byte, and 2 for bad
+    /// usage or input.
     Extract(extract::Args),
 }
 
 pub(crate) fn run(args: &Args) -> Result<(), Failure> {
     match &args.command {
+        Command::Assess(args) => assess::run(args),
         Command::Extract(args) => extract::run(args),
     }
 }

@@ -27,7 +27,7 @@ enum Command {
     Lock(lock::Command),
     /// Make the TLS certificates of a group
     Certs(certs::Args),
-    /// Turn physical noise into unbiased bits
+    /// Measure physical noise, and turn it into unbiased bits
     Entropy(entropy::Args),
     /// Make UUIDs
     Uuid(uuid::Args),

@@ -1,6 +1,7 @@
 //! A string of bits, packed into bytes.
 
 use alloc::vec::Vec;
+use core::ops::Range;
 
 /// A string of bits, packed most significant first: the input of extractors that work on bits,
 /// and the output of all of them.
@@ -66,6 +67,45 @@ impl Bits {
     pub fn clear(&mut self) {
         self.bytes.clear();
         self.tail = Tail::EMPTY;
+    }
+
+    /// Appends the `len` bits of `word`, which has no others.
+    #[inline]
+    pub(crate) fn push_word(&mut self, word: u64, len: u32) {
+        let joined = u128::from(self.tail.bits()) << len | u128::from(word);
+        let (len, start) = (self.tail.len() + len, self.bytes.len());
+        // A copy of a fixed length is faster.
+        self.bytes.extend_from_slice(&joined.unbounded_shl(128 - len).to_be_bytes()[..8]);
+        self.bytes.truncate(start + len as usize / 8);
+        self.tail = Tail::new(joined as u8, len % 8);
+    }
+
+    /// The 64 bits from `start` on, the first one highest. Past the end are zeros.
+    #[inline]
+    pub(crate) fn word_at(&self, start: u64) -> u64 {
+        let bytes = self.bytes.get((start / 8) as usize..);
+        let window = bytes.and_then(<[u8]>::first_chunk).copied().unwrap_or_else(|| {
+            let mut window = [0; 16];
+            if let Some(bytes) = bytes {
+                window[..bytes.len()].copy_from_slice(bytes);
+                window[bytes.len()] = self.tail.bits().unbounded_shl(8 - self.tail.len());
+            }
+            window
+        });
+        (u128::from_be_bytes(window) << (start % 8) >> 64) as u64
+    }
+
+    /// Appends a part of `other`.
+    pub(crate) fn extend_from(&mut self, other: &Self, Range { mut start, end }: Range<u64>) {
+        if start.is_multiple_of(8) && self.tail == Tail::EMPTY {
+            self.bytes.extend_from_slice(&other.bytes[(start / 8) as usize..(end / 8) as usize]);
+            start = end - end % 8;
+        }
+        while start < end {
+            let len = (end - start).min(64);
+            self.push_word(other.word_at(start) >> (64 - len), len as u32);
+            start += len;
+        }
     }
 }
 

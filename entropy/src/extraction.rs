@@ -48,14 +48,15 @@ impl<S: Source, E: Extractor<Chunk = S::Chunk>> Extraction<S, E> {
     ///
     /// # Errors
     ///
-    /// [`Error::Source`] or [`Error::Stuck`]. A later call tries the source again.
+    /// [`Error::Source`] or [`Error::Stuck`]. A later call tries the source again. If the source
+    /// [has failed](Source::has_failed), the extractor's unfinished work is dropped.
     pub fn next_bytes(&mut self) -> Result<Option<&[u8]>, Error<S::Error>> {
         self.out.clear_bytes();
         while self.out.bytes().is_empty() {
             if self.has_ended {
                 return Ok(None);
             }
-            self.advance()?;
+            self.advance().inspect_err(|_| self.drop_if_discredited())?;
         }
         Ok(Some(self.out.bytes()))
     }
@@ -73,6 +74,14 @@ impl<S: Source, E: Extractor<Chunk = S::Chunk>> Extraction<S, E> {
     /// The source, to adjust or reset it.
     pub fn source_mut(&mut self) -> &mut S {
         &mut self.source
+    }
+
+    fn drop_if_discredited(&mut self) {
+        if self.source.has_failed() {
+            self.extractor.finish(&mut self.out);
+            self.out.clear();
+            self.stalled_for = 0;
+        }
     }
 
     fn advance(&mut self) -> Result<(), Error<S::Error>> {
@@ -121,5 +130,11 @@ pub enum Error<S> {
         wanted: usize,
         /// How many bytes a smaller request can still have.
         available: usize,
+    },
+    /// The operating system gave no randomness to mix in.
+    #[error("the operating system gave no randomness to mix with the noise (error {code:?})")]
+    System {
+        /// The system's number for the error, if it has one.
+        code: Option<i32>,
     },
 }

@@ -10,8 +10,8 @@ use crate::{Error, Extraction, Extractor, Source};
 
 /// Output is checked for repetition in blocks of this many bytes.
 const BLOCK: usize = 16;
-/// Unbiased bits show a period this short in fewer than one block in 2^95.
-const LONGEST_PERIOD: u32 = 32;
+/// Unbiased bits show a period this short in fewer than one block in 2^63.
+const LONGEST_PERIOD: u32 = 64;
 
 /// Any source with any extractor for its kind of noise, as a fallible `rand_core` generator.
 ///
@@ -20,11 +20,14 @@ const LONGEST_PERIOD: u32 = 32;
 ///
 /// A source can stick in a way that still yields bits: von Neumann's rule turns a register stuck
 /// at `0x55` into endless zeros. So output is released in blocks of 16 bytes, and a block that
-/// repeats a pattern of up to 32 bits is dropped with [`Error::Repeating`]. The shorter block at
-/// the end of a source is not checked.
+/// repeats a pattern of up to 64 bits is dropped with [`Error::Repeating`]. Longer patterns, and
+/// the shorter block at the end of a source, pass.
+///
+/// Bytes that were read ahead are dropped if the source [has failed](Source::has_failed).
 ///
 /// This is not a cryptographic generator: its output is only as good as the source is
-/// independent, and a recording gives the same bytes each time.
+/// independent, and a recording gives the same bytes each time. For keys, use a
+/// [`CryptoGenerator`](crate::CryptoGenerator).
 pub struct Generator<S, E> {
     extraction: Extraction<S, E>,
     buffer: Vec<u8>,
@@ -88,7 +91,12 @@ impl<S: Source, E: Extractor<Chunk = S::Chunk>> TryRng for Generator<S, E> {
     }
 
     fn try_fill_bytes(&mut self, dst: &mut [u8]) -> Result<(), Self::Error> {
-        self.make_ready(dst.len())?;
+        self.make_ready(dst.len()).inspect_err(|_| {
+            if self.source().has_failed() {
+                self.buffer.clear();
+                (self.taken, self.checked) = (0, 0);
+            }
+        })?;
         dst.copy_from_slice(&self.buffer[self.taken..][..dst.len()]);
         self.taken += dst.len();
         Ok(())

@@ -38,6 +38,27 @@ pub trait Source {
     ///
     /// If the device or file fails, or holds something other than noise.
     fn next_chunk(&mut self) -> Result<Option<&Self::Chunk>, Self::Error>;
+
+    /// Whether the source has failed in a way that discredits the noise that it gave before, as
+    /// after a health test's alarm. Whoever still holds any of that noise drops it.
+    ///
+    /// A source that wraps another one must pass this on.
+    fn has_failed(&self) -> bool {
+        false
+    }
+}
+
+impl<S: Source + ?Sized> Source for &mut S {
+    type Chunk = S::Chunk;
+    type Error = S::Error;
+
+    fn next_chunk(&mut self) -> Result<Option<&S::Chunk>, S::Error> {
+        (**self).next_chunk()
+    }
+
+    fn has_failed(&self) -> bool {
+        (**self).has_failed()
+    }
 }
 
 /// The lowest bit of each sample of another source.
@@ -83,5 +104,9 @@ where
         self.bits.bytes.extend(eights.iter().map(pack));
         self.bits.extend(rest.iter().map(low_bit));
         Ok(Some(&self.bits))
+    }
+
+    fn has_failed(&self) -> bool {
+        self.samples.has_failed()
     }
 }

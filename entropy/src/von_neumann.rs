@@ -1,11 +1,10 @@
-//! Von Neumann's extractor: the rule here, and two ways to apply it to 32 pairs at once.
+//! Von Neumann's extractor.
 
-#[cfg(all(target_arch = "x86_64", not(any(target_env = "sgx", miri))))]
-mod pext;
-mod table;
-mod words;
-
+use crate::pairs::{Job, Kernel, Packer, Split};
 use crate::{Bits, Extractor};
+
+/// Bytes of input whose output is gathered on the stack before it is appended.
+const BLOCK: usize = 2048;
 
 /// Von Neumann's extractor, from "Various techniques used in connection with random digits"
 /// (1951).
@@ -54,11 +53,11 @@ impl VonNeumann {
     pub fn push_bytes(&mut self, noise: &[u8], out: &mut Bits) {
         let len_before = out.len();
         match &mut self.unpaired {
-            None => self.kernel.extract(noise, out),
+            None => self.kernel.run(Words { noise, out }),
             Some(unpaired) => {
-                let mut buffer = [0; words::BLOCK];
+                let mut buffer = [0; BLOCK];
                 for block in noise.chunks(buffer.len()) {
-                    self.kernel.extract(realign(unpaired, block, &mut buffer), out);
+                    self.kernel.run(Words { noise: realign(unpaired, block, &mut buffer), out });
                 }
             }
         }
@@ -114,29 +113,33 @@ impl Extractor for VonNeumann {
 }
 
 /// Applies rule 2 to bytes that start with the first bit of a pair.
-#[derive(Debug, Clone, Copy)]
-enum Kernel {
-    Table,
-    #[cfg(all(target_arch = "x86_64", not(any(target_env = "sgx", miri))))]
-    Pext(pext::FastPext),
+struct Words<'a> {
+    noise: &'a [u8],
+    out: &'a mut Bits,
 }
 
-impl Kernel {
-    fn fastest() -> Self {
-        // An SGX enclave and Miri cannot ask the CPU what it is.
-        #[cfg(all(target_arch = "x86_64", not(any(target_env = "sgx", miri))))]
-        if let Some(pext) = pext::FastPext::detect() {
-            return Self::Pext(pext);
+impl Job for Words<'_> {
+    #[expect(clippy::inline_always, reason = "`Job` needs it")]
+    #[inline(always)]
+    fn run(self, split: impl Fn([u8; 8]) -> Split) {
+        let mut packer = Packer::resume(self.out.tail);
+        let mut staged = [0; BLOCK / 2 + Packer::SLACK];
+        for block in self.noise.chunks(BLOCK) {
+            let (words, rest) = block.as_chunks();
+            for &word in words {
+                let split = split(word);
+                packer.append(split.unequal, split.unequal_count, &mut staged);
+            }
+            if !rest.is_empty() {
+                // The padding is pairs of zeros, which give nothing.
+                let mut word = [0; 8];
+                word[..rest.len()].copy_from_slice(rest);
+                let split = split(word);
+                packer.append(split.unequal, split.unequal_count, &mut staged);
+            }
+            self.out.bytes.extend_from_slice(&staged[..packer.take_bytes()]);
         }
-        Self::Table
-    }
-
-    fn extract(self, noise: &[u8], out: &mut Bits) {
-        match self {
-            Self::Table => table::extract(noise, out),
-            #[cfg(all(target_arch = "x86_64", not(any(target_env = "sgx", miri))))]
-            Self::Pext(pext) => pext.extract(noise, out),
-        }
+        self.out.tail = packer.tail();
     }
 }
 

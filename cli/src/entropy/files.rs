@@ -21,7 +21,10 @@ impl Input {
         let open = || File::open(path).map_err(|error| Failure::input(about(path, error)));
         let file = if path == "-" { None } else { Some(open()?) };
         let metadata = file.as_ref().and_then(|file| file.metadata().ok());
-        let progress = progress_bar(metadata.filter(Metadata::is_file).map(|file| file.len()));
+        let progress = match metadata.filter(Metadata::is_file).map(|file| file.len()) {
+            None => progress_bar(None, "{spinner} {bytes} read, {bytes_per_sec}"),
+            len => progress_bar(len, "{wide_bar} {bytes} of {total_bytes}, {eta} left"),
+        };
         Ok(Self { file: file.map(|file| (path.into(), file)), progress })
     }
 
@@ -38,8 +41,11 @@ impl Input {
 
     /// Bad input, named after this file.
     pub(super) fn blame(&self, cause: impl Into<Box<dyn Error + Send + Sync>>) -> Failure {
-        let path = self.file.as_ref().map_or(Path::new("standard input"), |(path, _)| path);
-        Failure::input(about(path, cause))
+        Failure::input(about(self.name(), cause))
+    }
+
+    pub(super) fn name(&self) -> &Path {
+        self.file.as_ref().map_or(Path::new("standard input"), |(path, _)| path)
     }
 
     fn is_stored_at(&self, path: &Path) -> bool {
@@ -145,11 +151,8 @@ fn is_same_file(a: &Path, b: &Path) -> bool {
 }
 
 /// A bar on standard error, which indicatif draws only on a terminal.
-fn progress_bar(len: Option<u64>) -> ProgressBar {
-    let (bar, template) = match len {
-        Some(len) => (ProgressBar::new(len), "{wide_bar} {bytes} of {total_bytes}, {eta} left"),
-        None => (ProgressBar::no_length(), "{spinner} {bytes} read, {bytes_per_sec}"),
-    };
+pub(super) fn progress_bar(len: Option<u64>, template: &str) -> ProgressBar {
     let style = ProgressStyle::with_template(template).expect("the templates are well formed");
+    let bar = len.map_or_else(ProgressBar::no_length, ProgressBar::new);
     bar.with_style(style).with_finish(ProgressFinish::AndClear)
 }

@@ -58,8 +58,8 @@ pub enum ReadError {
         /// Bytes promised and not there.
         missing: u64,
     },
-    /// A sample uses bits that the header calls padding, so its low bit cannot be told.
-    #[error("sample {position} is wider than the {bits} bits that the header declares")]
+    /// A sample uses bits that its header or its user declared to be unused.
+    #[error("sample {position} is wider than the {bits} bits declared")]
     WideSample {
         /// Which sample of the channel.
         position: u64,

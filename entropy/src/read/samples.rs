@@ -6,6 +6,7 @@ use std::vec::Vec;
 use super::records::Records;
 use super::{ReadError, wav};
 use crate::Source;
+use crate::setting::{SettingError, within};
 
 /// One channel of a recording. Wrap it in [`LowBits`](crate::LowBits) to extract from it.
 ///
@@ -14,6 +15,8 @@ use crate::Source;
 pub struct Samples<R> {
     frames: Records<Take<R>>,
     format: Format,
+    /// At most `format.bits`.
+    bits: u32,
     /// Where the channel's sample starts in a frame.
     offset: usize,
     end: End,
@@ -64,9 +67,18 @@ impl<R: Read> Samples<R> {
         Self::new(reader, Format { channels, width: 1, bits: 8 }, End::WholeFrame, channel)
     }
 
+    /// Declares that samples use only their low `bits` bits. A wider one is then an error.
+    ///
+    /// # Errors
+    ///
+    /// If `bits` is 0, or more than a sample holds.
+    pub fn with_bits(self, bits: u32) -> Result<Self, SettingError> {
+        Ok(Self { bits: within("the bits of a sample", 1..=self.format.bits, bits)?, ..self })
+    }
+
     /// The number of significant bits in a sample.
     pub fn bits_per_sample(&self) -> u32 {
-        self.format.bits
+        self.bits
     }
 
     fn new(reader: R, format: Format, end: End, channel: u16) -> Result<Self, ReadError> {
@@ -77,13 +89,14 @@ impl<R: Read> Samples<R> {
         Ok(Self {
             frames: Records::new(reader.take(len), format.frame_size()),
             format,
+            bits: format.bits,
             offset: usize::from(channel - 1) * format.width,
             end,
             chunk: Vec::new(),
         })
     }
 
-    /// Decodes the frames at hand, up to the first sample whose padding is not zero.
+    /// Decodes the frames at hand, up to the first sample that is too wide.
     fn decode<const WIDTH: usize>(&mut self) {
         let frames = self.frames.bytes().chunks_exact(self.format.frame_size());
         self.chunk.clear();
@@ -93,8 +106,9 @@ impl<R: Read> Samples<R> {
             u32::from_le_bytes(stored)
         }));
         let padding = WIDTH as u32 * 8 - self.format.bits;
-        if padding > 0 {
-            let sound = self.chunk.iter().take_while(|s| s.trailing_zeros() >= padding).count();
+        if self.bits < WIDTH as u32 * 8 {
+            let unused = !(u32::MAX >> (32 - self.bits) << padding);
+            let sound = self.chunk.iter().take_while(|&sample| sample & unused == 0).count();
             self.chunk.truncate(sound);
             self.chunk.iter_mut().for_each(|sample| *sample >>= padding);
         }
@@ -125,7 +139,7 @@ impl<R: Read> Source for Samples<R> {
         }
         if self.chunk.is_empty() {
             let position = self.frames.position();
-            return Err(ReadError::WideSample { position, bits: self.format.bits });
+            return Err(ReadError::WideSample { position, bits: self.bits });
         }
         self.frames.consume(self.chunk.len());
         Ok(Some(&self.chunk))

@@ -78,6 +78,26 @@ impl Decimal {
     }
 }
 
+impl crate::Sample for Decimal {
+    const BYTES: usize = 32;
+
+    fn to_bytes(self) -> impl AsRef<[u8]> {
+        let mut bytes = [0; Self::BYTES];
+        bytes.copy_from_slice([self.whole, self.fraction].map(u128::to_be_bytes).as_flattened());
+        bytes
+    }
+}
+
+#[cfg(feature = "assess")]
+impl crate::assess::Interval for Decimal {
+    fn low_byte_and_places(self) -> (u8, u8) {
+        let unused = POWERS.partition_point(|&power| self.fraction.is_multiple_of(power)) - 1;
+        let places = if self.fraction == 0 { 0 } else { (PLACES - unused) as u8 };
+        let whole = (self.whole as u8).wrapping_mul(10_u8.wrapping_pow(places.into()));
+        (whole.wrapping_add((self.fraction / POWERS[unused]) as u8), places)
+    }
+}
+
 impl FromStr for Decimal {
     type Err = ParseDecimalError;
 

@@ -1,16 +1,15 @@
-//! The x86-64 kernel: one PEXT gathers the first bit of every unequal pair in a word.
+//! The x86-64 kernel: one PEXT gathers each string of a split.
 
 #![expect(unsafe_code, reason = "calls a function compiled for features found at run time")]
 
 use core::arch::x86_64::{__cpuid, __cpuid_count, _pext_u64};
 use core::sync::atomic::{AtomicU8, Ordering};
 
-use super::words;
-use crate::Bits;
+use super::{Job, Split};
 
 /// Proof that this CPU has BMI2 and POPCNT, and runs PEXT in hardware.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct FastPext(());
+pub(crate) struct FastPext(());
 
 impl FastPext {
     pub(super) fn detect() -> Option<Self> {
@@ -25,20 +24,25 @@ impl FastPext {
     }
 
     #[expect(clippy::unused_self, reason = "`self` is the proof")]
-    pub(super) fn extract(self, noise: &[u8], out: &mut Bits) {
+    pub(super) fn run(self, job: impl Job) {
         // SAFETY: only `detect` makes a `FastPext`, after CPUID reported BMI2 and POPCNT. Both
         // use general registers alone, so they need no support from the operating system.
-        unsafe { extract(noise, out) }
+        unsafe { run(job) }
     }
 }
 
 #[target_feature(enable = "bmi2,popcnt")]
-fn extract(noise: &[u8], out: &mut Bits) {
+fn run(job: impl Job) {
     const FIRST_OF_EACH_PAIR: u64 = 0xAAAA_AAAA_AAAA_AAAA;
-    words::extract(noise, out, |word| {
+    job.run(|word| {
         let word = u64::from_be_bytes(word);
-        let kept = (word ^ word << 1) & FIRST_OF_EACH_PAIR;
-        (_pext_u64(word, kept), kept.count_ones())
+        let unequal = (word ^ word << 1) & FIRST_OF_EACH_PAIR;
+        Split {
+            unequal: _pext_u64(word, unequal),
+            unequal_count: unequal.count_ones(),
+            equal: _pext_u64(word, unequal ^ FIRST_OF_EACH_PAIR),
+            differences: _pext_u64(unequal, FIRST_OF_EACH_PAIR) as u32,
+        }
     });
 }
 

@@ -1,0 +1,83 @@
+//! `rota entropy assess`.
+
+use std::path::PathBuf;
+
+use entropy::assess::{Assessment, Recording, RecordingError};
+
+use super::files::{Input, Output, progress_bar};
+use super::format::{Format, Noise, Storage, explain, require};
+use crate::failure::{Failure, note};
+use crate::output::{print_json, print_line, takes_stdout};
+
+#[derive(Debug, clap::Args)]
+pub(super) struct Args {
+    #[command(flatten)]
+    storage: Storage,
+    /// The bits of a sample. A wider byte is an error; of WAV samples and of intervals, so many low
+    /// bits are taken [default: the fewest that hold every sample, and at most 8]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=8))]
+    bits: Option<u32>,
+    /// Print the estimates as one JSON object
+    #[arg(long)]
+    json: bool,
+    /// Also write a page with the histogram, the autocorrelation and the estimates
+    #[arg(long, value_name = "FILE.html")]
+    report: Option<PathBuf>,
+}
+
+pub(super) fn run(args: &Args) -> Result<(), Failure> {
+    let format = args.storage.format(Format::Samples)?;
+    let wide = [Format::Samples, Format::Wav, Format::U32be, Format::U32le, Format::Text];
+    require("--format", &format, &[("--bits above 1", args.bits > Some(1), &wide)])?;
+    let input = Input::open(&args.storage.input)?;
+    let report =
+        args.report.as_deref().map(|path| Output::create(Some(path), &input)).transpose()?;
+    let recording = record(args, format, &input)?;
+
+    let bar = progress_bar(None, "{wide_bar} {pos} of {len} steps, {elapsed}");
+    let assessment = Assessment::with_progress(&recording, |done, total| {
+        bar.set_length(total as u64);
+        bar.set_position(done as u64);
+    });
+    drop(bar);
+
+    if let Some(warning) = assessment.warning() {
+        note(format_args!("warning: {warning}"));
+    }
+    if let Some(mut report) = report {
+        let name = input.name();
+        let name = name.file_name().unwrap_or_default().to_string_lossy();
+        report.write(assessment.to_html(&name).as_bytes())?;
+        report.commit()?;
+    }
+    if takes_stdout(args.report.as_deref()) {
+        Ok(())
+    } else if args.json {
+        print_json(&assessment.estimates)
+    } else {
+        print_line(assessment)
+    }
+}
+
+fn record(args: &Args, format: Format, input: &Input) -> Result<Recording, Failure> {
+    let (recording, whole_bits) = match args.storage.open(input, format, args.bits)? {
+        Noise::Bits(bits) => (Recording::from_bits(bits), 1),
+        Noise::Samples(samples) => {
+            let whole_bits = samples.bits_per_sample();
+            (Recording::from_low_bits(samples, args.bits), whole_bits)
+        }
+        Noise::Ticks(ticks) => (Recording::from_intervals(ticks, args.bits), u32::MAX),
+        Noise::Text(text) => (Recording::from_intervals(*text, args.bits), u32::MAX),
+    };
+    input.clear_progress();
+    let recording = recording.map_err(|error| match error {
+        RecordingError::Source(error) => explain(input, error),
+        error => input.blame(error),
+    })?;
+    match args.bits.unwrap_or(8) {
+        taken if taken >= whole_bits => {}
+        1 => note(format_args!("assessing the low bit of each value")),
+        taken => note(format_args!("assessing the low {taken} bits of each value")),
+    }
+    Ok(recording)
+}

@@ -1,0 +1,207 @@
+//! Joining the chosen source, health tests and extractor, and running them to the end.
+
+use entropy::health::{Checked, Claim, HealthError};
+use entropy::{
+    Bits, Blum, Conditioner, Correlation, Elias, Error, Extraction, Extractor, IntervalComparison,
+    LowBits, Peres, Rank, Sample, SettingError, Source, VonNeumann,
+};
+
+use super::{Args, Method};
+use crate::entropy::files::{Input, Output};
+use crate::entropy::format::{Format, Noise, explain, name};
+use crate::failure::{Failure, note};
+
+const DEFAULT_ORDER: u32 = 8;
+
+pub(super) fn run(
+    args: &Args,
+    format: Format,
+    input: &Input,
+    output: Output,
+) -> Result<(), Failure> {
+    let mut job = Job { args, input, output, meter: Correlation::new() };
+    let mut start = String::new();
+    let counts = match args.storage.open(input, format, args.bits)? {
+        Noise::Bits(bits) => job.guard(bits, 1, "bits", |job, bits| job.on_bits(bits))?,
+        Noise::Samples(samples) => {
+            let width = samples.bits_per_sample();
+            let unit = if args.method == Method::Sha256 { "samples" } else { "bits" };
+            job.guard(samples, width, unit, |job, samples| job.on_bits(LowBits::new(samples)))?
+        }
+        Noise::Ticks(ticks) => {
+            job.guard(ticks, 32, "intervals", |job, ticks| job.on_intervals(ticks))?
+        }
+        Noise::Text(mut text) => {
+            let counts =
+                job.guard(&mut *text, 256, "intervals", |job, text| job.on_intervals(text))?;
+            start.extend(text.first_line().map(|line| format!(" from line {line}")));
+            counts
+        }
+    };
+    job.output.commit()?;
+    note(format_args!("{counts} (format {}{start}, {} B written)", name(&format), counts.bytes()));
+    if let Some(flaw) = job.meter.flaw() {
+        note(format_args!(
+            "warning: the output is still measurably {flaw}; `rota entropy assess` says which \
+             method suits this source"
+        ));
+    }
+    Ok(())
+}
+
+struct Job<'a> {
+    args: &'a Args,
+    input: &'a Input,
+    output: Output,
+    meter: Correlation,
+}
+
+/// The noise that went in, and the bits that came out.
+type Totals = (u64, u64);
+
+impl Job<'_> {
+    /// Puts `source` behind the health tests if they are asked for, and gives it to the conditioner
+    /// or to `debias`. Its samples have `width` bits, and what the method takes is called `unit`.
+    fn guard<S: Source<Chunk: entropy::Noise, Error: Send + Sync>>(
+        &mut self,
+        source: S,
+        width: u32,
+        unit: &'static str,
+        debias: impl FnOnce(&mut Self, &mut Guarded<S>) -> Result<Totals, Failure>,
+    ) -> Result<Counts, Failure> {
+        let claim = self.claim(width)?;
+        let mut source = match claim {
+            Some(claim) => Guarded::Checked(Checked::new(source, claim)),
+            None => Guarded::Plain(source),
+        };
+        let totals = match claim.filter(|_| self.args.method == Method::Sha256) {
+            Some(claim) => self.extract(&mut source, Conditioner::new(claim)),
+            None => debias(self, &mut source),
+        };
+        self.input.clear_progress();
+        if let Guarded::Checked(source) = &source
+            && source.report().samples > 0
+        {
+            note(format_args!("{}", source.report()));
+        }
+        let (noise_in, bits_out) = totals?;
+        let counts = Counts { noise_in, unit, bits_out };
+        if noise_in == 0 {
+            Err(self.input.blame(format!("there are no {unit} in it")))
+        } else if counts.bytes() == 0 {
+            Err(Failure::negative(format!("{counts}: too little for a byte")))
+        } else {
+            Ok(counts)
+        }
+    }
+
+    fn claim(&self, width: u32) -> Result<Option<Claim>, Failure> {
+        let Some(min_entropy) = self.args.min_entropy else { return Ok(None) };
+        let claim = Claim::new(width, min_entropy).map_err(Failure::input)?;
+        let claim = set(claim, Claim::with_false_alarm_exponent, self.args.false_alarm_exponent)?;
+        if claim.proportion_cutoff() > claim.window() {
+            note(format_args!(
+                "warning: with so little entropy claimed, the adaptive proportion test cannot fail"
+            ));
+        }
+        Ok(Some(claim))
+    }
+
+    fn on_bits<E: std::error::Error + Send + Sync + 'static>(
+        &mut self,
+        bits: impl Source<Chunk = Bits, Error = HealthError<E>>,
+    ) -> Result<Totals, Failure> {
+        let Args { method, block, depth, order, .. } = *self.args;
+        match method {
+            Method::Peres => {
+                let peres = set(Peres::new(), Peres::with_block, block)?;
+                self.extract(bits, set(peres, Peres::with_depth, depth)?)
+            }
+            Method::Elias => self.extract(bits, set(Elias::new(), Elias::with_block, block)?),
+            Method::Markov => {
+                let blum = Blum::new(order.unwrap_or(DEFAULT_ORDER)).map_err(Failure::input)?;
+                self.extract(bits, set(blum, Blum::with_block, block)?)
+            }
+            _ => self.extract(bits, VonNeumann::new()),
+        }
+    }
+
+    fn on_intervals<T: Sample + Ord, E: std::error::Error + Send + Sync + 'static>(
+        &mut self,
+        intervals: impl Source<Chunk = [T], Error = HealthError<E>>,
+    ) -> Result<Totals, Failure> {
+        let Args { method, block, no_reverse, .. } = *self.args;
+        match method {
+            Method::Rank => self.extract(intervals, set(Rank::new(), Rank::with_block, block)?),
+            _ => self.extract(intervals, IntervalComparison::new().with_reversal(!no_reverse)),
+        }
+    }
+
+    fn extract<S: Source<Error = HealthError<E>>, E: std::error::Error + Send + Sync + 'static>(
+        &mut self,
+        source: S,
+        extractor: impl Extractor<Chunk = S::Chunk>,
+    ) -> Result<Totals, Failure> {
+        let explain = |error| match error {
+            Error::Source(HealthError::Source(error)) => explain(self.input, Box::new(error)),
+            Error::Source(HealthError::Alarm(alarm)) => Failure::negative(alarm),
+            Error::Source(error) => self.input.blame(error),
+            _ => Failure::negative(format!("{error}; --stall-limit allows a longer silence")),
+        };
+        let mut extraction =
+            Extraction::new(source, extractor).with_stall_limit(self.args.stall_limit);
+        while let Some(bytes) = extraction.next_bytes().map_err(explain)? {
+            self.output.write(bytes)?;
+            self.meter.push_bytes(bytes);
+        }
+        Ok((extraction.extractor().noise_in(), extraction.extractor().bits_out()))
+    }
+}
+
+/// Applies a flag, if it is given.
+fn set<T>(
+    usual: T,
+    with: fn(T, u32) -> Result<T, SettingError>,
+    flag: Option<u32>,
+) -> Result<T, Failure> {
+    flag.into_iter().try_fold(usual, with).map_err(Failure::input)
+}
+
+enum Guarded<S: Source<Chunk: entropy::Noise>> {
+    Plain(S),
+    Checked(Checked<S>),
+}
+
+impl<S: Source<Chunk: entropy::Noise>> Source for Guarded<S> {
+    type Chunk = S::Chunk;
+    type Error = HealthError<S::Error>;
+
+    fn next_chunk(&mut self) -> Result<Option<&S::Chunk>, Self::Error> {
+        match self {
+            Self::Plain(source) => source.next_chunk().map_err(HealthError::Source),
+            Self::Checked(source) => source.next_chunk(),
+        }
+    }
+
+    fn has_failed(&self) -> bool {
+        matches!(self, Self::Checked(source) if source.has_failed())
+    }
+}
+
+struct Counts {
+    noise_in: u64,
+    unit: &'static str,
+    bits_out: u64,
+}
+
+impl Counts {
+    fn bytes(&self) -> u64 {
+        self.bits_out / 8
+    }
+}
+
+impl std::fmt::Display for Counts {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} {} in, {} bits out", self.noise_in, self.unit, self.bits_out)
+    }
+}

@@ -1,0 +1,73 @@
+//! An assessment as one HTML page.
+
+mod plots;
+
+use std::format;
+use std::string::String;
+
+use maud::{DOCTYPE, PreEscaped, html};
+
+use super::summary::CAVEAT;
+use super::{Assessment, Track};
+
+const STYLE: &str = include_str!("report/style.css");
+
+impl Assessment {
+    /// A page with the histogram, the autocorrelation and the estimates. It is one file with no
+    /// scripts, and refers to no other. `name` says what was assessed, and stays text.
+    pub fn to_html(&self, name: &str) -> String {
+        let (estimates, statistics) = (&self.estimates, &self.statistics);
+        let (bits, limiting) = (estimates.bits_per_symbol, estimates.limiting());
+        let correlation =
+            |values| PreEscaped(plots::autocorrelation(values, statistics.chance_level));
+        let page = html! {
+            (DOCTYPE)
+            html lang="en" {
+                head {
+                    meta charset="utf-8";
+                    meta name="viewport" content="width=device-width, initial-scale=1";
+                    title { "Entropy of " (name) }
+                    style { (PreEscaped(STYLE)) }
+                }
+                body {
+                    h1 { "Entropy of " (name) }
+                    p { (CAVEAT) }
+                    @if let Some(warning) = self.warning() { p.warning { "Warning: " (warning) "." } }
+                    dl { @for (topic, finding) in self.findings() { dt { (topic) } dd { (finding) } } }
+                    h2 { "Which extractor" }
+                    p { (self.advice_in_words().join(" ")) }
+                    h2 { "The samples" }
+                    div.plots {
+                        figure { figcaption { "Histogram" } (PreEscaped(plots::histogram(&statistics.histogram))) }
+                        figure { figcaption { "Autocorrelation" } (correlation(&statistics.autocorrelation)) }
+                        @if bits > 1 {
+                            figure {
+                                figcaption { "Autocorrelation of the low bit" }
+                                (correlation(&statistics.low_bit_autocorrelation))
+                            }
+                        }
+                    }
+                    p { "An autocorrelation within the grey band may be chance." }
+                    h2 { "Estimates" }
+                    p {
+                        "Bits of min-entropy a sample, by SP 800-90B. The lowest counts."
+                        @if estimates.h_bitstring.is_some() {
+                            " An estimate for a bit of the bitstring is multiplied by " (bits) "."
+                        }
+                    }
+                    table {
+                        tr { th { "Estimator" } th { "Track" } th { "Bits" } th { "Of " (bits) } }
+                        @for (track, name, value) in estimates.per_sample() {
+                            tr.limiting[(track, name) == limiting] .bitstring[track == Track::Bitstring] {
+                                td { (name) } td { (track) } td { (format!("{value:.6}")) }
+                                td { div.bar { div style=(format!("width: {:.1}%", value / f64::from(bits) * 100.0)) {} } }
+                            }
+                        }
+                    }
+                    p.digest { "SHA-256 of the samples: " (estimates.sha256) }
+                }
+            }
+        };
+        page.into_string() + "\n"
+    }
+}

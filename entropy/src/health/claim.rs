@@ -1,0 +1,117 @@
+//! The entropy that a source is claimed to have, and the cutoffs that follow.
+
+use core::f64::consts::LN_2;
+
+use libm::{ceil, exp, exp2, expm1, log};
+
+use crate::setting::{SettingError, within};
+
+/// How much min-entropy a raw sample is claimed to have, and how rare a false alarm should be.
+///
+/// ```
+/// let claim = entropy::health::Claim::new(1, 0.8)?.with_false_alarm_exponent(20)?;
+/// assert_eq!((claim.repetition_cutoff(), claim.proportion_cutoff()), (26, 664));
+/// # Ok::<(), entropy::SettingError>(())
+/// ```
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Claim {
+    sample_bits: u32,
+    min_entropy: f64,
+    false_alarm_exponent: u32,
+}
+
+impl Claim {
+    /// The least entropy that can be claimed for a sample, in bits.
+    pub const MIN_ENTROPY: f64 = 0.001;
+
+    /// Claims `min_entropy` bits for each sample of `sample_bits` bits, with a false-alarm rate of
+    /// 2^-40.
+    ///
+    /// # Errors
+    ///
+    /// Unless `sample_bits` is from 1 to 256, and `min_entropy` from 0.001 to `sample_bits`.
+    pub fn new(sample_bits: u32, min_entropy: f64) -> Result<Self, SettingError> {
+        let most = within("the bits of a sample", 1..=256, sample_bits)?.into();
+        let min_entropy =
+            within("the min-entropy of a sample", Self::MIN_ENTROPY..=most, min_entropy)?;
+        Ok(Self { sample_bits, min_entropy, false_alarm_exponent: 40 })
+    }
+
+    /// Sets the false-alarm rate to 2^-`exponent`: a sample for the repetition count, and a window
+    /// for the adaptive proportion.
+    ///
+    /// The standard suggests 20 to 40. At 20, perfect bits have tripped the repetition count
+    /// after 1.4 million as often as not.
+    ///
+    /// # Errors
+    ///
+    /// Unless `exponent` is from 8 to 128.
+    pub fn with_false_alarm_exponent(self, exponent: u32) -> Result<Self, SettingError> {
+        let false_alarm_exponent = within("the false-alarm exponent", 8..=128, exponent)?;
+        Ok(Self { false_alarm_exponent, ..self })
+    }
+
+    /// The claim, in bits a sample.
+    pub fn min_entropy(&self) -> f64 {
+        self.min_entropy
+    }
+
+    /// So many equal samples in a row fail the source.
+    pub fn repetition_cutoff(&self) -> u32 {
+        1 + self.samples_worth(self.false_alarm_exponent)
+    }
+
+    /// The samples in a window of the adaptive proportion test: 1,024 bits, or 512 of any others.
+    pub fn window(&self) -> u32 {
+        if self.sample_bits == 1 { 1024 } else { 512 }
+    }
+
+    /// So many samples of a window, with the value of its first, fail the source.
+    ///
+    /// It exceeds the window, and the test can never fire, if a whole window is claimed to have
+    /// less entropy than the false-alarm exponent.
+    pub fn proportion_cutoff(&self) -> u32 {
+        let rate = exp2(-f64::from(self.false_alarm_exponent));
+        let quantile = self.tail(self.window()).find(|&(_, chance)| chance > rate);
+        // The first sample always counts, so a cutoff of 1 would fail every source.
+        1 + quantile.map_or(0, |(count, _)| count).max(1)
+    }
+
+    /// The fewest samples that have `bits` of entropy.
+    #[expect(clippy::cast_sign_loss, reason = "both numbers are positive")]
+    pub(crate) fn samples_worth(&self, bits: u32) -> u32 {
+        // A claim of 0.7 is stored as a little less, and 21 bits would then take 31 samples.
+        const ROUNDING: f64 = 1e-9;
+        ceil(f64::from(bits) / self.min_entropy - ROUNDING) as u32
+    }
+
+    /// The most that a sample risks starting a run of the cutoff's length, if the claim is true.
+    pub(super) fn repetition_risk(&self) -> f64 {
+        exp2(-self.min_entropy * f64::from(self.repetition_cutoff() - 1)) * self.chance_of_others()
+    }
+
+    /// The same for a window. Its first sample always counts.
+    pub(super) fn proportion_risk(&self) -> f64 {
+        let cutoff = self.proportion_cutoff();
+        let risk = self.tail(self.window() - 1).find(|&(count, _)| count + 1 == cutoff);
+        risk.map_or(0.0, |(_, chance)| chance)
+    }
+
+    /// The chance of any but the likeliest value.
+    fn chance_of_others(&self) -> f64 {
+        -expm1(-self.min_entropy * LN_2)
+    }
+
+    /// For each count from `trials` down, the chance of the likeliest value at least that often.
+    fn tail(&self, trials: u32) -> impl Iterator<Item = (u32, f64)> {
+        let log_hit = -self.min_entropy * LN_2;
+        let log_odds_of_miss = log(self.chance_of_others()) - log_hit;
+        // In logarithms, since the first terms are far below the least `f64`.
+        let (mut log_term, mut sum) = (f64::from(trials) * log_hit, 0.0);
+        (0..=trials).rev().map(move |count| {
+            sum += exp(log_term);
+            log_term += log(f64::from(count) / f64::from(trials - count + 1)) + log_odds_of_miss;
+            (count, sum)
+        })
+    }
+}

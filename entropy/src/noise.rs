@@ -1,0 +1,103 @@
+//! Chunks of noise, seen as raw samples.
+
+use alloc::vec::Vec;
+use core::borrow::Borrow;
+
+use crate::Bits;
+use crate::health::{Alarm, Tests};
+
+/// A raw value from a noise source: an audio sample, an interval.
+pub trait Sample: Copy + Eq {
+    /// The length of [`to_bytes`](Self::to_bytes).
+    const BYTES: usize;
+
+    /// What the [`Conditioner`](crate::Conditioner) hashes. Different samples must have different
+    /// bytes. Integers are big-endian.
+    fn to_bytes(self) -> impl AsRef<[u8]>;
+}
+
+macro_rules! integer_samples {
+    ($($integer:ty)*) => {$(
+        impl Sample for $integer {
+            const BYTES: usize = size_of::<Self>();
+
+            fn to_bytes(self) -> impl AsRef<[u8]> {
+                self.to_be_bytes()
+            }
+        }
+    )*};
+}
+
+integer_samples!(u8 u16 u32 u64 u128 i8 i16 i32 i64 i128);
+
+impl Sample for core::time::Duration {
+    const BYTES: usize = u128::BYTES;
+
+    fn to_bytes(self) -> impl AsRef<[u8]> {
+        self.as_nanos().to_be_bytes()
+    }
+}
+
+/// A chunk that can be tested and conditioned: [`Bits`], or a slice of [`Sample`]s.
+pub trait Noise: Samples {}
+
+impl<N: Samples + ?Sized> Noise for N {}
+
+/// The methods of [`Noise`], which other crates cannot name.
+pub trait Samples {
+    type Sample: Copy + Eq;
+    type Buffer: Default + Borrow<Self>;
+    /// The bits that [`encode`](Self::encode) writes for a sample.
+    const WIDTH: u32;
+
+    fn count(&self) -> u64;
+    fn append_to(&self, buffer: &mut Self::Buffer);
+    fn encode(&self, out: &mut Bits);
+    fn submit_to(&self, tests: &mut Tests<Self::Sample>) -> Result<(), Alarm>;
+}
+
+impl Samples for Bits {
+    type Sample = bool;
+    type Buffer = Self;
+    const WIDTH: u32 = 1;
+
+    fn count(&self) -> u64 {
+        self.len()
+    }
+
+    fn append_to(&self, buffer: &mut Self) {
+        buffer.extend_from(self, 0..self.len());
+    }
+
+    fn encode(&self, out: &mut Bits) {
+        self.append_to(out);
+    }
+
+    fn submit_to(&self, tests: &mut Tests<bool>) -> Result<(), Alarm> {
+        tests.check_bits(self)
+    }
+}
+
+impl<T: Sample> Samples for [T] {
+    type Sample = T;
+    type Buffer = Vec<T>;
+    const WIDTH: u32 = T::BYTES as u32 * 8;
+
+    fn count(&self) -> u64 {
+        self.len() as u64
+    }
+
+    fn append_to(&self, buffer: &mut Vec<T>) {
+        buffer.extend_from_slice(self);
+    }
+
+    fn encode(&self, out: &mut Bits) {
+        for sample in self {
+            out.bytes.extend_from_slice(sample.to_bytes().as_ref());
+        }
+    }
+
+    fn submit_to(&self, tests: &mut Tests<T>) -> Result<(), Alarm> {
+        self.iter().try_for_each(|&sample| tests.check(sample))
+    }
+}
