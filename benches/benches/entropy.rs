@@ -5,10 +5,13 @@
 use std::fmt::Write;
 use std::hint::black_box;
 
-use criterion::{Criterion, Throughput, criterion_group, criterion_main};
+use criterion::measurement::WallTime;
+use criterion::{BenchmarkGroup, Criterion, Throughput, criterion_group, criterion_main};
+use entropy::health::{Claim, Tests};
 use entropy::read::{PackedBits, Samples, TextIntervals, U32Intervals};
 use entropy::{
-    Bits, Extraction, Extractor, Generator, IntervalComparison, LowBits, Source, VonNeumann,
+    Bits, Blum, Conditioner, Elias, Extraction, Extractor, Generator, IntervalComparison, LowBits,
+    Peres, Rank, Source, VonNeumann,
 };
 use rand::{Rng, RngExt, SeedableRng, TryRng};
 use rand_chacha::ChaCha8Rng;
@@ -36,15 +39,44 @@ fn von_neumann(criterion: &mut Criterion) {
     }
 }
 
-fn interval(criterion: &mut Criterion) {
-    let mut group = criterion.benchmark_group("entropy/interval");
+fn on_bits(criterion: &mut Criterion) {
+    let mut group = criterion.benchmark_group("entropy/bits");
+    group.throughput(Throughput::Bytes(LEN as u64));
+    let (noise, claim) = (Bits::from(noise()), Claim::new(1, 1.0).unwrap());
+    time(&mut group, "peres", Peres::new(), &noise);
+    time(&mut group, "peres-512", Peres::new().with_block(512).unwrap(), &noise);
+    time(&mut group, "elias", Elias::new(), &noise);
+    time(&mut group, "blum-8", Blum::new(8).unwrap(), &noise);
+    time(&mut group, "blum-8-64", Blum::new(8).unwrap().with_block(64).unwrap(), &noise);
+    time(&mut group, "conditioner", Conditioner::new(claim), &noise);
+    group.bench_function("health-tests", |bencher| {
+        let mut tests = Tests::new(claim);
+        bencher.iter(|| {
+            tests.reset();
+            tests.check_bits(black_box(&noise)).unwrap();
+        });
+    });
+}
+
+fn on_intervals(criterion: &mut Criterion) {
+    let mut group = criterion.benchmark_group("entropy/intervals");
     group.throughput(Throughput::Elements(LEN as u64));
     let intervals: Vec<u32> = rng().random_iter().take(LEN).collect();
+    time(&mut group, "comparison", IntervalComparison::new(), &intervals);
+    time(&mut group, "rank", Rank::new(), &intervals);
+}
+
+fn time<E: Extractor>(
+    group: &mut BenchmarkGroup<'_, WallTime>,
+    name: &str,
+    mut extractor: E,
+    noise: &E::Chunk,
+) {
     let mut out = Bits::new();
-    group.bench_function("u32", |bencher| {
+    group.bench_function(name, |bencher| {
         bencher.iter(|| {
             out.clear();
-            IntervalComparison::new().push(black_box(&intervals), &mut out);
+            extractor.push(black_box(noise), &mut out);
         });
     });
 }
@@ -91,5 +123,5 @@ fn rng() -> ChaCha8Rng {
     ChaCha8Rng::seed_from_u64(1951)
 }
 
-criterion_group!(benches, von_neumann, interval, readers);
+criterion_group!(benches, von_neumann, on_bits, on_intervals, readers);
 criterion_main!(benches);

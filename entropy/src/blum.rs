@@ -2,6 +2,7 @@
 
 use alloc::vec;
 use alloc::vec::Vec;
+use core::mem::take;
 
 use crate::elias::Block;
 use crate::setting::{SettingError, within};
@@ -80,11 +81,13 @@ impl Blum {
         self.state = (self.state << 1 | usize::from(bit)) & (self.exits.len() - 1);
     }
 
-    /// Rules 2 and 3.
-    fn arrive(&mut self, out: &mut Bits) {
+    /// Rules 2 and 3: the bits that the new state releases, and their number.
+    fn arrive(&mut self) -> (u64, u32) {
         let exits = &mut self.exits[self.state];
-        if exits.len == self.block_len {
-            self.bits_out += exits.settle(out);
+        match self.block_len {
+            2 => exits.settle_if_pair(),
+            full if exits.len == full => exits.settle(),
+            _ => (0, 0),
         }
     }
 }
@@ -93,11 +96,19 @@ impl Extractor for Blum {
     type Chunk = Bits;
 
     fn push(&mut self, noise: &Bits, out: &mut Bits) {
-        self.bits_in += noise.len();
+        let len_before = out.len();
+        let (mut gathered, mut count) = (0_u64, 0);
         noise.iter().for_each(|bit| {
             self.leave_by(bit);
-            self.arrive(out);
+            let (bits, more) = self.arrive();
+            if count + more > 64 {
+                out.push_word(take(&mut gathered), take(&mut count));
+            }
+            (gathered, count) = (gathered << more | bits, count + more);
         });
+        out.push_word(gathered, count);
+        self.bits_in += noise.len();
+        self.bits_out += out.len() - len_before;
     }
 
     fn finish(&mut self, _: &mut Bits) {

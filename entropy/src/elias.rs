@@ -63,14 +63,16 @@ impl Extractor for Elias {
             let count = (noise.len() - start).min((self.block_len - self.block.len).into());
             self.block.append(noise.word_at(start) >> (64 - count), count as u32);
             if self.block.len == self.block_len {
-                self.bits_out += self.block.settle(out);
+                self.finish(out);
             }
             start += count;
         }
     }
 
     fn finish(&mut self, out: &mut Bits) {
-        self.bits_out += self.block.settle(out);
+        let (bits, count) = self.block.settle();
+        out.push_word(bits, count);
+        self.bits_out += u64::from(count);
     }
 
     fn noise_in(&self) -> u64 {
@@ -105,13 +107,20 @@ impl Block {
         *self = Self { bits: self.bits.unbounded_shl(count) | bits, len: self.len + count };
     }
 
-    /// Empties the block, appends what it gives, and says how many bits that is.
-    pub(crate) fn settle(&mut self, out: &mut Bits) -> u64 {
+    /// Empties the block, and returns the bits that it gives and their number.
+    pub(crate) fn settle(&mut self) -> (u64, u32) {
         let (number, peers) = core::mem::replace(self, Self::EMPTY).number();
         // Rule 2. A number's group is the highest bit that `peers` has and the number lacks.
         let width = (number ^ peers).ilog2();
-        out.push_word(number & !(u64::MAX << width), width);
-        width.into()
+        (number & !(u64::MAX << width), width)
+    }
+
+    /// The same if the block has two bits, and nothing if it has fewer, without a branch.
+    pub(crate) fn settle_if_pair(&mut self) -> (u64, u32) {
+        let is_pair = u64::from(self.len >> 1);
+        let (first, count) = (self.bits >> 1, (self.bits >> 1 ^ self.bits) & is_pair);
+        *self = Self { bits: self.bits & !is_pair & 1, len: self.len & 1 };
+        (first & count, count as u32)
     }
 
     /// Rule 1: how many blocks with as many ones are lower, and how many there are in all.

@@ -19,8 +19,8 @@ use crate::{Bits, Extractor};
 /// are [`IntervalComparison`](crate::IntervalComparison) without reversal.
 ///
 /// It is more sensitive to drift than comparison, since it compares intervals that are a whole
-/// block apart. If the mean interval grows by 0.1% with each event, comparison is biased by 0.025
-/// percentage points, and the first bit of a block of 64 by 0.8.
+/// block apart. If the mean interval grows by 1% with each event, comparison is biased by a quarter
+/// of a percentage point, and the first bit of a block of 64 by about three points.
 ///
 /// ```
 /// use entropy::{Bits, Extractor, Rank};

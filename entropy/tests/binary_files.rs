@@ -89,7 +89,7 @@ fn wav_from_a_pipe_is_read_up_to_its_pad_byte() {
 fn wav_padding_is_dropped_and_must_be_zero() {
     let file =
         wav(&[extensible(1, 4, 24), chunk("data", 12, &[0, 1, 0, 0, 0, 2, 0, 0, 3, 0, 0, 0])]);
-    let error = "sample 3 is wider than the 24 bits that the header declares";
+    let error = "sample 3 is wider than the 24 bits declared";
     assert_eq!(read_wav(&file), (vec![1, 2], Some(error.into())));
 }
 

@@ -1,47 +1,16 @@
 //! A generator gives the extractor's bytes or an error, and nothing else.
 
+mod scripted;
+
 use std::fmt;
-use std::rc::Rc;
 
-use entropy::rand_core::{Rng, SeedableRng, TryRng};
+use entropy::rand_core::TryRng;
 use entropy::{
-    Bits, Error, Extraction, Extractor, Generator, IntervalComparison, LowBits, Source, VonNeumann,
+    Bits, Blum, Elias, Error, Extraction, Extractor, Generator, IntervalComparison, LowBits, Peres,
+    Source, VonNeumann,
 };
-use rand_chacha::ChaCha8Rng;
 
-/// A source that lends whatever an iterator gives.
-struct Script<I, T>(I, Option<T>);
-
-fn script<T>(
-    chunks: impl IntoIterator<Item = Result<T, fmt::Error>>,
-) -> Script<impl Iterator<Item = Result<T, fmt::Error>>, T> {
-    Script(chunks.into_iter(), None)
-}
-
-impl<I: Iterator<Item = Result<T, fmt::Error>>, T: std::ops::Deref> Source for Script<I, T> {
-    type Chunk = T::Target;
-    type Error = fmt::Error;
-
-    fn next_chunk(&mut self) -> Result<Option<&T::Target>, fmt::Error> {
-        self.1 = self.0.next().transpose()?;
-        Ok(self.1.as_deref())
-    }
-}
-
-fn packed(bytes: &[u8]) -> Rc<Bits> {
-    Rc::new(bytes.to_vec().into())
-}
-
-/// Far more than any test may read, but finite, so that a hang shows as a failure.
-fn stuck_on<T: Clone>(chunk: T) -> impl Iterator<Item = Result<T, fmt::Error>> {
-    std::iter::repeat_n(Ok(chunk), 1 << 21)
-}
-
-fn noise(len: usize) -> Vec<u8> {
-    let mut noise = vec![0; len];
-    ChaCha8Rng::seed_from_u64(1951).fill_bytes(&mut noise);
-    noise
-}
+use crate::scripted::{noise, packed, script, stuck_on};
 
 fn debiased(noise: &[u8]) -> Vec<u8> {
     let mut out = Bits::new();
@@ -81,6 +50,21 @@ fn a_source_stuck_on_any_byte_gives_an_error() {
             matches!(outcome, Err(Error::Stuck { .. } | Error::Repeating { .. })),
             "{byte:#04x}: {outcome:?}"
         );
+    }
+}
+
+#[test]
+fn so_it_does_with_the_other_extractors() {
+    fn draw(byte: u8, extractor: impl Extractor<Chunk = Bits>) {
+        let source = script(stuck_on(packed(&[byte; 1000])));
+        let extraction = Extraction::new(source, extractor).with_stall_limit(10_000);
+        let outcome = Generator::from(extraction).try_fill_bytes(&mut [0; 32]);
+        assert!(matches!(outcome, Err(Error::Stuck { .. } | Error::Repeating { .. })), "{byte}");
+    }
+    for byte in 0..=u8::MAX {
+        draw(byte, Peres::new().with_block(4096).unwrap());
+        draw(byte, Elias::new());
+        draw(byte, Blum::new(2).unwrap());
     }
 }
 

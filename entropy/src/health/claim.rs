@@ -70,11 +70,15 @@ impl Claim {
     ///
     /// It exceeds the window, and the test can never fire, if a whole window is claimed to have
     /// less entropy than the false-alarm exponent.
+    ///
+    /// The standard's formula overlooks that the first sample always counts, so false alarms are some
+    /// times as common as asked; the [`Report`](super::Report) expects that. Above 8 bits a
+    /// sample, where its table ends and the error would soar, the first sample is allowed for.
     pub fn proportion_cutoff(&self) -> u32 {
         let rate = exp2(-f64::from(self.false_alarm_exponent));
-        let quantile = self.tail(self.window()).find(|&(_, chance)| chance > rate);
-        // The first sample always counts, so a cutoff of 1 would fail every source.
-        1 + quantile.map_or(0, |(count, _)| count).max(1)
+        let given = u32::from(self.min_entropy > 8.0);
+        let quantile = self.tail(self.window() - given).find(|&(_, chance)| chance > rate);
+        1 + given + quantile.map_or(0, |(count, _)| count)
     }
 
     /// The fewest samples that have `bits` of entropy.

@@ -59,7 +59,7 @@ pub enum ReadError {
         missing: u64,
     },
     /// A sample uses bits that its header or its user declared to be unused.
-    #[error("sample {position} is wider than the {bits} bits declared")]
+    #[error("sample {position} is wider than the {bits} {} declared", if *bits == 1 { "bit" } else { "bits" })]
     WideSample {
         /// Which sample of the channel.
         position: u64,

@@ -9,6 +9,8 @@ const PAIRS: usize = 7;
 pub(crate) enum Failure {
     #[error("{program} is missing; Debian's package {package} provides it")]
     Missing { program: &'static str, package: &'static str },
+    #[error("{what} is missing; set {variable} to its path")]
+    Unset { what: &'static str, variable: &'static str },
     #[error("wrong answer: {0}")]
     WrongAnswer(String),
     #[error(transparent)]

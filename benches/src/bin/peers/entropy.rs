@@ -1,9 +1,9 @@
-//! Von Neumann's extractor against the textbook loop.
+//! Von Neumann's and Peres' extractors against the textbook loop.
 
 use std::hint::black_box;
 use std::time::Instant;
 
-use entropy::{Bits, VonNeumann};
+use entropy::{Bits, Extractor, Peres, VonNeumann};
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
@@ -17,29 +17,57 @@ pub(crate) fn cases() -> Result<Vec<Case>, Failure> {
     let mut expected = Vec::new();
     bitwise(&noise, &mut expected);
 
-    let check = |side: &str, bytes: &[u8]| {
-        let differs = || Failure::WrongAnswer(format!("{side} differs from the textbook loop"));
-        (bytes == expected).then_some(()).ok_or_else(differs)
-    };
+    let (noise, expected) = (Bits::from(noise), &expected[..]);
+    let mut expected_of_peres = Bits::new();
+    for block in noise.bytes().chunks(1 << 20) {
+        let block: Vec<_> = Bits::from(block.to_vec()).iter().collect();
+        plain_peres(&block, 16, &mut expected_of_peres);
+    }
+
     // Each side reuses its output buffer, so neither is timed on page faults.
-    let case = |name, extractor: VonNeumann| {
+    let case = |name, extract: &dyn Fn(&Bits, &mut Bits), our_answer: &[u8]| {
         let (mut our_out, mut their_out) = (Bits::new(), Vec::new());
         let ours = || {
             our_out.clear();
-            let rate = rate_of(|| extractor.clone().push_bytes(black_box(&noise), &mut our_out));
-            check("our output", our_out.bytes()).map(|()| rate)
+            let rate = rate_of(|| extract(black_box(&noise), &mut our_out));
+            check("our output", our_out.bytes(), our_answer).map(|()| rate)
         };
         let theirs = || {
             their_out.clear();
-            let rate = rate_of(|| bitwise(black_box(&noise), &mut their_out));
-            check("the peer's output", &their_out).map(|()| rate)
+            let rate = rate_of(|| bitwise(black_box(noise.bytes()), &mut their_out));
+            check("the peer's output", &their_out, expected).map(|()| rate)
         };
         Case::measure(name, "MiB/s", ours, theirs)
     };
+    let by_peres = expected_of_peres.bytes();
     Ok(vec![
-        case("entropy/von-neumann-vs-bitwise", VonNeumann::new())?,
-        case("entropy/von-neumann-portable-vs-bitwise", VonNeumann::portable())?,
+        case("entropy/von-neumann-vs-bitwise", &by(VonNeumann::new), expected)?,
+        case("entropy/von-neumann-portable-vs-bitwise", &by(VonNeumann::portable), expected)?,
+        case("entropy/peres-vs-bitwise", &by(Peres::new), by_peres)?,
+        case("entropy/peres-portable-vs-bitwise", &by(Peres::portable), by_peres)?,
     ])
+}
+
+fn by<E: Extractor<Chunk = Bits>>(new: fn() -> E) -> impl Fn(&Bits, &mut Bits) {
+    move |noise, out| new().push(noise, out)
+}
+
+fn check(side: &str, bytes: &[u8], expected: &[u8]) -> Result<(), Failure> {
+    let differs = || Failure::WrongAnswer(format!("{side} differs from that of the plain rules"));
+    (bytes == expected).then_some(()).ok_or_else(differs)
+}
+
+/// Not timed: it gives the answer that ours must match.
+fn plain_peres(bits: &[bool], depth: u32, out: &mut Bits) {
+    let (mut differences, mut equal) = (Vec::new(), Vec::new());
+    for &[first, second] in bits.as_chunks().0 {
+        differences.push(first != second);
+        if first == second { equal.push(first) } else { out.push(first) }
+    }
+    if depth > 1 && !differences.is_empty() {
+        plain_peres(&differences, depth - 1, out);
+        plain_peres(&equal, depth - 1, out);
+    }
 }
 
 /// The textbook loop: look at each pair, and keep its first bit if the two differ.

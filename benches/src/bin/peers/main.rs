@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+mod assess;
 mod case;
 mod clock;
 mod entropy;
@@ -36,27 +37,28 @@ enum Area {
     Entropy,
 }
 
+/// Cases that need the same peer.
+type Group = fn() -> Result<Vec<Case>, Failure>;
+
 fn main() -> ExitCode {
     let roles = [mutex::ROLES, lock::ROLES, redis_lock::ROLES, etcd_lock::ROLES];
     if let Some(outcome) = team::play_role(&roles.concat()) {
         return outcome.map_or_else(|failure| fail(&failure), |()| ExitCode::SUCCESS);
     }
     let args = Args::parse();
-    let cases = match args.area {
-        Area::Clock => clock::cases(),
-        Area::Mutex => mutex::cases(),
-        Area::Lock => lock::cases(),
-        Area::Entropy => entropy::cases(),
+    let groups: &[Group] = match args.area {
+        Area::Clock => &[clock::cases],
+        Area::Mutex => &[mutex::cases],
+        Area::Lock => &[lock::cases],
+        Area::Entropy => &[entropy::cases, assess::cases],
     };
-    match cases {
-        Ok(cases) => {
-            for case in &cases {
-                print(case, args.json);
-            }
-            ExitCode::SUCCESS
+    for cases in groups {
+        match cases() {
+            Ok(cases) => cases.iter().for_each(|case| print(case, args.json)),
+            Err(failure) => return fail(&failure),
         }
-        Err(failure) => fail(&failure),
     }
+    ExitCode::SUCCESS
 }
 
 fn fail(failure: &Failure) -> ExitCode {

@@ -1,59 +1,16 @@
-//! `rota entropy extract`, as a user runs it.
+//! What `extract` reads and writes.
 
 use std::fs;
 use std::io::Write;
-use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
-use assert_cmd::Command;
-use tempfile::TempDir;
+use crate::{Folder, test_data};
 
 /// Von Neumann's rule turns these 24 bits into `DEBIASED`.
 const NOISE: [u8; 3] = [0b1001_1110, 0b0100_0110, 0b1011_0001];
 const DEBIASED: u8 = 0b1010_0110;
 /// Without reversal, comparison turns these into `DEBIASED` too.
 const INTERVALS: [u32; 18] = [256, 1, 1, 256, 7, 7, 9, 3, 2, 4, 5, 6, 8, 1, 3, 2, 1, 9];
-
-struct Folder(TempDir);
-
-impl Folder {
-    fn with(files: &[(&str, &[u8])]) -> Self {
-        let folder = Self(TempDir::new().unwrap());
-        for (name, bytes) in files {
-            fs::write(folder.path(name), bytes).unwrap();
-        }
-        folder
-    }
-
-    fn path(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
-    }
-
-    fn read(&self, name: &str) -> Vec<u8> {
-        fs::read(self.path(name)).unwrap()
-    }
-
-    fn file_count(&self) -> usize {
-        fs::read_dir(&self.0).unwrap().count()
-    }
-
-    fn command(&self, args: &str) -> std::process::Command {
-        let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_rota"));
-        command.current_dir(&self.0).args(["entropy", "extract"]).args(args.split(' '));
-        command
-    }
-
-    fn extract(&self, args: &str) -> Command {
-        Command::from_std(self.command(args))
-    }
-
-    #[track_caller]
-    fn refuses(&self, args: &str, status: i32, cause: &str) {
-        let outcome = self.extract(args).assert().code(status);
-        let message = String::from_utf8_lossy(&outcome.get_output().stderr);
-        assert!(message.contains(cause), "{message:?} lacks {cause:?}");
-    }
-}
 
 /// Frames of two one-byte samples, with `NOISE` in the low bits of the second.
 fn stereo() -> Vec<u8> {
@@ -168,7 +125,7 @@ fn the_input_is_never_overwritten() {
         std::os::unix::fs::symlink("noise", folder.path("link")).unwrap();
         folder.refuses("noise --method von-neumann -o link", 2, "would overwrite the input");
 
-        let mut redirected = folder.command("- --method von-neumann -o noise");
+        let mut redirected = folder.command("extract - --method von-neumann -o noise");
         redirected.stdin(fs::File::open(folder.path("noise")).unwrap());
         assert_eq!(redirected.output().unwrap().status.code(), Some(2));
     }
@@ -191,7 +148,7 @@ fn a_replaced_file_keeps_its_links_and_its_permissions() {
 #[test]
 fn a_closed_pipe_ends_the_command_quietly() {
     let folder = Folder::with(&[]);
-    let mut command = folder.command("- --method von-neumann");
+    let mut command = folder.command("extract - --method von-neumann");
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut child = command.spawn().unwrap();
     drop(child.stdout.take());
@@ -206,8 +163,7 @@ fn a_closed_pipe_ends_the_command_quietly() {
 #[test]
 #[ignore = "needs the recordings in ROTA_TEST_DATA"]
 fn real_recordings() {
-    let data = std::env::var_os("ROTA_TEST_DATA").expect("ROTA_TEST_DATA names the data folder");
-    let noise = fs::canonicalize(Path::new(&data).join("noise")).unwrap();
+    let noise = test_data().join("noise");
     let (raw, wav) =
         ("infnoise-raw.bin --method von-neumann", "mic-8k-s16-mono.wav --method von-neumann");
     let stereo = "mic-8k-s8-stereo.raw --method von-neumann --format samples --channels 2";

@@ -1,11 +1,10 @@
-//! Each extractor against its rules.
-
-use std::collections::BTreeMap;
+//! The extractors that take pairs, against their rules.
 
 use entropy::{Bits, Extractor, IntervalComparison, VonNeumann};
 use proptest::collection::vec;
 use proptest::prelude::*;
-use proptest::test_runner::{Config, RngSeed};
+
+use crate::{cut, seeded};
 
 fn von_neumann_by_the_rules(noise: &[bool]) -> Bits {
     noise.chunks_exact(2).filter(|pair| pair[0] != pair[1]).map(|pair| pair[0]).collect()
@@ -18,14 +17,6 @@ fn intervals_by_the_rules(intervals: &[u8], reversal: bool) -> Bits {
 
 fn both_paths() -> [VonNeumann; 2] {
     [VonNeumann::new(), VonNeumann::portable()]
-}
-
-/// Cuts `items` into chunks of the given lengths, and one more for the rest.
-fn cut<'a, T>(mut items: &'a [T], lens: &[usize]) -> Vec<&'a [T]> {
-    let mut chunks: Vec<_> =
-        lens.iter().filter_map(|&len| items.split_off(..len.min(items.len()))).collect();
-    chunks.push(items);
-    chunks
 }
 
 #[test]
@@ -46,23 +37,6 @@ fn von_neumann_keeps_every_pair_of_the_densest_input() {
         let mut out = Bits::from_iter([true; 7]);
         extractor.push_bytes(&vec![0xAA; 10_000], &mut out);
         assert_eq!(out, std::iter::repeat_n(true, 40_007).collect());
-    }
-}
-
-/// Inputs with the same number of ones are equally likely whatever the bias, so equal counts
-/// within each such class prove the output exactly unbiased.
-#[test]
-fn von_neumann_outputs_of_equal_length_are_equally_likely() {
-    let mut counts = BTreeMap::<_, BTreeMap<Vec<bool>, u32>>::new();
-    for noise in 0..=u16::MAX {
-        let mut out = Bits::new();
-        VonNeumann::new().push_bytes(&noise.to_be_bytes(), &mut out);
-        let class = counts.entry((noise.count_ones(), out.len())).or_default();
-        *class.entry(out.iter().collect()).or_default() += 1;
-    }
-    for ((_, len), class) in counts {
-        assert_eq!(class.len(), 1 << len);
-        assert_eq!(class.values().min(), class.values().max());
     }
 }
 
@@ -101,11 +75,7 @@ fn bits_are_validated_when_deserialised() {
 }
 
 proptest! {
-    #![proptest_config(Config {
-        rng_seed: RngSeed::Fixed(1951),
-        failure_persistence: None,
-        ..Config::default()
-    })]
+    #![proptest_config(seeded())]
 
     #[test]
     fn von_neumann_follows_the_rules_however_the_input_is_cut(
