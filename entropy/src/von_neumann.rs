@@ -123,19 +123,19 @@ impl Job for Words<'_> {
     #[inline(always)]
     fn run(self, split: impl Fn([u8; 8]) -> Split) {
         let mut packer = Packer::resume(self.out.tail);
-        let mut staged = [0; BLOCK / 2 + Packer::SLACK];
+        let mut staged = [0; BLOCK + Packer::SLACK];
         for block in self.noise.chunks(BLOCK) {
             let (words, rest) = block.as_chunks();
             for &word in words {
                 let split = split(word);
-                packer.append(split.unequal, split.unequal_count, &mut staged);
+                packer.append_below::<BLOCK>(split.unequal, split.unequal_count, &mut staged);
             }
             if !rest.is_empty() {
                 // The padding is pairs of zeros, which give nothing.
                 let mut word = [0; 8];
                 word[..rest.len()].copy_from_slice(rest);
                 let split = split(word);
-                packer.append(split.unequal, split.unequal_count, &mut staged);
+                packer.append_below::<BLOCK>(split.unequal, split.unequal_count, &mut staged);
             }
             self.out.bytes.extend_from_slice(&staged[..packer.take_bytes()]);
         }

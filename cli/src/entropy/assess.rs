@@ -54,6 +54,10 @@ pub(super) fn run(args: &Args) -> Result<(), Failure> {
         Ok(())
     } else if args.json {
         print_json(&assessment.estimates)
+    } else if format == Format::Samples {
+        // By default `extract` would take the same file for packed bits.
+        let bits = recording.bits();
+        print_line(format!("{assessment}\nTo read this file alike, `extract` needs --bits {bits}."))
     } else {
         print_line(assessment)
     }

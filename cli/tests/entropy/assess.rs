@@ -13,9 +13,14 @@ fn it_speaks_plainly_warns_of_a_short_file_and_writes_a_page() {
     let folder = Folder::with(&[("a", &seeded_bytes(20_000))]);
     let output = folder.assess("a --report a.html").assert().success().get_output().clone();
     let summary = String::from_utf8(output.stdout).unwrap();
-    for words in
-        ["Limited by: ", "Bias: ", "Autocorrelation: ", "--method peres", "not a certification"]
-    {
+    for words in [
+        "Limited by: ",
+        "Bias: ",
+        "Autocorrelation: ",
+        "--method peres",
+        "needs --bits 8",
+        "not a certification",
+    ] {
         assert!(summary.contains(words), "{summary}");
     }
     assert!(output.stderr.starts_with(b"warning: there are only 20000 samples"));

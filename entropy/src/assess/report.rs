@@ -35,7 +35,7 @@ impl Assessment {
                     @if let Some(warning) = self.warning() { p.warning { "Warning: " (warning) "." } }
                     dl { @for (topic, finding) in self.findings() { dt { (topic) } dd { (finding) } } }
                     h2 { "Which extractor" }
-                    p { (self.advice_in_words().join(" ")) }
+                    p { @for sentence in self.advice_in_words() { (sentence) br; } }
                     h2 { "The samples" }
                     div.plots {
                         figure { figcaption { "Histogram" } (PreEscaped(plots::histogram(&statistics.histogram))) }

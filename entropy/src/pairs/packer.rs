@@ -21,7 +21,19 @@ impl Packer {
     /// Stores eight bytes from the unfinished one on. The next call overwrites the excess.
     #[inline]
     pub(crate) fn append(&mut self, bits: u64, count: u32, buffer: &mut [u8]) {
-        let at = self.len / 8;
+        self.append_below::<{ usize::MAX }>(bits, count, buffer);
+    }
+
+    /// The same where the contents stay below `BYTES`, a power of two.
+    #[inline]
+    pub(crate) fn append_below<const BYTES: usize>(
+        &mut self,
+        bits: u64,
+        count: u32,
+        buffer: &mut [u8],
+    ) {
+        // The remainder changes nothing, but spares an array's bounds check.
+        let at = self.len / 8 % BYTES;
         let unfinished = self.len as u32 % 8 + count;
         self.recent = self.recent << count | bits;
         self.len += count as usize;

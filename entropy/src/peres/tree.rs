@@ -34,6 +34,9 @@ impl Job for Walk<'_> {
     fn run(self, split: impl Fn([u8; 8]) -> Split) {
         let Self { block, depth, out } = self;
         let len = block.len() as usize;
+        if len < 2 {
+            return block.clear();
+        }
         block.push_word(0, 7);
         let (arena, free) = (&mut block.bytes, whole_words(len));
         // Each string is at most half its parent, so those above the block fit in as much again.
@@ -52,12 +55,21 @@ impl Job for Walk<'_> {
             let (used, above) = arena.split_at_mut(node.free);
             let (string, mut equal) = (&mut used[node.at..], Packer::default());
             let (pairs, written_before) = (node.len / 2, output.len());
-            for index in 0..pairs.div_ceil(32) {
-                let split = split(word(string, index, pairs));
+            let mut step = |word, differences: &mut [u8]| {
+                let split = split(word);
                 output.append(split.unequal, split.unequal_count, written);
                 equal.append(split.equal, 32 - split.unequal_count, above);
-                string[4 * index..][..4].copy_from_slice(&split.differences.to_be_bytes());
+                differences[..4].copy_from_slice(&split.differences.to_be_bytes());
+            };
+            let last = (pairs - 1) / 32;
+            let string = &mut string[..8 * last + 8];
+            for index in 0..last {
+                step(string.as_chunks().0[index], &mut string[4 * index..]);
             }
+            // Past the end are zeros, which make no unequal pair.
+            let word = u64::from_be_bytes(string.as_chunks().0[last]);
+            let kept = !u64::MAX.unbounded_shr(2 * (pairs - 32 * last) as u32);
+            step((word & kept).to_be_bytes(), &mut string[4 * last..]);
 
             let equal_pairs = pairs - (output.len() - written_before);
             let (depth, free) = (node.depth - 1, node.free + whole_words(equal_pairs));
@@ -71,14 +83,6 @@ impl Job for Walk<'_> {
         out.tail = output.tail();
         block.clear();
     }
-}
-
-/// A word of a string of so many `pairs`. Past its end are zeros, which make no unequal pair.
-#[inline]
-fn word(string: &[u8], index: usize, pairs: usize) -> [u8; 8] {
-    let stored = u64::from_be_bytes(string.as_chunks().0[index]);
-    let excess = (32 * index + 32).saturating_sub(pairs);
-    (stored & u64::MAX << (2 * excess)).to_be_bytes()
 }
 
 /// The bytes in the words that hold `len` bits.
