@@ -20,6 +20,7 @@
 
 mod advice;
 mod assessment;
+mod drift;
 mod estimates;
 mod estimators;
 mod recording;
@@ -28,9 +29,11 @@ mod report;
 mod sequence;
 mod statistics;
 mod summary;
+mod warning;
 
 pub use self::advice::Advice;
 pub use self::assessment::Assessment;
 pub use self::estimates::{Estimates, Estimator, Track};
 pub use self::recording::{Interval, MAX_SAMPLES, Recording, RecordingError};
 pub use self::statistics::Statistics;
+pub use self::warning::Warning;

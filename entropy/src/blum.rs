@@ -36,7 +36,7 @@ use crate::{Bits, Extractor};
 /// assert!(out.iter().eq([false]));
 /// # Ok::<(), entropy::SettingError>(())
 /// ```
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct Blum {
     order: u32,
     block_len: u32,
@@ -126,5 +126,11 @@ impl Extractor for Blum {
 
     fn block_len(&self) -> u64 {
         u64::from(self.order) + (u64::from(self.block_len) << self.order)
+    }
+}
+
+impl core::fmt::Debug for Blum {
+    fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+        crate::extractor::describe("Blum", self, f)
     }
 }

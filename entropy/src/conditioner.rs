@@ -1,6 +1,7 @@
 //! Conditioning with SHA-256.
 
 use alloc::collections::VecDeque;
+use alloc::vec::Vec;
 use core::fmt;
 use core::marker::PhantomData;
 
@@ -11,16 +12,15 @@ use crate::{Bits, Extractor, Noise};
 
 /// The entropy that 256 bits of output need: 64 more, as SP 800-90C asks for full entropy.
 const CREDIT: u32 = 320;
-/// How many digests are remembered, to catch a source in a cycle.
-const MEMORY: usize = 64;
 
 /// Hashes raw samples with SHA-256, and releases 256 bits for every 320 of claimed entropy.
 ///
 /// 1. The input is cut into blocks of the fewest samples that are worth 320 bits, rounded up to
 ///    whole bytes. Bits are packed; other samples are as [`Sample::to_bytes`](crate::Sample::to_bytes).
 /// 2. A block gives its digest. An unfinished block gives nothing.
-/// 3. A digest equal to one of the last 64 is dropped. So a source in a cycle of up to 64 samples,
-///    which may pass the health tests, repeats no output and comes to count as stuck.
+/// 3. A digest that is seen to come again stops the output: the source is in a cycle, which may
+///    pass the health tests. A cycle of up to 64 blocks repeats no output. A longer one is caught
+///    before its third round.
 ///
 /// It needs no independence, and is as good as the claim is true. For keys, use it through a
 /// [`CryptoGenerator`](crate::CryptoGenerator), which also runs the health tests.
@@ -42,23 +42,25 @@ pub struct Conditioner<N: ?Sized> {
     hashed_bytes: u64,
     /// The chunk at hand, and between calls the bits that are short of a byte.
     encoded: Bits,
-    /// Hashed again, so that memory holds no output that was handed out.
-    recent: VecDeque<[u8; 32]>,
+    history: History,
+    has_seen_a_cycle: bool,
     samples_in: u64,
     bits_out: u64,
     noise: PhantomData<fn(&N)>,
 }
 
 impl<N: Noise + ?Sized> Conditioner<N> {
-    /// Credits each sample with the entropy of `claim`, but never with more bits than it has.
+    /// Credits each sample with the entropy of `claim`. If the claim is for wider samples than
+    /// these, as for bytes where these are bits, as many as make up that width share the credit.
     pub fn new(claim: Claim) -> Self {
-        let samples = claim.samples_worth(CREDIT).max(CREDIT.div_ceil(N::WIDTH));
+        let samples = claim.samples_worth(CREDIT) * claim.sample_bits().div_ceil(N::WIDTH);
         Self {
             block_bytes: (u64::from(samples) * u64::from(N::WIDTH)).div_ceil(8),
             hash: Sha256::new(),
             hashed_bytes: 0,
             encoded: Bits::new(),
-            recent: VecDeque::new(),
+            history: History::default(),
+            has_seen_a_cycle: false,
             samples_in: 0,
             bits_out: 0,
             noise: PhantomData,
@@ -69,12 +71,10 @@ impl<N: Noise + ?Sized> Conditioner<N> {
     fn settle_block(&mut self, out: &mut Bits) {
         let digest = self.hash.finalize_reset();
         self.hashed_bytes = 0;
-        let fingerprint = Sha256::digest(digest).into();
-        if self.recent.contains(&fingerprint) {
+        self.has_seen_a_cycle = self.has_seen_a_cycle || !self.history.admit(&digest);
+        if self.has_seen_a_cycle {
             return;
         }
-        self.recent.truncate(MEMORY - 1);
-        self.recent.push_front(fingerprint);
         for &word in digest.as_chunks().0 {
             out.push_word(u64::from_be_bytes(word), 64);
         }
@@ -107,6 +107,7 @@ impl<N: Noise + ?Sized> Extractor for Conditioner<N> {
     fn finish(&mut self, _: &mut Bits) {
         (self.hash, self.hashed_bytes) = (Sha256::new(), 0);
         self.encoded.clear();
+        self.has_seen_a_cycle = false;
     }
 
     fn noise_in(&self) -> u64 {
@@ -120,11 +121,43 @@ impl<N: Noise + ?Sized> Extractor for Conditioner<N> {
     fn block_len(&self) -> u64 {
         self.block_bytes * 8 / u64::from(N::WIDTH)
     }
+
+    fn has_seen_a_cycle(&self) -> bool {
+        self.has_seen_a_cycle
+    }
 }
 
-/// Shows no noise.
-impl<N: ?Sized> fmt::Debug for Conditioner<N> {
+impl<N: Noise + ?Sized> fmt::Debug for Conditioner<N> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Conditioner").field("bits_out", &self.bits_out).finish_non_exhaustive()
+        crate::extractor::describe("Conditioner", self, f)
+    }
+}
+
+/// Fingerprints of earlier digests: hashed again, so that memory holds no output.
+#[derive(Default)]
+struct History {
+    recent: VecDeque<u64>,
+    /// Gosper's loop detector: at index k, the latest digest whose number ends in k zero bits.
+    milestones: Vec<u64>,
+    count: u64,
+}
+
+impl History {
+    const RECENT: usize = 64;
+
+    /// Records `digest`, unless it is one of those that are remembered.
+    fn admit(&mut self, digest: &[u8]) -> bool {
+        let fingerprint = u64::from_be_bytes(Sha256::digest(digest).as_chunks().0[0]);
+        if self.recent.contains(&fingerprint) || self.milestones.contains(&fingerprint) {
+            return false;
+        }
+        self.recent.truncate(Self::RECENT - 1);
+        self.recent.push_front(fingerprint);
+        self.count += 1;
+        match self.milestones.get_mut(self.count.trailing_zeros() as usize) {
+            Some(milestone) => *milestone = fingerprint,
+            None => self.milestones.push(fingerprint),
+        }
+        true
     }
 }

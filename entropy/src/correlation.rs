@@ -77,9 +77,7 @@ impl Correlation {
 
     /// The strongest correlation, if it is measurable, with its lag.
     pub fn strongest(&self) -> Option<(u32, f64)> {
-        // With few ones or few zeros, a single pair of them would look like a correlation.
-        let rarer = self.ones.min(self.len - self.ones) as f64;
-        let threshold = (SIGMAS / sqrt(self.len as f64)).max(SIGMAS * SIGMAS / 2.0 / rarer);
+        let threshold = chance_level(self.len, self.ones);
         let lags = (1..=Self::LAGS).rev().filter_map(|lag| Some((lag, self.at_lag(lag)?)));
         lags.max_by(|a, b| a.1.abs().total_cmp(&b.1.abs())).filter(|(_, r)| r.abs() > threshold)
     }
@@ -107,6 +105,13 @@ impl Correlation {
         self.ones += u64::from(word.count_ones());
         self.len += u64::from(len);
     }
+}
+
+/// The most correlation that chance explains in `len` independent bits with so many `ones`.
+pub(crate) fn chance_level(len: u64, ones: u64) -> f64 {
+    // With few ones or few zeros, a single pair of them would look like a correlation.
+    let rarer = ones.min(len - ones) as f64;
+    (SIGMAS / sqrt(len as f64)).max(SIGMAS * SIGMAS / 2.0 / rarer)
 }
 
 /// Shows none of the bits.

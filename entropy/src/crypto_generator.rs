@@ -59,14 +59,28 @@ impl<S: Source<Chunk: Noise>> CryptoGenerator<S> {
         self.conditioned.source()
     }
 
-    /// Clears an alarm, and runs the start-up tests again.
+    /// Clears an alarm or a cycle, drops all that was read ahead, and runs the start-up tests again.
     pub fn reset(&mut self) {
+        self.conditioned.restart();
         self.conditioned.source_mut().reset();
     }
 
     /// The untested source, to adjust or restart it.
     pub fn raw_source_mut(&mut self) -> &mut S {
         self.conditioned.source_mut().source_mut()
+    }
+
+    #[cfg(feature = "std")]
+    fn fill_mixed(
+        &mut self,
+        dst: &mut [u8],
+        system: fn(&mut [u8]) -> Result<(), getrandom::Error>,
+    ) -> Result<(), Error<HealthError<S::Error>>> {
+        let mut mask = alloc::vec![0; dst.len()];
+        system(&mut mask).map_err(|error| Error::System { code: error.raw_os_error() })?;
+        self.conditioned.try_fill_bytes(dst)?;
+        dst.iter_mut().zip(mask).for_each(|(byte, mask)| *byte ^= mask);
+        Ok(())
     }
 }
 
@@ -84,12 +98,7 @@ impl<S: Source<Chunk: Noise>> TryRng for CryptoGenerator<S> {
     fn try_fill_bytes(&mut self, dst: &mut [u8]) -> Result<(), Self::Error> {
         #[cfg(feature = "std")]
         if self.is_mixed {
-            let mut mask = alloc::vec![0; dst.len()];
-            getrandom::fill(&mut mask)
-                .map_err(|error| Error::System { code: error.raw_os_error() })?;
-            self.conditioned.try_fill_bytes(dst)?;
-            dst.iter_mut().zip(mask).for_each(|(byte, mask)| *byte ^= mask);
-            return Ok(());
+            return self.fill_mixed(dst, getrandom::fill);
         }
         self.conditioned.try_fill_bytes(dst)
     }
@@ -100,5 +109,32 @@ impl<S: Source<Chunk: Noise>> TryCryptoRng for CryptoGenerator<S> {}
 impl<S: Source<Chunk: Noise>> fmt::Debug for CryptoGenerator<S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("CryptoGenerator").field("source", self.source()).finish_non_exhaustive()
+    }
+}
+
+#[cfg(all(test, feature = "std"))]
+mod tests {
+    use super::*;
+    use crate::health::Claim;
+    use crate::read::Samples;
+
+    #[test]
+    fn every_byte_has_both_the_noise_and_the_system_in_it() {
+        let ramp: alloc::vec::Vec<u8> = (0..=250).cycle().take(2000).collect();
+        let generator = || {
+            let samples = Samples::bytes(&ramp[..], 1, 1).unwrap();
+            CryptoGenerator::unmixed(Checked::new(samples, Claim::new(8, 4.0).unwrap()))
+        };
+        let (mut noise, mut mixed, mut source) = ([0; 48], [0; 48], generator());
+        generator().try_fill_bytes(&mut noise).unwrap();
+
+        let broken = source.fill_mixed(&mut mixed, |_| Err(getrandom::Error::UNSUPPORTED));
+        assert!(matches!(broken, Err(Error::System { .. })));
+        let steady = |mask: &mut [u8]| {
+            mask.fill(0x5A);
+            Ok(())
+        };
+        source.fill_mixed(&mut mixed, steady).unwrap();
+        assert_eq!(mixed, noise.map(|byte| byte ^ 0x5A));
     }
 }

@@ -23,7 +23,7 @@ use crate::{Bits, Extractor};
 /// assert!(out.iter().eq([true, false]));
 /// # Ok::<(), entropy::SettingError>(())
 /// ```
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct Elias {
     block_len: u32,
     block: Block,
@@ -85,6 +85,12 @@ impl Extractor for Elias {
 
     fn block_len(&self) -> u64 {
         self.block_len.into()
+    }
+}
+
+impl core::fmt::Debug for Elias {
+    fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+        crate::extractor::describe("Elias", self, f)
     }
 }
 

@@ -1,5 +1,7 @@
 //! A source joined to an extractor.
 
+use core::fmt;
+
 use crate::{Bits, Extractor, Source};
 
 /// How many bits or intervals in a row may yield nothing before the source counts as stuck.
@@ -11,7 +13,6 @@ pub const DEFAULT_STALL_LIMIT: u64 = 1 << 20;
 ///
 /// It gives exactly what the extractor gives. For random numbers, use a
 /// [`Generator`](crate::Generator).
-#[derive(Debug)]
 pub struct Extraction<S, E> {
     source: S,
     extractor: E,
@@ -48,17 +49,40 @@ impl<S: Source, E: Extractor<Chunk = S::Chunk>> Extraction<S, E> {
     ///
     /// # Errors
     ///
-    /// [`Error::Source`] or [`Error::Stuck`]. A later call tries the source again. If the source
-    /// [has failed](Source::has_failed), the extractor's unfinished work is dropped.
+    /// After [`Error::Source`] or [`Error::Stuck`], a later call tries the source again. While the
+    /// source [has failed](Source::has_failed) there are no bytes, and the extractor's unfinished
+    /// work is dropped. [`Error::Cycling`] lasts until a [`restart`](Self::restart).
     pub fn next_bytes(&mut self) -> Result<Option<&[u8]>, Error<S::Error>> {
         self.out.clear_bytes();
         while self.out.bytes().is_empty() {
+            if self.extractor.has_seen_a_cycle() {
+                return Err(Error::Cycling);
+            }
+            if self.source.has_failed() {
+                self.restart();
+            }
             if self.has_ended {
                 return Ok(None);
             }
-            self.advance().inspect_err(|_| self.drop_if_discredited())?;
+            let outcome = self.advance();
+            if self.extractor.has_seen_a_cycle() {
+                self.out.clear();
+                return Err(Error::Cycling);
+            }
+            if self.source.has_failed() {
+                self.restart();
+                return outcome.and(Err(Error::Failed));
+            }
+            outcome?;
         }
         Ok(Some(self.out.bytes()))
+    }
+
+    /// Drops all noise that is under way, and reads on, even from a source that had ended.
+    pub fn restart(&mut self) {
+        self.extractor.finish(&mut self.out);
+        self.out.clear();
+        (self.stalled_for, self.has_ended) = (0, false);
     }
 
     /// The extractor, which counts what went in and out.
@@ -76,12 +100,9 @@ impl<S: Source, E: Extractor<Chunk = S::Chunk>> Extraction<S, E> {
         &mut self.source
     }
 
-    fn drop_if_discredited(&mut self) {
-        if self.source.has_failed() {
-            self.extractor.finish(&mut self.out);
-            self.out.clear();
-            self.stalled_for = 0;
-        }
+    /// Whether the bytes that were given before are in doubt.
+    pub(crate) fn is_discredited(&self) -> bool {
+        self.source.has_failed() || self.extractor.has_seen_a_cycle()
     }
 
     fn advance(&mut self) -> Result<(), Error<S::Error>> {
@@ -104,6 +125,13 @@ impl<S: Source, E: Extractor<Chunk = S::Chunk>> Extraction<S, E> {
     }
 }
 
+/// Shows no noise.
+impl<S, E> fmt::Debug for Extraction<S, E> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Extraction").field("has_ended", &self.has_ended).finish_non_exhaustive()
+    }
+}
+
 /// Why no bytes came. `S` is the source's own error.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
@@ -111,6 +139,12 @@ pub enum Error<S> {
     /// The source failed.
     #[error(transparent)]
     Source(S),
+    /// The source [has failed](Source::has_failed), and gave no error of its own.
+    #[error("the noise source reports that it has failed")]
+    Failed,
+    /// The [`Conditioner`](crate::Conditioner) met the same block of noise twice.
+    #[error("the noise source is in a cycle: a whole block of its samples came twice")]
+    Cycling,
     /// The source goes on, but yields nothing.
     #[error("the noise source is stuck: more than {limit} values in a row gave no bit")]
     Stuck {

@@ -1,5 +1,7 @@
 //! What turns noise into unbiased bits.
 
+use core::fmt;
+
 use crate::Bits;
 
 /// A streaming method that turns noise into unbiased bits.
@@ -25,4 +27,22 @@ pub trait Extractor {
     /// How much noise the method gathers before it can give anything, in the unit of
     /// [`noise_in`](Self::noise_in). That much is never held against a source as a stall.
     fn block_len(&self) -> u64;
+
+    /// Whether the noise has been caught repeating itself. The extractor then gives nothing until
+    /// [`finish`](Self::finish). Of this crate's, only the [`Conditioner`](crate::Conditioner) looks.
+    fn has_seen_a_cycle(&self) -> bool {
+        false
+    }
+}
+
+/// An extractor's `Debug` form: its counts, and none of the noise that it holds.
+pub(crate) fn describe(
+    name: &str,
+    extractor: &impl Extractor,
+    f: &mut fmt::Formatter<'_>,
+) -> fmt::Result {
+    f.debug_struct(name)
+        .field("noise_in", &extractor.noise_in())
+        .field("bits_out", &extractor.bits_out())
+        .finish_non_exhaustive()
 }

@@ -57,6 +57,23 @@ impl<S: Source, E: Extractor<Chunk = S::Chunk>> Generator<S, E> {
         self.extraction.source_mut()
     }
 
+    /// Drops all that was read ahead, and [restarts](Extraction::restart) the extraction.
+    pub fn restart(&mut self) {
+        self.extraction.restart();
+        self.drop_buffer();
+    }
+
+    fn drop_if_discredited(&mut self) {
+        if self.extraction.is_discredited() {
+            self.drop_buffer();
+        }
+    }
+
+    fn drop_buffer(&mut self) {
+        self.buffer.clear();
+        (self.taken, self.checked) = (0, 0);
+    }
+
     fn make_ready(&mut self, wanted: usize) -> Result<(), Error<S::Error>> {
         while self.checked - self.taken < wanted {
             if let Some(&block) = self.buffer[self.checked..].first_chunk() {
@@ -91,12 +108,8 @@ impl<S: Source, E: Extractor<Chunk = S::Chunk>> TryRng for Generator<S, E> {
     }
 
     fn try_fill_bytes(&mut self, dst: &mut [u8]) -> Result<(), Self::Error> {
-        self.make_ready(dst.len()).inspect_err(|_| {
-            if self.source().has_failed() {
-                self.buffer.clear();
-                (self.taken, self.checked) = (0, 0);
-            }
-        })?;
+        self.drop_if_discredited();
+        self.make_ready(dst.len()).inspect_err(|_| self.drop_if_discredited())?;
         dst.copy_from_slice(&self.buffer[self.taken..][..dst.len()]);
         self.taken += dst.len();
         Ok(())

@@ -25,7 +25,7 @@ use crate::{Bits, Extractor};
 /// IntervalComparison::new().push(&[3, 8, 5, 5, 2, 7, 9, 4], &mut out);
 /// assert!(out.iter().eq([false, true, true]));
 /// ```
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct IntervalComparison<T> {
     reversal: bool,
     unpaired: Option<T>,
@@ -80,6 +80,12 @@ impl<T: Ord + Clone> Extractor for IntervalComparison<T> {
 
     fn block_len(&self) -> u64 {
         2
+    }
+}
+
+impl<T: Ord + Clone> core::fmt::Debug for IntervalComparison<T> {
+    fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+        crate::extractor::describe("IntervalComparison", self, f)
     }
 }
 

@@ -31,7 +31,7 @@ use crate::{Bits, Extractor};
 /// assert!(out.iter().eq([false, true, true, true, true]));
 /// # Ok::<(), entropy::SettingError>(())
 /// ```
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct Peres {
     kernel: Kernel,
     depth: u32,
@@ -125,5 +125,11 @@ impl Extractor for Peres {
 
     fn block_len(&self) -> u64 {
         self.block_len
+    }
+}
+
+impl core::fmt::Debug for Peres {
+    fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+        crate::extractor::describe("Peres", self, f)
     }
 }

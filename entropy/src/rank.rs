@@ -31,7 +31,7 @@ use crate::{Bits, Extractor};
 /// assert!(out.iter().eq([false, true, false]));
 /// # Ok::<(), entropy::SettingError>(())
 /// ```
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct Rank<T> {
     block_len: usize,
     block: Vec<T>,
@@ -94,6 +94,12 @@ impl<T: Ord + Clone> Extractor for Rank<T> {
 
     fn block_len(&self) -> u64 {
         self.block_len as u64
+    }
+}
+
+impl<T: Ord + Clone> core::fmt::Debug for Rank<T> {
+    fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+        crate::extractor::describe("Rank", self, f)
     }
 }
 

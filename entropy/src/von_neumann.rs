@@ -24,7 +24,7 @@ const BLOCK: usize = 2048;
 /// assert!(out.iter().eq([false, true]));
 /// assert_eq!((extractor.noise_in(), extractor.bits_out()), (8, 2));
 /// ```
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct VonNeumann {
     kernel: Kernel,
     unpaired: Option<bool>,
@@ -109,6 +109,12 @@ impl Extractor for VonNeumann {
 
     fn block_len(&self) -> u64 {
         2
+    }
+}
+
+impl core::fmt::Debug for VonNeumann {
+    fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+        crate::extractor::describe("VonNeumann", self, f)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use entropy::assess::{Advice, Assessment, Estimator, MAX_SAMPLES, Recording, Track};
+use entropy::assess::{Advice, Assessment, Estimator, MAX_SAMPLES, Recording, Track, Warning};
 use entropy::read::{Samples, TextIntervals, U32Intervals};
 use rand::{Rng, RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
@@ -170,6 +170,9 @@ fn the_advice_fits_the_source() {
         (generate(100_000, |rng, _| rng.random_bool(0.02).into()), Advice::Peres),
         (echo(100_000, 1, 1), Advice::Blum { order: 1 }),
         (echo(100_000, 1, 5), Advice::Blum { order: 5 }),
+        (echo(100_000, 1, 20), Advice::Conditioner),
+        (echo(100_000, 8, 64), Advice::Conditioner),
+        (echo(100_000, 1, 128), Advice::Conditioner),
         (with(|bits| bits[5000..5300].fill(0)), Advice::Conditioner),
         (with(|bits| bits.copy_within(..2000, 9000)), Advice::Conditioner),
         (generate(100_000, |rng, _| rng.random::<u8>() & !1), Advice::Conditioner),
@@ -178,6 +181,45 @@ fn the_advice_fits_the_source() {
     ] {
         assert_eq!(assess(samples).advice, advice);
     }
+}
+
+#[test]
+fn the_result_is_the_lowest_of_both_tracks_and_the_claim_is_not_above_it() {
+    for (samples, track) in [
+        (echo(20_000, 3, 100), Track::Literal),
+        (generate(20_000, |rng, _| rng.random()), Track::Bitstring),
+    ] {
+        let assessment = assess(samples);
+        let (estimates, claim) = (&assessment.estimates, assessment.safe_claim());
+        let width = f64::from(estimates.bits_per_symbol);
+        let bitstring = estimates.bitstring.values().map(|value| value * width);
+        let lowest = estimates.literal.values().copied().chain(bitstring).fold(8.0, f64::min);
+        assert_eq!((estimates.assessed, estimates.limiting().0), (lowest, track));
+        assert!(claim <= lowest && claim > lowest - 0.001);
+    }
+}
+
+#[test]
+fn values_whose_low_bits_mislead_get_a_warning() {
+    let warning = |recording| Assessment::of(&recording).warnings.get(1).copied();
+    let of_log = |log: String| {
+        warning(Recording::from_intervals(TextIntervals::new(log.as_bytes()), None).unwrap())
+    };
+    let steady = "0.125\n0.013\n0.3\n".repeat(20);
+    assert_eq!(of_log(steady.clone()), None);
+    let uneven = Warning::UnevenPlaces { places: 17, values: 1 };
+    assert_eq!(of_log(steady + "0.30000000000000004\n"), Some(uneven));
+    for len in [30, 3000] {
+        let times: Vec<_> = (0..len).map(|time| time.to_string()).collect();
+        assert_eq!(of_log(times.join("\n")), Some(Warning::Rising));
+    }
+
+    let of_words = |words: [u32; 2]| {
+        let bytes = words.map(u32::to_be_bytes).concat();
+        warning(Recording::from_low_bits(U32Intervals::big_endian(&bytes[..]), None).unwrap())
+    };
+    assert_eq!(of_words([0x300, 0x400]), Some(Warning::Padding { bits: 8 }));
+    assert_eq!([[0x380, 0x400], [0, 0]].map(of_words), [None; 2]);
 }
 
 #[test]
@@ -265,7 +307,7 @@ fn progress_counts_every_step() {
 #[test]
 fn the_page_is_self_contained_and_a_name_stays_text() {
     for samples in [echo(5000, 8, 1), vec![0, 0], vec![0, 1]] {
-        let page = assess(samples).to_html("<script>\"&");
+        let page = assess(samples).to_html("<script>\"&", &["<script>".into()]);
         assert!(page.contains("&lt;script&gt;") && !page.contains("<script"));
         assert!(page.matches("<svg").count() >= 2 && page.contains("not a certification"));
         assert!(["href", "src=", "url(", "NaN"].iter().all(|word| !page.contains(word)));

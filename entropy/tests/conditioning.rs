@@ -4,7 +4,7 @@ mod scripted;
 
 use entropy::health::{Checked, Claim, HealthError};
 use entropy::rand_core::TryRng;
-use entropy::{Bits, Conditioner, CryptoGenerator, Error, Extractor};
+use entropy::{Bits, Conditioner, CryptoGenerator, Error, Extractor, Source};
 use sha2::{Digest, Sha256};
 
 use crate::scripted::{noise, packed, script, stuck_on};
@@ -36,31 +36,55 @@ fn bits_give_a_digest_for_each_320_credited_however_they_are_cut() {
 }
 
 #[test]
-fn samples_are_hashed_whole_and_never_credited_beyond_their_width() {
+fn samples_are_hashed_whole_and_share_a_claim_for_wider_ones() {
     let bytes = noise(1000);
     let samples: Vec<_> = bytes.as_chunks().0.iter().copied().map(i16::from_be_bytes).collect();
-    for (min_entropy, block) in [(3.0, 107), (32.0, 20)] {
+    for (width, min_entropy, block) in [(16, 3.0, 107), (32, 3.0, 214), (32, 32.0, 20)] {
         let mut out = Bits::new();
-        Conditioner::<[i16]>::new(Claim::new(32, min_entropy).unwrap()).push(&samples, &mut out);
+        Conditioner::<[i16]>::new(Claim::new(width, min_entropy).unwrap()).push(&samples, &mut out);
         assert_eq!(out.bytes(), digests(&bytes, 2 * block));
     }
 }
 
 #[test]
-fn a_cycle_that_passes_the_health_tests_repeats_no_output_and_ends_in_an_error() {
-    for period in [2, 7, 63] {
-        let cycle: Vec<u8> = (0..period).cycle().take(100 * usize::from(period)).collect();
-        let source = Checked::new(script(stuck_on(&cycle[..])), Claim::new(8, 1.0).unwrap());
+fn a_cycle_of_any_length_ends_in_an_error_that_lasts_until_a_reset() {
+    let bytes = noise(200_000);
+    let (lead_in, rest) = bytes.split_at(40 * 37);
+    for period in [1, 2, 64, 65, 129, 1000] {
+        let (cycle, sound) = rest.split_at(40 * period);
+        let blocks = lead_in.chunks(40).chain(cycle.chunks(40).cycle().take(2 * period));
+        let chunks = blocks.chain([sound]).map(Ok);
+        let source = Checked::new(script(chunks), Claim::new(8, 8.0).unwrap());
         let mut generator = CryptoGenerator::unmixed(source);
         let (mut keys, mut key) = (std::collections::HashSet::new(), [0; 32]);
-        let error = loop {
-            match generator.try_fill_bytes(&mut key) {
-                Ok(()) => assert!(keys.insert(key)),
-                Err(error) => break error,
-            }
-        };
-        assert!(matches!(error, Error::Stuck { .. }), "{error}");
+        while generator.try_fill_bytes(&mut key).is_ok() {
+            assert!(keys.insert(key) || period > 64);
+        }
+        assert_eq!(keys.len(), 37 + period);
+        assert_eq!(generator.try_next_u32(), Err(Error::Cycling), "{period}");
     }
+
+    let chunks = [stuck_on(&[0, 1][..]).take(1000).collect(), vec![Ok(rest)]].concat();
+    let source = Checked::new(script(chunks), Claim::new(8, 1.0).unwrap());
+    let mut generator = CryptoGenerator::unmixed(source);
+    assert_eq!(generator.try_next_u32(), Err(Error::Cycling));
+    for _ in 512..1000 {
+        generator.raw_source_mut().next_chunk().unwrap();
+    }
+    generator.reset();
+    assert_eq!(generator.try_next_u32().unwrap().to_le_bytes(), digests(rest, 320)[..4]);
+}
+
+#[test]
+fn a_reset_drops_what_was_read_ahead() {
+    let bytes = noise(600);
+    let (before, after) = bytes.split_at(230);
+    let chunks = [before, after].map(packed).map(Ok);
+    let mut generator =
+        CryptoGenerator::unmixed(Checked::new(script(chunks), Claim::new(1, 1.0).unwrap()));
+    generator.try_next_u32().unwrap();
+    generator.reset();
+    assert_eq!(generator.try_next_u32().unwrap().to_le_bytes(), digests(after, 40)[..4]);
 }
 
 #[test]

@@ -2,6 +2,8 @@
 
 mod scripted;
 
+use std::cell::Cell;
+
 use entropy::health::{Alarm, Checked, Claim, HealthError, Test, Tests};
 use entropy::rand_core::TryRng;
 use entropy::{Bits, Elias, Error, Extraction, Generator, LowBits, Peres, Source, VonNeumann};
@@ -147,15 +149,44 @@ fn a_failed_source_gives_no_byte_until_a_reset_has_rerun_the_start_up() {
 
 #[test]
 fn an_unfinished_block_is_dropped_with_the_source_that_filled_it() {
-    let chunks = [packed(&noise(1000)), packed(&[0; 10])].map(Ok);
+    let bytes = noise(2000);
+    let (before, after) = bytes.split_at(1000);
+    let chunks = [before, &[0; 10], after].map(packed).map(Ok);
     let mut source = Checked::new(script(chunks), claim(1, 1.0, 40));
     let mut extraction = Extraction::new(&mut source, Peres::new());
     assert!(extraction.next_bytes().is_err());
     extraction.source_mut().reset();
-    assert_eq!(
-        extraction.next_bytes(),
-        Err(Error::Source(HealthError::EndedInStartup { samples: 0 }))
-    );
+    let mut fresh = Extraction::new(script([Ok(packed(after))]), Peres::new());
+    assert_eq!(extraction.next_bytes().unwrap(), fresh.next_bytes().unwrap());
+}
+
+/// A source whose failure is found from outside, as by a thermometer, and that goes on regardless.
+struct Watched<'a, S>(S, &'a Cell<bool>);
+
+impl<S: Source> Source for Watched<'_, S> {
+    type Chunk = S::Chunk;
+    type Error = S::Error;
+
+    fn next_chunk(&mut self) -> Result<Option<&S::Chunk>, S::Error> {
+        self.0.next_chunk()
+    }
+
+    fn has_failed(&self) -> bool {
+        self.1.get()
+    }
+}
+
+#[test]
+fn a_failure_between_two_reads_stops_the_bytes_that_were_read_ahead() {
+    let (bytes, has_failed) = (noise(3000), Cell::new(false));
+    let source = Watched(script(bytes.chunks(1000).map(packed).map(Ok)), &has_failed);
+    let mut generator = Generator::new(Checked::new(source, claim(1, 1.0, 40)), VonNeumann::new());
+    generator.try_next_u32().unwrap();
+    has_failed.set(true);
+    assert_eq!(generator.try_next_u32(), Err(Error::Failed));
+    has_failed.set(false);
+    let mut fresh = Generator::new(script([Ok(packed(&bytes[2000..]))]), VonNeumann::new());
+    assert_eq!(generator.try_next_u64().unwrap(), fresh.try_next_u64().unwrap());
 }
 
 proptest! {

@@ -1,8 +1,8 @@
 //! `rota entropy assess`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use entropy::assess::{Assessment, Recording, RecordingError};
+use entropy::assess::{Advice, Assessment, Recording, RecordingError};
 
 use super::files::{Input, Output, progress_bar};
 use super::format::{Format, Noise, Storage, explain, require};
@@ -41,26 +41,50 @@ pub(super) fn run(args: &Args) -> Result<(), Failure> {
     });
     drop(bar);
 
-    if let Some(warning) = assessment.warning() {
+    for warning in &assessment.warnings {
         note(format_args!("warning: {warning}"));
     }
+    let commands = |path| commands(&assessment, &args.storage, format, path);
     if let Some(mut report) = report {
-        let name = input.name();
-        let name = name.file_name().unwrap_or_default().to_string_lossy();
-        report.write(assessment.to_html(&name).as_bytes())?;
+        // A page is passed around, so it leaves out the folders.
+        let file = Path::new(args.storage.input.file_name().unwrap_or_default());
+        let title = input.name().file_name().unwrap_or_default().to_string_lossy();
+        report.write(assessment.to_html(&title, &commands(file)).as_bytes())?;
         report.commit()?;
     }
     if takes_stdout(args.report.as_deref()) {
         Ok(())
     } else if args.json {
         print_json(&assessment.estimates)
-    } else if format == Format::Samples {
-        // By default `extract` would take the same file for packed bits.
-        let bits = recording.bits();
-        print_line(format!("{assessment}\nTo read this file alike, `extract` needs --bits {bits}."))
     } else {
-        print_line(assessment)
+        print_line(&assessment)?;
+        commands(&args.storage.input).iter().try_for_each(|line| print_line(format!("  {line}")))
     }
+}
+
+/// The runs of `extract` that follow the advice. They spell out how the file was read, since a claim
+/// for a byte would be eight times too much for a bit.
+fn commands(
+    assessment: &Assessment,
+    storage: &Storage,
+    format: Format,
+    path: &Path,
+) -> Vec<String> {
+    let exact = match assessment.advice {
+        Advice::Peres => Some("peres".into()),
+        Advice::Blum { order } => Some(format!("markov --order {order}")),
+        Advice::Rank => Some("rank".into()),
+        Advice::Conditioner => None,
+        _ => return Vec::new(),
+    };
+    let input = storage.as_arguments(path, format, assessment.estimates.bits_per_symbol);
+    let claim = assessment.safe_claim();
+    let command = |method| {
+        format!(
+            "rota entropy extract {input} --method {method} --min-entropy {claim} -o random.bin"
+        )
+    };
+    exact.into_iter().chain(["sha256".into()]).map(command).collect()
 }
 
 fn record(args: &Args, format: Format, input: &Input) -> Result<Recording, Failure> {

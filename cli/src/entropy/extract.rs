@@ -97,6 +97,12 @@ impl Args {
             Some(_) => Format::Samples,
             None => Format::Bits,
         })?;
+        if self.method == Sha256 && format == Format::Bits && !self.storage.is_described() {
+            return Err(Failure::input(
+                "--method sha256 credits each sample with --min-entropy, so say what a sample is: \
+                 --format samples for a byte, as `assess` reads it, or --format bits",
+            ));
+        }
         let method = format!("--method {}", name(&self.method));
         let on_bits = !on_intervals && self.method != Sha256;
         require(

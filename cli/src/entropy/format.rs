@@ -1,8 +1,8 @@
 //! The flags that say how noise is stored, and the source that reads it.
 
 use std::error::Error;
-use std::io::Read;
-use std::path::PathBuf;
+use std::io::{BufRead, BufReader, Read};
+use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
 use entropy::read::{PackedBits, Samples, TextError, TextIntervals, U32Intervals};
@@ -86,6 +86,33 @@ impl Storage {
         Ok(format)
     }
 
+    /// Whether a flag says what the input holds.
+    pub(super) fn is_described(&self) -> bool {
+        self.format.is_some() || self.channels.is_some()
+    }
+
+    /// The arguments, quoted for a POSIX shell, that read `path` as `format` in this way.
+    pub(super) fn as_arguments(&self, path: &Path, format: Format, bits: u32) -> String {
+        let path = path.to_string_lossy();
+        let folder = if path.starts_with('-') && path != "-" { "./" } else { "" };
+        let mut words = vec![format!("{folder}{path}"), "--format".into(), name(&format)];
+        for (flag, value) in [
+            ("--bits", (format == Format::Samples).then(|| bits.to_string())),
+            ("--channels", self.channels.map(|channels| channels.to_string())),
+            ("--channel", self.channel.map(|channel| channel.to_string())),
+            ("--column", self.column.clone()),
+        ] {
+            match value {
+                Some(value) if value.starts_with('-') => words.push(format!("{flag}={value}")),
+                Some(value) => words.extend([flag.into(), value]),
+                None => {}
+            }
+        }
+        words.extend(self.decimal_comma.then(|| "--decimal-comma".into()));
+        words.extend(self.timestamps.then(|| "--timestamps".into()));
+        shlex::try_join(words.iter().map(String::as_str)).expect("no argument holds a NUL")
+    }
+
     /// `bits` is the width of a sample of a headerless file.
     pub(super) fn open(
         &self,
@@ -93,7 +120,17 @@ impl Storage {
         format: Format,
         bits: Option<u32>,
     ) -> Result<Noise<impl Read>, Failure> {
-        let (reader, channel) = (input.reader(), self.channel.unwrap_or(1));
+        let (mut reader, channel) = (BufReader::new(input.reader()), self.channel.unwrap_or(1));
+        if self.format.is_none() && matches!(format, Format::Bits | Format::Samples) {
+            let start = reader.fill_buf().map_err(|error| input.blame(error))?;
+            if let Some(likely) = recognise(start) {
+                let (likely, usual) = (name(&likely), name(&format));
+                return Err(input.blame(format!(
+                    "this looks like {likely}; give --format {likely}, or --format {usual} if it \
+                     is raw noise"
+                )));
+            }
+        }
         let ticks = |ticks: U32Intervals<_>| Noise::Ticks(ticks.with_timestamps(self.timestamps));
         Ok(match format {
             Format::Bits => Noise::Bits(PackedBits::new(reader)),
@@ -117,6 +154,20 @@ impl Storage {
                 Noise::Text(Box::new(text))
             }
         })
+    }
+}
+
+/// The format of a file that starts so, if it is plainly not raw noise.
+fn recognise(start: &[u8]) -> Option<Format> {
+    let is_log = |text: &str| {
+        text.lines().count() > 20
+            && text.contains(|c: char| c.is_ascii_digit())
+            && !text.contains(|c: char| c.is_control() && !c.is_whitespace())
+    };
+    if start.starts_with(b"RIFF") && start.get(8..12) == Some(b"WAVE") {
+        Some(Format::Wav)
+    } else {
+        start.utf8_chunks().next().filter(|text| is_log(text.valid())).map(|_| Format::Text)
     }
 }
 

@@ -17,8 +17,7 @@ fn it_speaks_plainly_warns_of_a_short_file_and_writes_a_page() {
         "Limited by: ",
         "Bias: ",
         "Autocorrelation: ",
-        "--method peres",
-        "needs --bits 8",
+        "rota entropy extract a --format samples --bits 8 --method peres",
         "not a certification",
     ] {
         assert!(summary.contains(words), "{summary}");
@@ -26,6 +25,57 @@ fn it_speaks_plainly_warns_of_a_short_file_and_writes_a_page() {
     assert!(output.stderr.starts_with(b"warning: there are only 20000 samples"));
     assert!(folder.read("a.html").starts_with(b"<!DOCTYPE html>"));
     folder.assess("a --report -").assert().stdout(folder.read("a.html"));
+}
+
+#[test]
+fn the_advised_commands_run_and_release_no_more_than_was_assessed() {
+    let bytes = seeded_bytes(40_000);
+    let mut time = 0;
+    let rows = bytes.iter().map(|&gap| {
+        time += u32::from(gap);
+        format!("x;{time},0\n")
+    });
+    let log: String = ["tube;it's time\n".into()].into_iter().chain(rows).collect();
+    let bits: Vec<_> = bytes.iter().map(|byte| byte & 1).collect();
+    let folder = Folder::with(&[("-a $b", &bits), ("two", &bytes), ("t.csv", log.as_bytes())]);
+    for args in [
+        &["--", "-a $b"][..],
+        &["two", "--channels", "2", "--channel", "2"],
+        &["t.csv", "--column", "it's time", "--timestamps", "--decimal-comma"],
+    ] {
+        let assess = |flags: &str| {
+            let output = folder.assess(flags).args(args).output().unwrap();
+            String::from_utf8(output.stdout).unwrap()
+        };
+        let estimates: Value = serde_json::from_str(&assess("--json")).unwrap();
+        let entropy =
+            estimates["assessed"].as_f64().unwrap() * estimates["samples"].as_f64().unwrap();
+        let summary = assess("--report page");
+        let commands: Vec<_> = summary
+            .lines()
+            .filter_map(|line| line.strip_prefix("  rota entropy extract "))
+            .collect();
+        assert_eq!(commands.len(), 2, "{summary}");
+        for command in commands {
+            let mut extract = assert_cmd::Command::from_std(folder.command("extract"));
+            extract.args(shlex::split(command).unwrap()).assert().success();
+            let page = String::from_utf8(folder.read("page")).unwrap();
+            assert!(page.replace("&quot;", "\"").contains(command), "{command}");
+        }
+        let share = folder.read("random.bin").len() as f64 * 8.0 / entropy;
+        assert!((0.75..=0.8).contains(&share), "{args:?}: {share}");
+    }
+}
+
+#[test]
+fn audio_or_a_log_under_another_name_is_not_taken_for_raw_noise() {
+    let (wav, log) = (b"RIFF\0\0\0\0WAVEfmt ", "0.25\r\n0.5\r\n".repeat(20));
+    let folder = Folder::with(&[("a.raw", wav), ("a.log", log.as_bytes())]);
+    for (file, hint) in [("a.raw", "give --format wav"), ("a.log", "give --format text")] {
+        says(folder.assess(file), 2, hint);
+        folder.refuses(&format!("{file} --method peres"), 2, hint);
+        folder.assess(&format!("{file} --format samples")).assert().success();
+    }
 }
 
 #[test]

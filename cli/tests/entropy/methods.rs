@@ -35,7 +35,11 @@ fn each_method_and_setting_is_the_librarys_with_or_without_health_tests() {
         }
     }
     let conditioned = by(Conditioner::new(Claim::new(1, 0.5).unwrap()), &bits);
-    folder.extract("a --method sha256 --min-entropy 0.5").assert().success().stdout(conditioned);
+    folder
+        .extract("a --method sha256 --min-entropy 0.5 --format bits")
+        .assert()
+        .success()
+        .stdout(conditioned);
     let whole_samples = folder.extract("a --method sha256 --min-entropy 8 --format samples");
     says(whole_samples, 0, "100000 samples in, 640000 bits out");
 }
@@ -69,6 +73,7 @@ fn bad_settings_name_the_cause() {
         ("markov --order 17", "the order must be from 0 to 16"),
         ("elias --block 65", "from 2 to 64, not 65"),
         ("sha256", "--min-entropy"),
+        ("sha256 --min-entropy 0.9", "say what a sample is"),
         ("peres --min-entropy 1.5", "from 0.001 to 1, not 1.5"),
         (
             "peres --min-entropy 1",

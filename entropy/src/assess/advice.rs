@@ -4,10 +4,13 @@ use std::vec;
 use std::vec::Vec;
 
 use super::Recording;
+use crate::correlation::chance_level;
 use crate::health::Claim;
 use crate::{Bits, Blum, Correlation, Extractor};
 
 const MAX_ORDER: u32 = 16;
+/// As far back as the lag predictor looks.
+const LONGEST_ECHO: u32 = 128;
 /// With fewer bits than this, finding no correlation in them means nothing.
 const ENOUGH_BITS: u64 = 1000;
 
@@ -77,6 +80,9 @@ impl Model {
             chains.iter().min_by(|a, b| a.description_len().total_cmp(&b.description_len()))?;
         let implied_entropy = best.least_entropy();
         let bits: Bits = samples.iter().map(|sample| sample & 1 == 1).collect();
+        if has_far_echo(&bits) {
+            return None;
+        }
         if best.order() == 0 && implied_entropy > 0.0 && meter(&bits).strongest().is_none() {
             return Some(Self { advice: Advice::Peres, implied_entropy });
         }
@@ -132,6 +138,28 @@ fn is_mended(bits: &Bits, order: u32) -> bool {
         extractor.push(bits, &mut out);
     }
     out.len() >= ENOUGH_BITS && meter(&out).flaw().is_none()
+}
+
+/// Whether the bits are measurably more correlated at some lag that no chain reaches than at any
+/// that one does.
+fn has_far_echo(bits: &Bits) -> bool {
+    let words: Vec<_> =
+        bits.bytes().as_chunks().0.iter().copied().map(u64::from_be_bytes).collect();
+    let windows = || words.array_windows::<4>();
+    let len = windows().len() as u64 * 64;
+    let ones: u64 = windows().map(|window| u64::from(window[3].count_ones())).sum();
+    let by_chance = 2.0 * ones as f64 * (len - ones) as f64 / len as f64;
+    let strength = |lag: u32| {
+        let back = (lag / 64) as usize;
+        let changes = |window: &[u64; 4]| {
+            let earlier = u128::from(window[2 - back]) << 64 | u128::from(window[3 - back]);
+            u64::from((window[3] ^ (earlier >> (lag % 64)) as u64).count_ones())
+        };
+        (1.0 - windows().map(changes).sum::<u64>() as f64 / by_chance).abs()
+    };
+    let near = (1..=MAX_ORDER).map(strength).fold(0.0, f64::max);
+    let far = (MAX_ORDER + 1..=LONGEST_ECHO).map(strength).fold(0.0, f64::max);
+    far > near + chance_level(len, ones)
 }
 
 fn meter(bits: &Bits) -> Correlation {

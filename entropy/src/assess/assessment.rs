@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 
 use super::advice::Model;
 use super::sequence::Sequence;
-use super::{Advice, Estimates, Recording, Statistics, Track, estimators};
+use super::{Advice, Estimates, Recording, Statistics, Track, Warning, estimators};
 
 /// What a recording says about its source. It prints as a summary in plain words.
 #[derive(Debug, Clone, PartialEq)]
@@ -22,6 +22,8 @@ pub struct Assessment {
     pub statistics: Statistics,
     /// Which extractor suits the source.
     pub advice: Advice,
+    /// Reasons to doubt all this. They are not part of the summary.
+    pub warnings: Vec<Warning>,
 }
 
 impl Assessment {
@@ -41,7 +43,16 @@ impl Assessment {
             || estimate(recording, &statistics.histogram, progress),
             || Model::fit(recording),
         );
-        Self { advice: model.advise(estimates.assessed), estimates, statistics }
+        let samples = estimates.samples;
+        let few = (samples < Self::ENOUGH_SAMPLES).then_some(Warning::FewSamples { samples });
+        let warnings = few.into_iter().chain(recording.warning()).collect();
+        Self { advice: model.advise(estimates.assessed), estimates, statistics, warnings }
+    }
+
+    /// The most entropy to [claim](crate::health::Claim) for a sample: the estimate, rounded down
+    /// to three places.
+    pub fn safe_claim(&self) -> f64 {
+        (self.estimates.assessed * 1000.0).floor() / 1000.0
     }
 }
 

@@ -5,8 +5,10 @@ use std::error::Error;
 use std::fmt;
 use std::vec::Vec;
 
+use super::Warning;
+use super::drift::Drift;
 use crate::setting::{SettingError, within};
-use crate::{Bits, Correlation, DEFAULT_STALL_LIMIT, Noise, Source};
+use crate::{Bits, DEFAULT_STALL_LIMIT, Noise, Source};
 
 /// The most samples in one assessment.
 pub const MAX_SAMPLES: usize = 20_000_000;
@@ -19,6 +21,7 @@ pub struct Recording {
     samples: Vec<u8>,
     bits: u32,
     is_steady: Option<bool>,
+    warning: Option<Warning>,
 }
 
 impl Recording {
@@ -40,7 +43,7 @@ impl Recording {
             Some(at) => {
                 Err(RecordingError::WideSample { position: at + 1, value: samples[at], bits })
             }
-            None => Ok(Self { samples, bits, is_steady: None }),
+            None => Ok(Self { samples, bits, is_steady: None, warning: None }),
         }
     }
 
@@ -66,10 +69,16 @@ impl Recording {
         source: impl Source<Chunk = [T], Error: Send + Sync>,
         bits: Option<u32>,
     ) -> Result<Self, RecordingError> {
-        let (mask, mut samples) = (mask(bits)?, Vec::new());
+        let (mask, mut samples, mut used_bits) = (mask(bits)?, Vec::new(), 0);
         let low_bits = |&sample: &T| sample.into().cast_unsigned() as u8 & mask;
-        drain(source, |chunk| samples.extend(chunk.iter().map(low_bits)))?;
-        Self::new(samples, bits)
+        drain(source, |chunk| {
+            samples.extend(chunk.iter().map(low_bits));
+            used_bits = chunk.iter().fold(used_bits, |used, &sample| used | sample.into());
+        })?;
+        let padding = used_bits.trailing_zeros();
+        let is_padded = used_bits != 0 && padding >= mask.count_ones();
+        let warning = is_padded.then_some(Warning::Padding { bits: padding });
+        Ok(Self { warning, ..Self::new(samples, bits)? })
     }
 
     /// The low `bits` bits, and at most 8, of each interval of `source`. Decimal numbers count in
@@ -93,8 +102,14 @@ impl Recording {
         let scaled = |(low, places): (u8, u8)| {
             low.wrapping_mul(10_u8.wrapping_pow((finest - places).into())) & mask
         };
+        let values = digits.iter().filter(|&&(_, places)| places == finest).count();
+        let warning = if drift.only_rises() {
+            Some(Warning::Rising)
+        } else {
+            (values < digits.len() / 4).then_some(Warning::UnevenPlaces { places: finest, values })
+        };
         let recording = Self::new(digits.into_iter().map(scaled).collect(), bits)?;
-        Ok(Self { is_steady: Some(drift.is_absent()), ..recording })
+        Ok(Self { is_steady: Some(drift.is_absent()), warning, ..recording })
     }
 
     /// The samples.
@@ -110,6 +125,11 @@ impl Recording {
     /// For intervals, whether they show neither drift nor dependence.
     pub(super) fn is_steady(&self) -> Option<bool> {
         self.is_steady
+    }
+
+    /// What was odd about the values that the samples were cut from.
+    pub(super) fn warning(&self) -> Option<Warning> {
+        self.warning
     }
 }
 
@@ -137,43 +157,6 @@ macro_rules! whole_intervals {
 }
 
 whole_intervals!(u8 u16 u32 u64 u128);
-
-/// Watches whether each interval is above the median of the first ones. Under drift or dependence
-/// those answers are correlated.
-struct Drift<T> {
-    first: Vec<T>,
-    median: Option<T>,
-    is_long: Bits,
-}
-
-impl<T: Interval> Drift<T> {
-    const FIRST: usize = 1000;
-
-    fn new() -> Self {
-        Self { first: Vec::new(), median: None, is_long: Bits::new() }
-    }
-
-    fn push(&mut self, intervals: &[T]) {
-        for &interval in intervals {
-            if let Some(median) = self.median {
-                self.is_long.push(interval > median);
-                continue;
-            }
-            self.first.push(interval);
-            if self.first.len() == Self::FIRST {
-                self.median = Some(*self.first.clone().select_nth_unstable(Self::FIRST / 2).1);
-                let first = std::mem::take(&mut self.first);
-                self.push(&first);
-            }
-        }
-    }
-
-    fn is_absent(&self) -> bool {
-        let mut meter = Correlation::new();
-        meter.push(&self.is_long);
-        meter.at_lag(1).is_some() && meter.strongest().is_none()
-    }
-}
 
 /// Why there is no recording to assess.
 #[derive(Debug, thiserror::Error)]

@@ -18,22 +18,11 @@ impl fmt::Display for Assessment {
         for (name, [literal, bitstring]) in self.table() {
             writeln!(f, "{name:28}{literal:>14}{bitstring:>18}")?;
         }
-        write!(f, "\n{}\n{CAVEAT}", self.advice_in_words().join("\n"))
+        write!(f, "\n{CAVEAT}\n\n{}", self.advice_in_words().join("\n"))
     }
 }
 
 impl Assessment {
-    /// A warning, if there are fewer samples than the standard asks for.
-    pub fn warning(&self) -> Option<String> {
-        let samples = self.estimates.samples;
-        (samples < Self::ENOUGH_SAMPLES).then(|| {
-            format!(
-                "there are only {samples} samples; SP 800-90B asks for a million, and fewer give \
-                 a less reliable estimate"
-            )
-        })
-    }
-
     pub(super) fn findings(&self) -> Vec<(&'static str, String)> {
         let (estimates, statistics) = (&self.estimates, &self.statistics);
         let (track, limiting) = estimates.limiting();
@@ -76,10 +65,8 @@ impl Assessment {
     }
 
     pub(super) fn advice_in_words(&self) -> Vec<String> {
-        // Rounded down, so that the claim is no more than the estimate.
-        let claim = (self.estimates.assessed * 1000.0).floor() / 1000.0;
         let conditioner =
-            format!("the SHA-256 conditioner (--method sha256 --min-entropy {claim})");
+            format!("the SHA-256 conditioner, and claim {} bits a sample", self.safe_claim());
         let bits = if self.estimates.bits_per_symbol == 1 { "bits" } else { "low bits" };
         let (reason, method) = match self.advice {
             Advice::TooShort => {
@@ -96,19 +83,17 @@ impl Assessment {
             }
             Advice::Peres => (
                 format!("The {bits} look independent."),
-                "Peres' extractor keeps nearly all their entropy (--method peres)".into(),
+                "Peres' extractor keeps nearly all their entropy".into(),
             ),
             Advice::Blum { order } => (
                 format!(
                     "The {bits} depend on those before them, so von Neumann, Peres and Elias do not suit."
                 ),
-                format!(
-                    "Blum's extractor leaves no measurable correlation (--method markov --order {order})"
-                ),
+                format!("Blum's extractor of order {order} leaves no measurable correlation"),
             ),
             Advice::Rank => (
                 "The intervals look independent, and show no drift.".into(),
-                "Rank extraction gets the most from them (--method rank)".into(),
+                "Rank extraction gets the most from them".into(),
             ),
         };
         vec![reason, format!("{method}."), format!("For keys, use {conditioner}.")]

@@ -83,7 +83,11 @@ impl<S: Source<Chunk: Noise>> Source for Checked<S> {
     fn next_chunk(&mut self) -> Result<Option<&S::Chunk>, Self::Error> {
         self.tests.status()?;
         if !self.has_started {
-            self.start()?;
+            self.start().inspect_err(|_| {
+                if self.source.has_failed() {
+                    self.startup = Default::default();
+                }
+            })?;
             return Ok(Some(if self.has_started { &self.startup } else { &self.nothing }.borrow()));
         }
         let chunk = self.source.next_chunk().map_err(HealthError::Source)?;

@@ -81,6 +81,10 @@ impl Claim {
         1 + given + quantile.map_or(0, |(count, _)| count)
     }
 
+    pub(crate) fn sample_bits(&self) -> u32 {
+        self.sample_bits
+    }
+
     /// The fewest samples that have `bits` of entropy.
     #[expect(clippy::cast_sign_loss, reason = "both numbers are positive")]
     pub(crate) fn samples_worth(&self, bits: u32) -> u32 {

@@ -146,7 +146,10 @@ impl Job<'_> {
             Error::Source(HealthError::Source(error)) => explain(self.input, Box::new(error)),
             Error::Source(HealthError::Alarm(alarm)) => Failure::negative(alarm),
             Error::Source(error) => self.input.blame(error),
-            _ => Failure::negative(format!("{error}; --stall-limit allows a longer silence")),
+            Error::Stuck { .. } => {
+                Failure::negative(format!("{error}; --stall-limit allows a longer silence"))
+            }
+            _ => Failure::negative(error.to_string()),
         };
         let mut extraction =
             Extraction::new(source, extractor).with_stall_limit(self.args.stall_limit);
