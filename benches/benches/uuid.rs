@@ -1,18 +1,19 @@
-//! What an id costs, and how much of that is the clock.
+//! What an id of each kind costs.
 
-use std::time::Duration;
+use std::time::SystemTime;
 
 use criterion::{Criterion, criterion_group, criterion_main};
-use uuid_gen::{IdGenerator, SystemRng, V4, V7};
+use uuid_gen::{IdGenerator, SharedV7, SystemRng, V4, V6, V7};
 
 criterion_group!(benches, generators, seeding);
 criterion_main!(benches);
 
 fn generators(criterion: &mut Criterion) {
-    let frozen = || Duration::from_secs(1_700_000_001);
-    generate(criterion, "uuid/v4", V4::new().unwrap());
-    generate(criterion, "uuid/v7", V7::new().unwrap());
-    generate(criterion, "uuid/v7-frozen-clock", V7::from_parts(SystemRng::new().unwrap(), frozen));
+    generate(criterion, "uuid/v4", V4::new());
+    generate(criterion, "uuid/v6", V6::new());
+    generate(criterion, "uuid/v7", V7::new());
+    generate(criterion, "uuid/v7-shared", SharedV7::global());
+    generate(criterion, "uuid/v7-exact-clock", V7::from_parts(SystemRng::new(), SystemTime::now));
 }
 
 fn generate(criterion: &mut Criterion, name: &str, mut ids: impl IdGenerator) {
@@ -21,6 +22,6 @@ fn generate(criterion: &mut Criterion, name: &str, mut ids: impl IdGenerator) {
 
 fn seeding(criterion: &mut Criterion) {
     criterion.bench_function("uuid/seed-and-first-id", |bencher| {
-        bencher.iter(|| V4::new().unwrap().generate().unwrap());
+        bencher.iter(|| V4::new().generate().unwrap());
     });
 }

@@ -79,7 +79,7 @@ async fn main() -> Result<()> {
 async fn member(me: NodeId, noise: Option<PathBuf>) -> Result<()> {
     let mut ids = V7::from_rng(match noise {
         Some(path) => seed_with_noise(&path).with_context(|| format!("{}", path.display()))?,
-        None => SystemRng::new()?,
+        None => SystemRng::new(),
     });
     let mut clock = LamportClock::new(me);
     let mut names = Namespace::new();

@@ -26,7 +26,7 @@ pub(crate) enum Failure {
     /// `lock run` could not start its command.
     #[error("cannot run {0:?}")]
     Spawn(OsString, #[source] io::Error),
-    /// The status of `lock run`'s command, which has spoken for itself.
+    /// The cause has been told already, as by the command of `lock run`.
     #[error("exit status {0}")]
     Status(u8),
     /// What ended `lock run`'s command, or its wait.

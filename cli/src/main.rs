@@ -29,7 +29,7 @@ enum Command {
     Certs(certs::Args),
     /// Measure physical noise, and turn it into unbiased bits
     Entropy(entropy::Args),
-    /// Make UUIDs
+    /// Make UUIDs, as uuidgen does, and read them back
     Uuid(uuid::Args),
 }
 

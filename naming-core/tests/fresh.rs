@@ -34,6 +34,28 @@ fn a_counter_that_starts_again_passes_every_taken_label() {
 }
 
 #[test]
+fn every_kind_of_generator_gives_fresh_names() {
+    use uuid_gen::scoped::{Prefixed, Sequence, Timestamps};
+    use uuid_gen::{SharedV7, V1, V4, V6, V7, lamport};
+
+    fn bind(namespace: &mut Namespace<()>, mut ids: impl IdGenerator<Id: fmt::Display>) -> Name {
+        namespace.bind_fresh("/", &mut ids, ()).unwrap()
+    }
+    let names = &mut Namespace::new();
+    assert_eq!(bind(names, Sequence::new()), name("/1"));
+    assert_eq!(bind(names, Prefixed::new("a/b", Sequence::new())), name(r"/a\/b-1"));
+    let causal = lamport::V8::new(lamport_clock::LamportClock::new(7_u8));
+    assert_eq!(bind(names, causal), name("/00000000-0000-8000-86d2-000000000007"));
+    bind(names, Timestamps::new());
+    bind(names, V1::new());
+    bind(names, V4::new());
+    bind(names, V6::new());
+    bind(names, V7::new());
+    bind(names, SharedV7::global());
+    assert_eq!(names.len(), 9);
+}
+
+#[test]
 fn an_id_is_one_label_under_the_rules_of_the_namespace() {
     let mut namespace = Namespace::with_case_rule(CaseRule::Insensitive);
     namespace.bind("/é", ()).unwrap();

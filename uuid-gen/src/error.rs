@@ -1,15 +1,28 @@
+//! Why there is no id, or no seed.
+
 /// Why a generator made no id. `E` is the error of its random source.
 ///
 /// The generator stays usable, and its later ids keep their order.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
-pub enum Error<E> {
+pub enum Error<#[cfg(feature = "std")] E = OsError, #[cfg(not(feature = "std"))] E> {
     /// The random source failed.
     #[error("the random source failed")]
     Random(#[source] E),
-    /// The id's version cannot hold the time. Version 7 holds the years 1970 to 10889.
-    #[error("the time is outside the range that this UUID version can hold")]
+    /// The id cannot hold the time. Each generator states its range.
+    #[error("the time is outside the range that this kind of id can hold")]
     TimeOutOfRange,
+    /// No more time could be reserved in the state file.
+    #[cfg(feature = "std")]
+    #[error(transparent)]
+    State(std::boxed::Box<crate::StateError>),
+}
+
+#[cfg(feature = "std")]
+impl<E> From<crate::StateError> for Error<E> {
+    fn from(error: crate::StateError) -> Self {
+        Self::State(error.into())
+    }
 }
 
 /// The operating system gave no random bytes.

@@ -1,3 +1,5 @@
+//! The trait of all generators.
+
 /// A source of ids that does not repeat itself.
 ///
 /// ```
@@ -19,6 +21,15 @@ pub trait IdGenerator {
     ///
     /// If something that the id is made from, such as randomness or time, cannot be had.
     fn generate(&mut self) -> Result<Self::Id, Self::Error>;
+
+    /// Overwrites `ids` with the next ids, in order. For versions 4 and 7 it is faster than a loop.
+    ///
+    /// # Errors
+    ///
+    /// As for [`generate`](Self::generate). Part of the slice may then be as it was.
+    fn fill(&mut self, ids: &mut [Self::Id]) -> Result<(), Self::Error> {
+        ids.iter_mut().try_for_each(|slot| self.generate().map(|id| *slot = id))
+    }
 }
 
 impl<G: IdGenerator + ?Sized> IdGenerator for &mut G {
@@ -27,5 +38,9 @@ impl<G: IdGenerator + ?Sized> IdGenerator for &mut G {
 
     fn generate(&mut self) -> Result<G::Id, G::Error> {
         G::generate(self)
+    }
+
+    fn fill(&mut self, ids: &mut [G::Id]) -> Result<(), G::Error> {
+        G::fill(self, ids)
     }
 }

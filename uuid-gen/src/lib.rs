@@ -1,30 +1,62 @@
-#![doc = include_str!("../README.md")]
+#![cfg_attr(all(feature = "std", feature = "name-based"), doc = include_str!("../README.md"))]
+#![cfg_attr(not(all(feature = "std", feature = "name-based")), doc = "UUIDs and other unique ids.")]
 #![no_std]
-#![forbid(unsafe_code)]
+// `sys` is the one module that may lift this.
+#![deny(unsafe_code)]
 
 #[cfg(feature = "std")]
 extern crate std;
 
+mod derived;
+mod details;
+mod epoch;
 mod error;
+#[cfg(feature = "std")]
+mod functions;
 mod generator;
+mod gregorian;
+#[cfg(feature = "lamport")]
+pub mod lamport;
+#[cfg(feature = "std")]
+mod lease;
+pub mod scoped;
 mod seeded_rng;
+#[cfg(feature = "std")]
+mod shared;
+#[cfg(feature = "std")]
+mod state_file;
+#[cfg(feature = "std")]
+mod sys;
+#[cfg(feature = "std")]
+mod system_clock;
 #[cfg(feature = "std")]
 mod system_rng;
 mod time;
+mod timeline;
 mod v4;
 mod v7;
 
-pub use error::Error;
-#[cfg(feature = "std")]
-pub use error::{OsError, SeedError};
-pub use generator::IdGenerator;
 pub use rand_core;
-pub use seeded_rng::SeededRng;
+pub use uuid::{Uuid, Variant};
+
+pub use crate::derived::v8;
+#[cfg(feature = "name-based")]
+pub use crate::derived::{v3, v5, v8_sha256};
+pub use crate::details::{Details, ParseError, parse};
+pub use crate::error::Error;
+pub use crate::generator::IdGenerator;
+pub use crate::gregorian::{Gregorian, V1, V6};
+pub use crate::seeded_rng::SeededRng;
+pub use crate::time::{TimeSource, UnixTime};
+pub use crate::v4::V4;
+pub use crate::v7::{RangeError, V7, v7_range};
 #[cfg(feature = "std")]
-pub use system_rng::SystemRng;
-#[cfg(feature = "std")]
-pub use time::SystemClock;
-pub use time::TimeSource;
-pub use uuid::Uuid;
-pub use v4::V4;
-pub use v7::V7;
+pub use crate::{
+    epoch::reseed,
+    error::{OsError, SeedError},
+    functions::{v1, v1_at, v4, v6, v6_at, v7, v7_at},
+    shared::SharedV7,
+    state_file::{StateError, StateFile},
+    system_clock::SystemClock,
+    system_rng::SystemRng,
+};

@@ -1,3 +1,5 @@
+//! A random source that can be replayed.
+
 use core::convert::Infallible;
 use core::fmt;
 
@@ -7,8 +9,22 @@ use rand_core::{SeedableRng, TryCryptoRng, TryRng};
 /// `ChaCha12` from a seed of your own: the same seed gives the same stream on every platform.
 ///
 /// Use it to replay a test or a simulation, or without `std` to stretch a hardware source with
-/// [`try_from_rng`](SeedableRng::try_from_rng). Two generators with one seed make the same ids.
+/// [`try_from_rng`](SeedableRng::try_from_rng). Two generators with one seed make the same ids,
+/// and so do both sides of a fork: it never takes a new seed unasked.
 pub struct SeededRng(ChaCha12Rng);
+
+#[cfg(feature = "std")]
+impl SeededRng {
+    /// Leaves the seed's stream for one that the operating system seeds.
+    ///
+    /// # Errors
+    ///
+    /// If the operating system gives no random bytes. The stream is then unchanged.
+    pub fn reseed(&mut self) -> Result<(), crate::OsError> {
+        *self = Self::try_from_rng(&mut getrandom::SysRng).map_err(crate::OsError)?;
+        Ok(())
+    }
+}
 
 impl SeedableRng for SeededRng {
     type Seed = [u8; 32];

@@ -1,31 +1,52 @@
-use core::{array, fmt};
+//! The default random source.
 
-use getrandom::SysRng;
-use rand_core::{Rng, SeedableRng, TryCryptoRng, TryRng};
+use core::cell::RefCell;
+use core::fmt;
 
-use crate::{OsError, SeedError, SeededRng};
+use rand_chacha::ChaCha12Core;
+use rand_core::block::Generator;
+use rand_core::utils::next_word_via_fill;
+use rand_core::{SeedableRng, TryCryptoRng, TryRng};
 
-/// The default random source: `ChaCha12`, seeded once by the operating system.
+use crate::{OsError, SeedError, epoch};
+
+const BUFFER_LEN: usize = 256;
+const BUFFERS_PER_SEED: usize = (64 << 10) / BUFFER_LEN;
+
+type Seeder = fn(&mut [u8]) -> Result<(), getrandom::Error>;
+
+/// The default random source: `ChaCha12`, seeded by the operating system.
 ///
-/// It does not notice a fork. Parent and child go on with the same stream, so the child must make
-/// a new one.
-pub struct SystemRng(SeededRng);
+/// It takes a seed before its first byte, after every 64 KiB, in the child of a fork, and after a
+/// call of [`reseed`](crate::reseed). When a seed is due and cannot be had, it gives an error and
+/// no bytes, and tries again at the next call.
+pub struct SystemRng {
+    buffer: [u8; BUFFER_LEN],
+    used: usize,
+    epoch: usize,
+    cipher: Option<ChaCha12Core>,
+    buffers_left: usize,
+    seeder: Seeder,
+}
 
 impl SystemRng {
-    /// Takes a seed from the operating system.
-    ///
-    /// # Errors
-    ///
-    /// If the operating system gives no random bytes.
-    pub fn new() -> Result<Self, OsError> {
-        SeededRng::try_from_rng(&mut SysRng).map(Self).map_err(OsError)
+    /// A source that has no seed yet.
+    pub const fn new() -> Self {
+        Self {
+            buffer: [0; BUFFER_LEN],
+            used: BUFFER_LEN,
+            epoch: 0,
+            cipher: None,
+            buffers_left: 0,
+            seeder: getrandom::fill,
+        }
     }
 
-    /// Takes a seed from the operating system and mixes in 32 bytes of `noise`.
+    /// A source whose seeds also depend on 32 bytes of `noise`.
     ///
-    /// The seed is the XOR of the two, so it is as hard to guess as the better of them while they
-    /// are independent. Noise that is poor, public or replayed from a recording cannot make ids
-    /// repeat.
+    /// Each seed is the XOR of the operating system's bytes and the stream so far, which starts
+    /// from the noise. So it is as hard to guess as the better of them. Noise that is poor, public
+    /// or replayed from a recording cannot make ids repeat.
     ///
     /// ```
     /// use uuid_gen::{IdGenerator, SystemRng, V4};
@@ -42,38 +63,99 @@ impl SystemRng {
     ///
     /// If either source fails. Neither stands in for the other.
     pub fn mixed_with<N: TryRng + ?Sized>(noise: &mut N) -> Result<Self, SeedError<N::Error>> {
-        Self::mix(&mut SysRng, noise)
+        let cipher = ChaCha12Core::try_from_rng(noise).map_err(SeedError::Noise)?;
+        let mut rng = Self { cipher: Some(cipher), ..Self::new() };
+        rng.refill().map_err(SeedError::Os)?;
+        Ok(rng)
     }
 
-    fn mix<N: TryRng + ?Sized>(
-        os: &mut impl TryRng<Error = getrandom::Error>,
-        noise: &mut N,
-    ) -> Result<Self, SeedError<N::Error>> {
-        let (mut noise_bytes, mut os_bytes) = ([0; 32], [0; 32]);
-        // The noise comes first, so that it cannot depend on the bytes that it could cancel.
-        noise.try_fill_bytes(&mut noise_bytes).map_err(SeedError::Noise)?;
-        os.try_fill_bytes(&mut os_bytes).map_err(|cause| SeedError::Os(OsError(cause)))?;
-        Ok(Self(SeededRng::from_seed(array::from_fn(|i| noise_bytes[i] ^ os_bytes[i]))))
+    /// The unused bytes, unless another process may have them too.
+    #[inline]
+    fn at_hand(&self) -> &[u8] {
+        let unused = self.buffer.get(self.used..).filter(|_| self.epoch == epoch::current());
+        unused.unwrap_or_default()
+    }
+
+    #[inline(never)]
+    fn fill_across_buffers(&mut self, mut bytes: &mut [u8]) -> Result<(), OsError> {
+        while !bytes.is_empty() {
+            if self.at_hand().is_empty() {
+                self.refill()?;
+            }
+            let unused = &self.buffer[self.used..];
+            let (part, rest) = bytes.split_at_mut(unused.len().min(bytes.len()));
+            part.copy_from_slice(&unused[..part.len()]);
+            self.used += part.len();
+            bytes = rest;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn refill(&mut self) -> Result<(), OsError> {
+        let cipher = match &mut self.cipher {
+            Some(cipher) if self.buffers_left > 0 && self.epoch == epoch::current() => cipher,
+            _ => {
+                let cipher = self.next_cipher()?;
+                self.cipher.insert(cipher)
+            }
+        };
+        self.buffer = next_buffer(cipher);
+        self.used = 0;
+        self.buffers_left -= 1;
+        Ok(())
+    }
+
+    #[cold]
+    fn next_cipher(&mut self) -> Result<ChaCha12Core, OsError> {
+        // Read first, so that a `reseed` from now on is not missed.
+        let epoch = epoch::watch();
+        let mut seed = [0; 32];
+        (self.seeder)(&mut seed).map_err(OsError)?;
+        if let Some(cipher) = &mut self.cipher {
+            seed.iter_mut().zip(next_buffer(cipher)).for_each(|(byte, old)| *byte ^= old);
+        }
+        (self.epoch, self.buffers_left) = (epoch, BUFFERS_PER_SEED);
+        Ok(ChaCha12Core::from_seed(seed))
+    }
+}
+
+#[inline]
+fn next_buffer(cipher: &mut ChaCha12Core) -> [u8; BUFFER_LEN] {
+    let (mut words, mut bytes) = ([0; BUFFER_LEN / 4], [0; BUFFER_LEN]);
+    cipher.generate(&mut words);
+    for (bytes, word) in bytes.as_chunks_mut().0.iter_mut().zip(words) {
+        *bytes = word.to_le_bytes();
+    }
+    bytes
+}
+
+impl Default for SystemRng {
+    fn default() -> Self {
+        Self::new()
     }
 }
 
 impl TryRng for SystemRng {
-    // No draw fails. The type is not `Infallible`, which would rule out reseeding for ever.
     type Error = OsError;
 
     #[inline]
     fn try_next_u32(&mut self) -> Result<u32, OsError> {
-        Ok(self.0.next_u32())
+        next_word_via_fill(self)
     }
 
     #[inline]
     fn try_next_u64(&mut self) -> Result<u64, OsError> {
-        Ok(self.0.next_u64())
+        next_word_via_fill(self)
     }
 
     #[inline]
     fn try_fill_bytes(&mut self, bytes: &mut [u8]) -> Result<(), OsError> {
-        self.0.fill_bytes(bytes);
+        let Some(unused) = self.at_hand().get(..bytes.len()) else {
+            return self.fill_across_buffers(bytes);
+        };
+        bytes.copy_from_slice(unused);
+        self.used += bytes.len();
         Ok(())
     }
 }
@@ -86,44 +168,76 @@ impl fmt::Debug for SystemRng {
     }
 }
 
+/// The calling thread's own [`SystemRng`].
+pub(crate) struct ThreadRng;
+
+impl TryRng for ThreadRng {
+    type Error = OsError;
+
+    #[inline]
+    fn try_next_u32(&mut self) -> Result<u32, OsError> {
+        next_word_via_fill(self)
+    }
+
+    #[inline]
+    fn try_next_u64(&mut self) -> Result<u64, OsError> {
+        next_word_via_fill(self)
+    }
+
+    #[inline]
+    fn try_fill_bytes(&mut self, bytes: &mut [u8]) -> Result<(), OsError> {
+        // With no destructor of its own, it can be used in those of other thread-locals.
+        const { assert!(!core::mem::needs_drop::<SystemRng>()) };
+        std::thread_local!(static RNG: RefCell<SystemRng> = const { RefCell::new(SystemRng::new()) });
+        RNG.with_borrow_mut(|rng| rng.try_fill_bytes(bytes))
+    }
+}
+
 #[cfg(test)]
 mod tests {
-    use getrandom::Error;
-    use rand_core::utils::next_word_via_fill;
+    use std::vec::Vec;
+
+    use rand_core::Rng;
 
     use super::*;
+    use crate::SeededRng;
 
-    const BROKEN: Result<u8, Error> = Err(Error::UNSUPPORTED);
+    const BROKEN: Seeder = |_| Err(getrandom::Error::UNSUPPORTED);
+    const CONSTANT: Seeder = |seed| {
+        seed.fill(7);
+        Ok(())
+    };
 
-    #[test]
-    fn both_sources_reach_every_byte_of_the_seed() {
-        let mut mixed = SystemRng::mix(&mut Constant(Ok(0b110)), &mut Constant(Ok(0b011))).unwrap();
-        assert_eq!(mixed.try_next_u64(), Ok(SeededRng::from_seed([0b101; 32]).next_u64()));
+    fn read(rng: &mut impl TryRng, len: usize) -> Option<Vec<u8>> {
+        let mut bytes = std::vec![0; len];
+        rng.try_fill_bytes(&mut bytes).ok().map(|()| bytes)
     }
 
     #[test]
-    fn neither_source_stands_in_for_the_other() {
-        let error =
-            |os, noise| SystemRng::mix(&mut Constant(os), &mut Constant(noise)).unwrap_err();
-        assert_eq!(error(BROKEN, Ok(1)), SeedError::Os(OsError(Error::UNSUPPORTED)));
-        assert_eq!(error(Ok(1), BROKEN), SeedError::Noise(Error::UNSUPPORTED));
+    fn it_is_chacha12_and_every_64_kib_mixes_its_stream_into_a_new_seed() {
+        let mut rng = SystemRng { seeder: CONSTANT, ..SystemRng::new() };
+        let mut plain = SeededRng::from_seed([7; 32]);
+        for _ in 0..3 {
+            let lens = [1, 7, 16, 0, 1000, 8, 4000];
+            let rest = (64 << 10) - lens.iter().sum::<usize>();
+            let ours = lens.into_iter().chain([rest]).flat_map(|len| read(&mut rng, len).unwrap());
+            assert!(ours.eq(read(&mut plain, 64 << 10).unwrap()));
+            let mut seed = [0; 32];
+            plain.fill_bytes(&mut seed);
+            plain = SeededRng::from_seed(seed.map(|byte| byte ^ 7));
+        }
     }
 
-    struct Constant(Result<u8, Error>);
-
-    impl TryRng for Constant {
-        type Error = Error;
-
-        fn try_next_u32(&mut self) -> Result<u32, Error> {
-            next_word_via_fill(self)
-        }
-
-        fn try_next_u64(&mut self) -> Result<u64, Error> {
-            next_word_via_fill(self)
-        }
-
-        fn try_fill_bytes(&mut self, bytes: &mut [u8]) -> Result<(), Error> {
-            self.0.map(|byte| bytes.fill(byte))
+    #[test]
+    fn when_a_seed_is_due_and_cannot_be_had_there_are_no_bytes() {
+        let mut rng = SystemRng { seeder: BROKEN, ..SystemRng::new() };
+        assert_eq!(rng.try_next_u32(), Err(OsError(getrandom::Error::UNSUPPORTED)));
+        // After the quota, and with bytes at hand that are from another epoch.
+        for (len, epochs) in [(64 << 10, 0), (1, 1)] {
+            rng.seeder = CONSTANT;
+            assert!(read(&mut rng, len).is_some());
+            (rng.seeder, rng.epoch) = (BROKEN, rng.epoch - epochs);
+            assert_eq!([read(&mut rng, 1), read(&mut rng, 1)], [None, None]);
         }
     }
 }

@@ -1,15 +1,20 @@
+//! Version 4 of RFC 9562.
+
 use core::fmt;
 
 use rand_core::TryRng;
 use uuid::{Builder, Uuid};
 
-use crate::{Error, IdGenerator};
 #[cfg(feature = "std")]
-use crate::{OsError, SystemRng};
+use crate::SystemRng;
+use crate::{Error, IdGenerator};
+
+/// How many ids of a batch come from one draw.
+const CHUNK: usize = 64;
 
 /// Makes version 4 UUIDs: 122 random bits each.
 ///
-/// It is not `Clone`, since a copy would make the same ids:
+/// No generator is `Clone`, since a copy would make the same ids:
 ///
 /// ```compile_fail,E0599
 /// fn copy<R: Clone>(ids: uuid_gen::V4<R>) {
@@ -22,13 +27,16 @@ pub struct V4<#[cfg(feature = "std")] R = SystemRng, #[cfg(not(feature = "std"))
 
 #[cfg(feature = "std")]
 impl V4 {
-    /// A generator on a new [`SystemRng`].
-    ///
-    /// # Errors
-    ///
-    /// If the operating system gives no seed.
-    pub fn new() -> Result<Self, OsError> {
-        SystemRng::new().map(Self::from_rng)
+    /// A generator on the default source.
+    pub const fn new() -> Self {
+        Self::from_rng(SystemRng::new())
+    }
+}
+
+#[cfg(feature = "std")]
+impl Default for V4 {
+    fn default() -> Self {
+        Self::new()
     }
 }
 
@@ -36,6 +44,11 @@ impl<R: TryRng> V4<R> {
     /// A generator that draws 16 bytes from `rng` for each id.
     pub const fn from_rng(rng: R) -> Self {
         Self { rng }
+    }
+
+    /// The random source, to reseed or mend it.
+    pub const fn rng_mut(&mut self) -> &mut R {
+        &mut self.rng
     }
 }
 
@@ -48,6 +61,18 @@ impl<R: TryRng<Error: 'static>> IdGenerator for V4<R> {
         let mut bytes = [0; 16];
         self.rng.try_fill_bytes(&mut bytes).map_err(Error::Random)?;
         Ok(Builder::from_random_bytes(bytes).into_uuid())
+    }
+
+    fn fill(&mut self, ids: &mut [Uuid]) -> Result<(), Self::Error> {
+        let mut random = [[0; 16]; CHUNK];
+        for ids in ids.chunks_mut(CHUNK) {
+            let random = &mut random[..ids.len()];
+            self.rng.try_fill_bytes(random.as_flattened_mut()).map_err(Error::Random)?;
+            for (id, &mut bytes) in ids.iter_mut().zip(random) {
+                *id = Builder::from_random_bytes(bytes).into_uuid();
+            }
+        }
+        Ok(())
     }
 }
 

@@ -15,7 +15,7 @@ impl<A> Namespace<A> {
     /// Binds `address` to a [fresh name](Self::fresh_name) in `context`, and returns that name.
     ///
     /// ```
-    /// let mut ids = uuid_gen::V4::new()?;
+    /// let mut ids = uuid_gen::V4::new();
     /// let mut names = naming_core::Namespace::new();
     /// names.create_context("/jobs")?;
     /// let job = names.bind_fresh("/jobs", &mut ids, "backup")?;

@@ -13,6 +13,7 @@ mod mutex;
 mod redis_lock;
 mod server;
 mod team;
+mod uuid;
 
 use std::process::ExitCode;
 
@@ -35,6 +36,7 @@ enum Area {
     Mutex,
     Lock,
     Entropy,
+    Uuid,
 }
 
 /// Cases that need the same peer.
@@ -51,6 +53,7 @@ fn main() -> ExitCode {
         Area::Mutex => &[mutex::cases],
         Area::Lock => &[lock::cases],
         Area::Entropy => &[entropy::cases, assess::cases],
+        Area::Uuid => &[uuid::cases],
     };
     for cases in groups {
         match cases() {

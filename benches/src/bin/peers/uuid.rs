@@ -1,0 +1,116 @@
+//! Ids against `uuid` with `fast-rng`, `uuid7`, `fast-uuid-v7` and a bare cipher.
+//!
+//! Each side writes its ids into a buffer that stays in the cache. They are checked between the
+//! timed stretches, so that the check does not blur the ratio.
+
+use std::hint::black_box;
+use std::sync::Barrier;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use rand::{Rng, SeedableRng};
+use rand_chacha::ChaCha12Rng;
+use uuid::Uuid;
+use uuid_gen::{IdGenerator, SharedV7, V4, V7};
+
+use crate::case::{Case, Failure};
+
+const BATCH: usize = 1024;
+const RUN: Duration = Duration::from_millis(300);
+const UNIT: &str = "million ids/s";
+
+pub(crate) fn cases() -> Result<Vec<Case>, Failure> {
+    let v4 = || rate(Promise::V4, each(|| uuid_gen::v4().map_err(Failure::broken)));
+    let v7 = || rate(Promise::RisingV7, each(|| uuid_gen::v7().map_err(Failure::broken)));
+    let v7_batch =
+        || rate(Promise::RisingV7, |ids| SharedV7::global().fill(ids).map_err(Failure::broken));
+    let owned_v4 = || {
+        let mut ids = V4::new();
+        rate(Promise::V4, each(|| ids.generate().map_err(Failure::broken)))
+    };
+    let owned_v7 = || {
+        let mut ids = V7::new();
+        rate(Promise::RisingV7, each(|| ids.generate().map_err(Failure::broken)))
+    };
+
+    let uuid_v4 = || rate(Promise::V4, each(|| Ok(Uuid::new_v4())));
+    let uuid_v7 = || rate(Promise::RisingV7, each(|| Ok(Uuid::now_v7())));
+    let uuid7 = || rate(Promise::RisingV7, each(|| Ok(Uuid::from_bytes(uuid7::uuid7().into()))));
+    let fast =
+        || rate(Promise::RisingV7, each(|| Ok(Uuid::from_u128(fast_uuid_v7::gen_id_with_count()))));
+    let cipher = || {
+        let (mut rng, mut bytes) = (ChaCha12Rng::seed_from_u64(1), [[0; 16]; BATCH]);
+        rate(Promise::Distinct, |ids| {
+            rng.fill_bytes(bytes.as_flattened_mut());
+            ids.iter_mut().zip(&bytes).for_each(|(id, &bytes)| *id = Uuid::from_bytes(bytes));
+            Ok(())
+        })
+    };
+    Ok(vec![
+        Case::measure("uuid/v4", UNIT, v4, uuid_v4)?,
+        Case::measure("uuid/v7", UNIT, v7, uuid_v7)?,
+        Case::measure("uuid/v7-two-threads", UNIT, || twice(v7), || twice(uuid_v7))?,
+        Case::measure("uuid/v7-batch", UNIT, v7_batch, uuid_v7)?,
+        Case::measure("uuid/v4-owned", UNIT, owned_v4, uuid_v4)?,
+        Case::measure("uuid/v7-owned", UNIT, owned_v7, uuid_v7)?,
+        Case::measure("uuid/v7-vs-uuid7", UNIT, v7, uuid7)?,
+        Case::measure("uuid/v7-vs-fast-uuid-v7", UNIT, v7, fast)?,
+        Case::measure("uuid/v4-vs-raw-chacha", UNIT, v4, cipher)?,
+    ])
+}
+
+#[derive(Debug, Clone, Copy)]
+enum Promise {
+    Distinct,
+    V4,
+    RisingV7,
+}
+
+impl Promise {
+    /// `last` is the id before `ids`. One pass, so that two threads seldom run alone.
+    fn is_kept(self, last: Uuid, ids: &[Uuid]) -> bool {
+        let follows = |before: u128, id: Uuid| match self {
+            Self::Distinct => before != id.as_u128(),
+            Self::V4 => before != id.as_u128() && id.get_version_num() == 4,
+            Self::RisingV7 => before < id.as_u128() && id.get_version_num() == 7,
+        };
+        let step = |before, &id: &Uuid| follows(before, id).then(|| id.as_u128());
+        ids.iter().try_fold(last.as_u128(), step).is_some()
+    }
+}
+
+fn each(
+    mut one: impl FnMut() -> Result<Uuid, Failure>,
+) -> impl FnMut(&mut [Uuid]) -> Result<(), Failure> {
+    move |ids| ids.iter_mut().try_for_each(|slot| one().map(|id| *slot = id))
+}
+
+fn rate(
+    promise: Promise,
+    mut fill: impl FnMut(&mut [Uuid]) -> Result<(), Failure>,
+) -> Result<f64, Failure> {
+    let (mut ids, mut count, mut spent) = ([Uuid::nil(); BATCH], 0, Duration::ZERO);
+    while spent < RUN {
+        let (last, start) = (ids[BATCH - 1], Instant::now());
+        fill(black_box(&mut ids))?;
+        spent += start.elapsed();
+        count += BATCH;
+        if !promise.is_kept(last, &ids) {
+            return Err(Failure::WrongAnswer(format!("the ids are not {promise:?}")));
+        }
+    }
+    Ok(count as f64 / spent.as_secs_f64() / 1e6)
+}
+
+/// The joint rate of two threads.
+fn twice(run: impl Fn() -> Result<f64, Failure> + Sync) -> Result<f64, Failure> {
+    let start = Barrier::new(2);
+    let run = || {
+        start.wait();
+        run()
+    };
+    thread::scope(|scope| {
+        let other = scope.spawn(run);
+        Ok(run()? + other.join().map_err(|_| Failure::broken("a thread panicked"))??)
+    })
+}

@@ -1,0 +1,125 @@
+//! `rota uuid inspect`.
+
+use std::fmt;
+use std::io::{self, BufRead, Read};
+
+use chrono::{DateTime, SecondsFormat};
+use uuid_gen::{Details, Uuid, Variant};
+
+use crate::failure::{Failure, note};
+use crate::output::{print_json, print_line};
+
+const LONGEST_LINE: u64 = 1024;
+
+#[derive(Debug, clap::Args)]
+pub(super) struct Args {
+    /// In either case, with or without hyphens, in braces or as a URN; or - for one a line from
+    /// standard input
+    #[arg(value_name = "ID", required = true)]
+    ids: Vec<String>,
+    /// Print one JSON object an id
+    #[arg(long)]
+    json: bool,
+}
+
+pub(super) fn run(args: &Args) -> Result<(), Failure> {
+    let mut is_all_read = true;
+    let mut show = |place: fmt::Arguments<'_>, text: &str| match uuid_gen::parse(text) {
+        Ok(id) if args.json => print_json(&Row::of(id)),
+        Ok(id) => print_line(Row::of(id)),
+        Err(error) => {
+            note(format_args!("rota: {place}cannot read {text:?}: {error}"));
+            is_all_read = false;
+            Ok(())
+        }
+    };
+    for id in &args.ids {
+        if id == "-" {
+            for_each_line(|number, line| show(format_args!("line {number}: "), line))?;
+        } else {
+            show(format_args!(""), id)?;
+        }
+    }
+    if is_all_read { Ok(()) } else { Err(Failure::Status(2)) }
+}
+
+/// The lines of standard input that are not blank, with their numbers.
+fn for_each_line(mut take: impl FnMut(u64, &str) -> Result<(), Failure>) -> Result<(), Failure> {
+    let (mut input, mut line) = (io::stdin().lock(), String::new());
+    for number in 1.. {
+        let blame = |cause: &dyn fmt::Display| Failure::input(format!("line {number}: {cause}"));
+        line.clear();
+        match input.by_ref().take(LONGEST_LINE + 1).read_line(&mut line) {
+            Ok(0) => break,
+            Ok(len) if len as u64 > LONGEST_LINE => {
+                return Err(blame(&format_args!(
+                    "more than {LONGEST_LINE} bytes; give one id a line"
+                )));
+            }
+            Ok(_) => match line.trim_start_matches('\u{feff}').trim() {
+                "" => {}
+                text => take(number, text)?,
+            },
+            Err(error) => return Err(blame(&error)),
+        }
+    }
+    Ok(())
+}
+
+#[derive(serde::Serialize)]
+struct Row {
+    id: String,
+    variant: &'static str,
+    version: Option<u8>,
+    time: Option<String>,
+    unix_ms: Option<i128>,
+    clock_sequence: Option<u16>,
+    node: Option<String>,
+    lamport: Option<String>,
+}
+
+impl Row {
+    fn of(id: Uuid) -> Self {
+        let Details { version, time, clock_sequence, node, .. } = Details::of(id);
+        let date =
+            time.and_then(|time| DateTime::from_timestamp(time.seconds(), time.subsec_nanos()));
+        let precision =
+            if version == Some(7) { SecondsFormat::Millis } else { SecondsFormat::Nanos };
+        Self {
+            id: id.to_string(),
+            variant: match id.get_variant() {
+                _ if id.is_nil() => "nil",
+                _ if id.is_max() => "max",
+                Variant::RFC4122 => "rfc9562",
+                Variant::NCS => "ncs",
+                Variant::Microsoft => "microsoft",
+                _ => "reserved",
+            },
+            version,
+            time: date.map(|date| date.to_rfc3339_opts(precision, true)),
+            unix_ms: time.map(uuid_gen::UnixTime::as_millis),
+            clock_sequence,
+            node: node.map(|node| node.map(|byte| format!("{byte:02x}")).join(":")),
+            lamport: uuid_gen::lamport::decode::<u64>(id).ok().map(|stamp| stamp.to_string()),
+        }
+    }
+}
+
+impl fmt::Display for Row {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.version {
+            Some(version) => write!(f, "{}  version {version}", self.id)?,
+            None => write!(f, "{}  variant {}", self.id, self.variant)?,
+        }
+        let sequence = self.clock_sequence.map(|sequence| sequence.to_string());
+        let fields = [
+            ("time", &self.time),
+            ("clock sequence", &sequence),
+            ("node", &self.node),
+            ("Lamport stamp", &self.lamport),
+        ];
+        fields.iter().try_for_each(|(name, value)| {
+            value.iter().try_for_each(|value| write!(f, "  {name} {value}"))
+        })
+    }
+}

@@ -1,0 +1,47 @@
+//! Knowing that this process's memory may have been copied.
+
+#[cfg(feature = "std")]
+use core::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+
+/// Rises in the child of a fork, and on [`reseed`]. It is never 0, which can so mean "not yet".
+#[cfg(feature = "std")]
+static EPOCH: AtomicUsize = AtomicUsize::new(1);
+
+/// Makes every [`SystemRng`](crate::SystemRng), on every thread, take a new seed before its next
+/// byte. That covers the free functions and all generators on the default source.
+///
+/// Call it when a virtual machine or a container is restored from a snapshot. A fork needs no call.
+#[cfg(feature = "std")]
+pub fn reseed() {
+    EPOCH.fetch_add(1, Ordering::Relaxed);
+}
+
+/// The epoch to store beside state that two processes must not share.
+#[cfg(feature = "std")]
+pub(crate) fn watch() -> usize {
+    extern "C" fn in_child() {
+        reseed();
+    }
+    // Not a `Once`: a fork in the middle of one would hang the child. A second handler is harmless.
+    static IS_WATCHING: AtomicBool = AtomicBool::new(false);
+    if !IS_WATCHING.load(Ordering::Acquire) {
+        crate::sys::on_fork(in_child);
+        IS_WATCHING.store(true, Ordering::Release);
+    }
+    current()
+}
+
+/// State that was stored beside any other epoch may have a twin.
+#[cfg(feature = "std")]
+#[inline]
+pub(crate) fn current() -> usize {
+    EPOCH.load(Ordering::Relaxed)
+}
+
+#[cfg(not(feature = "std"))]
+pub(crate) use current as watch;
+
+#[cfg(not(feature = "std"))]
+pub(crate) fn current() -> usize {
+    1
+}

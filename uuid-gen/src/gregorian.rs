@@ -1,0 +1,147 @@
+//! Versions 1 and 6 of RFC 9562, which count 100 ns ticks from the Gregorian reform of 1582.
+
+use core::fmt;
+
+use rand_core::TryRng;
+use uuid::{Builder, Uuid};
+
+use crate::timeline::{Scale, Timeline};
+use crate::{Error, IdGenerator, TimeSource, epoch};
+#[cfg(feature = "std")]
+use crate::{StateFile, SystemClock, SystemRng};
+
+pub(crate) const NANOS_PER_TICK: u32 = 100;
+pub(crate) const TICKS_BEFORE_1970: i128 = uuid::timestamp::UUID_TICKS_BETWEEN_EPOCHS as i128;
+const SEQUENCES: u32 = 1 << 14;
+
+pub(crate) static SCALE: Scale =
+    Scale { per_milli: 10_000, range: -TICKS_BEFORE_1970..(1 << 60) - TICKS_BEFORE_1970 };
+
+/// Makes version 1 UUIDs. Their times rise, but they do not sort by them.
+pub type V1<
+    #[cfg(feature = "std")] R = SystemRng,
+    #[cfg(feature = "std")] T = SystemClock,
+    #[cfg(not(feature = "std"))] R,
+    #[cfg(not(feature = "std"))] T,
+> = Gregorian<false, R, T>;
+
+/// Makes version 6 UUIDs: the fields of version 1, arranged so that each id is higher than the one
+/// before.
+pub type V6<
+    #[cfg(feature = "std")] R = SystemRng,
+    #[cfg(feature = "std")] T = SystemClock,
+    #[cfg(not(feature = "std"))] R,
+    #[cfg(not(feature = "std"))] T,
+> = Gregorian<true, R, T>;
+
+/// What [`V1`] and [`V6`] are.
+///
+/// Each id gets a later tick than the one before, also when the clock stands still or steps back.
+/// So beyond 10 million ids a second, their time runs ahead of the clock. It runs from 1582 to 5236.
+///
+/// Unless it is [given a node](Self::with_node), each id has a new random clock sequence and node.
+/// That node has the multicast bit set, so it is no network card's address.
+pub struct Gregorian<const SORTED: bool, R, T> {
+    rng: R,
+    clock: T,
+    timeline: Timeline,
+    node: Option<[u8; 6]>,
+    /// With a given node: the clock sequence, and the epoch in which it was drawn.
+    sequence: Option<(u16, usize)>,
+}
+
+#[cfg(feature = "std")]
+impl<const SORTED: bool> Gregorian<SORTED, SystemRng, SystemClock> {
+    /// A generator on the default source and clock.
+    pub const fn new() -> Self {
+        Self::from_rng(SystemRng::new())
+    }
+}
+
+#[cfg(feature = "std")]
+impl<const SORTED: bool> Default for Gregorian<SORTED, SystemRng, SystemClock> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+#[cfg(feature = "std")]
+impl<const SORTED: bool, R: TryRng> Gregorian<SORTED, R, SystemClock> {
+    /// A generator on `rng` and the default clock.
+    pub const fn from_rng(rng: R) -> Self {
+        Self::from_parts(rng, SystemClock)
+    }
+}
+
+impl<const SORTED: bool, R: TryRng, T: TimeSource> Gregorian<SORTED, R, T> {
+    /// A generator on `rng` and `clock`.
+    pub const fn from_parts(rng: R, clock: T) -> Self {
+        Self { rng, clock, timeline: Timeline::new(&SCALE), node: None, sequence: None }
+    }
+
+    /// Puts `node` in every id.
+    ///
+    /// Only the 14 random bits of the clock sequence then set two generators on one node apart, so
+    /// give them one state file. The child of a fork draws a sequence other than its parent's.
+    #[must_use]
+    pub const fn with_node(mut self, node: [u8; 6]) -> Self {
+        self.node = Some(node);
+        self
+    }
+
+    /// Keeps the times of its ids above all that were used with `file`.
+    #[cfg(feature = "std")]
+    #[must_use]
+    pub fn with_state(mut self, file: StateFile) -> Self {
+        self.timeline.keep_in(file);
+        self
+    }
+
+    /// The random source, to reseed or mend it.
+    pub const fn rng_mut(&mut self) -> &mut R {
+        &mut self.rng
+    }
+
+    fn sequence_and_node(&mut self) -> Result<(u16, [u8; 6]), R::Error> {
+        let Some(node) = self.node else {
+            let [low, high, mut node @ ..] = self.rng.try_next_u64()?.to_le_bytes();
+            node[0] |= 1;
+            return Ok((u16::from_le_bytes([low, high]), node));
+        };
+        let sequence = match self.sequence {
+            Some((sequence, epoch)) if epoch == epoch::current() => return Ok((sequence, node)),
+            Some((old, _)) => u32::from(old) + 1 + self.rng.try_next_u32()? % (SEQUENCES - 1),
+            None => self.rng.try_next_u32()?,
+        };
+        let sequence = (sequence % SEQUENCES) as u16;
+        self.sequence = Some((sequence, epoch::watch()));
+        Ok((sequence, node))
+    }
+}
+
+impl<const SORTED: bool, R: TryRng<Error: 'static>, T: TimeSource> IdGenerator
+    for Gregorian<SORTED, R, T>
+{
+    type Id = Uuid;
+    type Error = Error<R::Error>;
+
+    #[inline]
+    fn generate(&mut self) -> Result<Uuid, Self::Error> {
+        let position =
+            self.timeline.take(self.clock.now().in_units(NANOS_PER_TICK), 1, || Ok(0))?;
+        let ticks = (position + TICKS_BEFORE_1970).cast_unsigned() as u64;
+        let (sequence, node) = self.sequence_and_node().map_err(Error::Random)?;
+        let layout = if SORTED {
+            Builder::from_sorted_gregorian_timestamp
+        } else {
+            Builder::from_gregorian_timestamp
+        };
+        Ok(layout(ticks, sequence, &node).into_uuid())
+    }
+}
+
+impl<const SORTED: bool, R, T> fmt::Debug for Gregorian<SORTED, R, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct(if SORTED { "V6" } else { "V1" }).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,74 @@
+//! A stretch of time that one generator has to itself.
+//!
+//! A state file holds one number, its mark: no id has been made for that millisecond or a later one.
+//!
+//! 1. A lease starts at the mark, and raises it on disk before any id is made.
+//! 2. It ends a second after the clock's time, and no sooner than 10 ms after its first id. So quick
+//!    restarts do not add up their seconds.
+//! 3. A fork ends it for the child.
+//! 4. The unused part is given back, unless a later lease has raised the mark.
+
+use core::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+
+use crate::{StateError, StateFile, epoch};
+
+const AHEAD_MILLIS: u64 = 1000;
+const SHORTEST_MILLIS: u64 = 10;
+
+/// All times are Unix milliseconds. The file's lock also keeps threads apart: a mutex could be held
+/// at a fork, and hang the child.
+pub(crate) struct Lease {
+    file: StateFile,
+    start: AtomicU64,
+    end: AtomicU64,
+    epoch: AtomicUsize,
+}
+
+impl Lease {
+    /// One that has ended.
+    pub(crate) const fn new(file: StateFile) -> Self {
+        Self { file, start: AtomicU64::new(0), end: AtomicU64::new(0), epoch: AtomicUsize::new(0) }
+    }
+
+    /// The first millisecond that is not covered. Without a lease it is 0.
+    #[inline]
+    pub(crate) fn end(&self) -> u64 {
+        let is_ours = self.epoch.load(Ordering::Acquire) == epoch::current();
+        if is_ours { self.end.load(Ordering::Acquire) } else { 0 }
+    }
+
+    /// Follows the lease that ends at `old_end` with one for ids from `wanted` on, unless another
+    /// thread has done so. `move_to` gets its start before any thread can see its end.
+    pub(crate) fn renew(
+        &self,
+        old_end: u64,
+        now: u64,
+        wanted: u64,
+        move_to: impl FnOnce(u64),
+    ) -> Result<(), StateError> {
+        let epoch = epoch::watch();
+        let mut file = self.file.lock()?;
+        if self.end() > old_end {
+            return Ok(());
+        }
+        let start = file.read()?;
+        let end = (now + AHEAD_MILLIS).max(start.max(wanted).saturating_add(SHORTEST_MILLIS));
+        file.write(end)?;
+        move_to(start);
+        self.start.store(start, Ordering::Relaxed);
+        self.end.store(end, Ordering::Release);
+        self.epoch.store(epoch, Ordering::Release);
+        Ok(())
+    }
+
+    /// Rule 4, for a generator that will make no more ids. A failure only wastes up to a second.
+    pub(crate) fn give_back(&self, unused_from: u64) {
+        let (mark, end) = (unused_from.max(self.start.load(Ordering::Relaxed)), self.end());
+        if mark < end
+            && let Ok(mut file) = self.file.lock()
+            && file.read().is_ok_and(|stored| stored == end)
+        {
+            let _ = file.write(mark);
+        }
+    }
+}

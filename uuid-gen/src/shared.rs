@@ -1,0 +1,164 @@
+//! Version 7 in one order for all threads.
+
+use core::fmt;
+use core::sync::atomic::AtomicU64;
+use core::sync::atomic::Ordering::Relaxed;
+
+use rand_core::TryRng;
+use uuid::Uuid;
+
+use crate::lease::Lease;
+use crate::system_rng::ThreadRng;
+use crate::v7::{CHUNK, COUNTER_BITS, compose, compose_chunk, counter_start};
+use crate::{Error, IdGenerator, StateFile, SystemClock, TimeSource};
+
+/// The start of the year 2500. Positions up to there fit one atomic word, with room above them.
+const END_MILLIS: u64 = 16_725_225_600_000;
+const END: u64 = END_MILLIS << COUNTER_BITS;
+
+/// A [`V7`](crate::V7) for any number of threads: an id is higher than every id whose making
+/// happened before.
+///
+/// It takes no lock, and draws from each thread's own [`SystemRng`](crate::SystemRng). Its time
+/// runs from 1970 to 2499.
+///
+/// ```
+/// let ids = uuid_gen::SharedV7::new();
+/// let first = ids.generate()?;
+/// let second = std::thread::scope(|scope| scope.spawn(|| ids.generate()).join().unwrap())?;
+/// assert!(first < second);
+/// # Ok::<(), uuid_gen::Error>(())
+/// ```
+pub struct SharedV7<T = SystemClock> {
+    /// The lowest position that is left. All threads agree on the order of one word's changes, so
+    /// they need no stronger ordering.
+    next: CacheLine<AtomicU64>,
+    clock: T,
+    lease: Option<Lease>,
+}
+
+/// Keeps what is only read out of the line that threads fight over.
+#[repr(align(128))]
+struct CacheLine<T>(T);
+
+impl SharedV7 {
+    /// A generator with an order of its own, on the default clock.
+    pub const fn new() -> Self {
+        Self::from_clock(SystemClock)
+    }
+
+    /// The generator behind [`v7`](crate::v7()), with one order for the whole process.
+    #[inline]
+    pub fn global() -> &'static Self {
+        static GLOBAL: SharedV7 = SharedV7::new();
+        &GLOBAL
+    }
+}
+
+impl Default for SharedV7 {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<T: TimeSource> SharedV7<T> {
+    /// A generator on `clock`.
+    pub const fn from_clock(clock: T) -> Self {
+        Self { next: CacheLine(AtomicU64::new(0)), clock, lease: None }
+    }
+
+    /// Keeps its ids above all that were made with `file`. Threads wait while it is written.
+    #[must_use]
+    pub fn with_state(mut self, file: StateFile) -> Self {
+        self.lease = Some(Lease::new(file));
+        self
+    }
+
+    /// Makes the next id.
+    ///
+    /// # Errors
+    ///
+    /// If the operating system gives no seed, the time is out of range, or the state file fails.
+    #[inline]
+    pub fn generate(&self) -> Result<Uuid, Error> {
+        let random = ThreadRng.try_next_u64().map_err(Error::Random)?;
+        Ok(compose(self.take(1)?.into(), random))
+    }
+
+    /// Overwrites `ids` with rising ids. Those of other threads may fall between them.
+    ///
+    /// # Errors
+    ///
+    /// As for [`generate`](Self::generate). Part of the slice may then be as it was.
+    pub fn fill(&self, ids: &mut [Uuid]) -> Result<(), Error> {
+        for ids in ids.chunks_mut(CHUNK) {
+            let first = self.take(ids.len() as u64)?;
+            compose_chunk(ids, first.into(), &mut ThreadRng).map_err(Error::Random)?;
+        }
+        Ok(())
+    }
+
+    /// Takes `count` positions in a row, and gives the first.
+    #[inline]
+    fn take(&self, count: u64) -> Result<u64, Error> {
+        let now = self.clock.now().as_millis();
+        let now = u64::try_from(now).ok().filter(|&now| now < END_MILLIS);
+        let now = now.ok_or(Error::TimeOutOfRange)?;
+        loop {
+            // Read before the position: whoever sees a lease's end then also sees its start.
+            let end = self.lease.as_ref().map_or(END_MILLIS, |lease| lease.end().min(END_MILLIS));
+            let first = self.next.0.fetch_add(count, Relaxed);
+            if first >= now << COUNTER_BITS && first + count <= end << COUNTER_BITS {
+                return Ok(first);
+            }
+            self.make_room(now, first, count, end)?;
+        }
+    }
+
+    /// Mends whatever made the `count` positions from `first` unfit. They are skipped.
+    #[cold]
+    fn make_room(&self, now: u64, first: u64, count: u64, end: u64) -> Result<(), Error> {
+        let next = &self.next.0;
+        if first < now << COUNTER_BITS {
+            let start = counter_start(&mut ThreadRng).map_err(Error::Random)?;
+            next.fetch_max(now << COUNTER_BITS | u64::from(start), Relaxed);
+        } else if let Some(lease) = self.lease.as_ref().filter(|_| first + count <= END) {
+            lease.renew(end, now, first >> COUNTER_BITS, |start| {
+                next.fetch_max(start.min(END_MILLIS) << COUNTER_BITS, Relaxed);
+            })?;
+        } else {
+            // However many calls fail, the word never wraps round.
+            next.fetch_min(END, Relaxed);
+            return Err(Error::TimeOutOfRange);
+        }
+        Ok(())
+    }
+}
+
+impl<T: TimeSource> IdGenerator for &SharedV7<T> {
+    type Id = Uuid;
+    type Error = Error;
+
+    #[inline]
+    fn generate(&mut self) -> Result<Uuid, Error> {
+        SharedV7::generate(self)
+    }
+
+    fn fill(&mut self, ids: &mut [Uuid]) -> Result<(), Error> {
+        SharedV7::fill(self, ids)
+    }
+}
+
+impl<T> Drop for SharedV7<T> {
+    fn drop(&mut self) {
+        if let Some(lease) = &self.lease {
+            lease.give_back((*self.next.0.get_mut() >> COUNTER_BITS) + 1);
+        }
+    }
+}
+
+impl<T> fmt::Debug for SharedV7<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SharedV7").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,39 @@
+//! What safe Rust cannot reach: news of a fork, and the processor's cycle counter.
+
+#![allow(unsafe_code)]
+
+/// Has `handler` run in the child of every later `fork`.
+///
+/// The child may hold locks whose owners are gone, so a handler that takes one can hang.
+#[cfg(unix)]
+pub(crate) fn on_fork(handler: extern "C" fn()) {
+    // SAFETY: the call only stores the pointer, which is to a safe function with the signature that
+    // it expects. The C library forgets the handlers of a shared object that is unloaded.
+    let status = unsafe { libc::pthread_atfork(None, None, Some(handler)) };
+    // Its only failure is a failed allocation, which ends a Rust program anyway.
+    assert!(status == 0, "out of memory for a fork handler");
+}
+
+#[cfg(not(unix))]
+pub(crate) fn on_fork(_: extern "C" fn()) {}
+
+/// A count that rises at the processor's nominal frequency, if [`has_steady_cycles`].
+#[cfg(target_arch = "x86_64")]
+#[inline]
+pub(crate) fn cycles() -> u64 {
+    // SAFETY: every x86-64 processor has this instruction, and it touches no memory.
+    unsafe { core::arch::x86_64::_rdtsc() }
+}
+
+/// Whether [`cycles`] goes on counting while the processor idles.
+#[cfg(target_arch = "x86_64")]
+pub(crate) fn has_steady_cycles() -> bool {
+    use core::arch::x86_64::__cpuid;
+    const POWER_LEAF: u32 = 0x8000_0007;
+
+    let is_invariant =
+        __cpuid(0x8000_0000).eax >= POWER_LEAF && __cpuid(POWER_LEAF).edx & 1 << 8 != 0;
+    // Hypervisors often hide that flag, so that a guest can move to another host.
+    let is_virtual = __cpuid(1).ecx & 1 << 31 != 0;
+    is_invariant || is_virtual
+}

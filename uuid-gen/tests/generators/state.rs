@@ -1,0 +1,178 @@
+//! The state file. Real processes are in `processes.rs`.
+
+use std::cell::Cell;
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+use std::{fs, mem, thread};
+
+use tempfile::TempDir;
+use uuid_gen::scoped::Timestamps;
+use uuid_gen::{Error, IdGenerator, SharedV7, StateError, StateFile, Uuid, V6, V7};
+
+use crate::scripted::{NOW, assert_rising, frozen, millis, seeded, take};
+
+/// As the first release writes it.
+const FORMAT_1: &str = "rota-uuid-state 1 00000001700000001000 98dceb7c\n";
+
+struct Folder(TempDir);
+
+impl Folder {
+    fn new() -> Self {
+        Self(TempDir::new().unwrap())
+    }
+
+    fn path(&self) -> PathBuf {
+        self.0.path().join("ids")
+    }
+
+    fn open(&self) -> StateFile {
+        StateFile::open(self.path()).unwrap()
+    }
+
+    fn text(&self) -> String {
+        fs::read_to_string(self.path()).unwrap()
+    }
+
+    fn v7(&self, now: u64) -> impl IdGenerator<Id = Uuid, Error = Error<std::convert::Infallible>> {
+        V7::from_parts(seeded(1), frozen(now)).with_state(self.open())
+    }
+}
+
+#[test]
+fn it_is_written_ahead_and_about_once_a_second() {
+    let (folder, now) = (Folder::new(), Cell::new(NOW));
+    let clock = || Duration::from_millis(now.get());
+    let mut ids = V7::from_parts(seeded(1), clock).with_state(folder.open());
+    let mut records = HashSet::new();
+    for time in NOW..NOW + 3000 {
+        now.set(time);
+        assert_eq!(millis(ids.generate().unwrap()), time);
+        records.insert(folder.text());
+    }
+    assert!(records.len() == 3 && records.contains(FORMAT_1), "{records:?}");
+    assert_eq!(fs::read_dir(&folder.0).unwrap().count(), 1);
+}
+
+#[test]
+fn a_file_of_the_first_format_opens() {
+    let folder = Folder::new();
+    for text in [FORMAT_1, FORMAT_1.trim_end(), &FORMAT_1.replace('\n', "\r\n\r\n")] {
+        fs::write(folder.path(), text).unwrap();
+        assert_eq!(millis(folder.v7(NOW).generate().unwrap()), NOW + 1000);
+        assert_eq!(millis(folder.v7(NOW).generate().unwrap()), NOW + 1001);
+    }
+}
+
+#[test]
+fn restarts_do_not_drive_the_time_ahead() {
+    let folder = Folder::new();
+    for run in 0..20 {
+        assert_eq!(millis(folder.v7(NOW + run).generate().unwrap()), NOW + run);
+        let shared = SharedV7::from_clock(frozen(NOW + run)).with_state(folder.open());
+        drop(shared);
+    }
+    let shared = SharedV7::from_clock(frozen(NOW + 50)).with_state(folder.open());
+    shared.generate().unwrap();
+    drop(shared);
+    for crashes in 0..20 {
+        let mut ids = folder.v7(NOW + 100);
+        let ahead = if crashes == 0 { 0 } else { 990 + 10 * crashes };
+        assert_eq!(millis(ids.generate().unwrap()), NOW + 100 + ahead);
+        mem::forget(ids);
+    }
+}
+
+#[test]
+fn twins_on_one_file_share_nothing_and_a_later_start_is_above_both() {
+    let (folder, now) = (Folder::new(), Cell::new(NOW));
+    let clock = || Duration::from_millis(now.get());
+    let twin = || V6::from_parts(seeded(1), clock).with_node([2; 6]).with_state(folder.open());
+    let (mut twins, mut all) = ([twin(), twin()], HashSet::new());
+    for step in 0..60 {
+        now.set(NOW + step * 70 % 3000);
+        assert!(twins.iter_mut().flat_map(|ids| take(ids, 3000)).all(|id| all.insert(id)));
+    }
+    // The one with the earlier lease must not lower the mark.
+    let [first, second] = twins;
+    drop((second, first));
+    now.set(0);
+    assert!(twin().generate().unwrap() > all.into_iter().max().unwrap());
+}
+
+#[test]
+fn threads_stay_within_the_leases_of_their_generator() {
+    let (folder, readings) = (Folder::new(), AtomicU64::new(0));
+    let clock = || Duration::from_millis(NOW + readings.fetch_add(1, Ordering::Relaxed));
+    let shared = [(); 2].map(|()| SharedV7::from_clock(clock).with_state(folder.open()));
+    let runs = thread::scope(|scope| {
+        let threads = [0, 0, 1, 1].map(|index| {
+            let ids = &shared[index];
+            scope.spawn(move || take(ids, 5000))
+        });
+        threads.map(|thread| thread.join().unwrap())
+    });
+    for ids in &runs {
+        assert_rising(ids, 7);
+    }
+    let times = |runs: &[Vec<_>]| runs.concat().into_iter().map(millis).collect::<HashSet<_>>();
+    assert!(times(&runs[..2]).is_disjoint(&times(&runs[2..])));
+    drop(shared);
+    assert!(folder.v7(0).generate().unwrap() > runs.concat().into_iter().max().unwrap());
+}
+
+#[test]
+fn timestamps_outlast_a_restart_too() {
+    let folder = Folder::new();
+    let name =
+        |now| Timestamps::from_clock(frozen(now)).with_state(folder.open()).generate().unwrap();
+    assert_eq!([name(NOW), name(5)], [NOW * 1_000_000, (NOW + 1) * 1_000_000]);
+}
+
+#[test]
+fn any_damage_is_an_error_and_the_file_stays_as_it_is() {
+    let (folder, good) = (Folder::new(), FORMAT_1.trim_end().as_bytes());
+    let cut = (0..good.len()).map(|len| good[..len].to_vec());
+    let flipped = (0..good.len() * 8).map(|bit| {
+        let mut bytes = good.to_vec();
+        bytes[bit / 8] ^= 1 << (bit % 8);
+        bytes
+    });
+    for bytes in cut.chain(flipped).chain([FORMAT_1.repeat(2).into(), vec![0; 1 << 20]]) {
+        fs::write(folder.path(), &bytes).unwrap();
+        let error = StateFile::open(folder.path()).unwrap_err();
+        assert!(matches!(error, StateError::Damaged { .. } | StateError::NewerFormat { .. }));
+        assert_eq!(fs::read(folder.path()).unwrap(), bytes);
+    }
+    fs::write(folder.path(), "rota-uuid-state 2").unwrap();
+    let newer = StateFile::open(folder.path());
+    assert!(matches!(newer, Err(StateError::NewerFormat { format: 2, .. })));
+    assert!(matches!(StateFile::open(&folder.0), Err(StateError::Damaged { .. })));
+    assert!(matches!(StateFile::open(folder.path().join("a")), Err(StateError::Io { .. })));
+}
+
+#[test]
+fn a_file_that_is_lost_in_use_stops_the_ids_until_it_is_back() {
+    let folder = Folder::new();
+    let (mut owned, shared) = (folder.v7(NOW), SharedV7::new().with_state(folder.open()));
+    fs::remove_file(folder.path()).unwrap();
+    for _ in 0..2 {
+        assert!(matches!(owned.generate(), Err(Error::State(_))));
+        assert!(matches!(shared.generate(), Err(Error::State(_))));
+    }
+    fs::write(folder.path(), FORMAT_1).unwrap();
+    assert_eq!(millis(owned.generate().unwrap()), NOW + 1000);
+}
+
+#[test]
+fn a_mark_past_the_end_of_a_version_stays_an_error() {
+    let folder = Folder::new();
+    folder.v7((1 << 48) - 1).generate().unwrap();
+    let mut v6 = V6::from_parts(seeded(1), frozen(NOW)).with_state(folder.open());
+    let shared = SharedV7::new().with_state(folder.open());
+    for _ in 0..3 {
+        assert!(matches!(v6.generate(), Err(Error::TimeOutOfRange)));
+        assert!(matches!(shared.generate(), Err(Error::TimeOutOfRange)));
+    }
+}
