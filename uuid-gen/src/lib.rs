@@ -35,6 +35,8 @@ mod time;
 mod timeline;
 mod v4;
 mod v7;
+#[cfg(feature = "std")]
+mod wide_chacha;
 
 pub use rand_core;
 pub use uuid::{Uuid, Variant};

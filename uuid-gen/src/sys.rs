@@ -1,4 +1,4 @@
-//! What safe Rust cannot reach: news of a fork, and the processor's cycle counter.
+//! What safe Rust cannot reach: news of a fork, and the processor's cycle counter and wide vectors.
 
 #![allow(unsafe_code)]
 
@@ -36,4 +36,31 @@ pub(crate) fn has_steady_cycles() -> bool {
     // Hypervisors often hide that flag, so that a guest can move to another host.
     let is_virtual = __cpuid(1).ecx & 1 << 31 != 0;
     is_invariant || is_virtual
+}
+
+/// Runs `job`. What is inlined into it is compiled for the best vectors that the processor has.
+#[inline]
+pub(crate) fn with_wide_vectors(job: impl FnOnce()) {
+    #[cfg(target_arch = "x86_64")]
+    {
+        use std::is_x86_feature_detected as has;
+
+        #[target_feature(enable = "avx512f")]
+        fn with_avx512(job: impl FnOnce()) {
+            job();
+        }
+        #[target_feature(enable = "avx2")]
+        fn with_avx2(job: impl FnOnce()) {
+            job();
+        }
+        // Processors from before VBMI2 slow the whole core down for AVX-512.
+        if has!("avx512f") && has!("avx512vbmi2") {
+            // SAFETY: the processor has the feature, and the function is otherwise safe.
+            return unsafe { with_avx512(job) };
+        } else if has!("avx2") {
+            // SAFETY: as above.
+            return unsafe { with_avx2(job) };
+        }
+    }
+    job();
 }

@@ -3,14 +3,12 @@
 use core::cell::RefCell;
 use core::fmt;
 
-use rand_chacha::ChaCha12Core;
-use rand_core::block::Generator;
 use rand_core::utils::next_word_via_fill;
-use rand_core::{SeedableRng, TryCryptoRng, TryRng};
+use rand_core::{TryCryptoRng, TryRng};
 
+use crate::wide_chacha::{OUTPUT_LEN as BUFFER_LEN, WideChaCha};
 use crate::{OsError, SeedError, epoch};
 
-const BUFFER_LEN: usize = 256;
 const BUFFERS_PER_SEED: usize = (64 << 10) / BUFFER_LEN;
 
 type Seeder = fn(&mut [u8]) -> Result<(), getrandom::Error>;
@@ -24,7 +22,7 @@ pub struct SystemRng {
     buffer: [u8; BUFFER_LEN],
     used: usize,
     epoch: usize,
-    cipher: Option<ChaCha12Core>,
+    cipher: Option<WideChaCha>,
     buffers_left: usize,
     seeder: Seeder,
 }
@@ -63,8 +61,9 @@ impl SystemRng {
     ///
     /// If either source fails. Neither stands in for the other.
     pub fn mixed_with<N: TryRng + ?Sized>(noise: &mut N) -> Result<Self, SeedError<N::Error>> {
-        let cipher = ChaCha12Core::try_from_rng(noise).map_err(SeedError::Noise)?;
-        let mut rng = Self { cipher: Some(cipher), ..Self::new() };
+        let mut key = [0; 32];
+        noise.try_fill_bytes(&mut key).map_err(SeedError::Noise)?;
+        let mut rng = Self { cipher: Some(WideChaCha::new(key)), ..Self::new() };
         rng.refill().map_err(SeedError::Os)?;
         Ok(rng)
     }
@@ -100,34 +99,26 @@ impl SystemRng {
                 self.cipher.insert(cipher)
             }
         };
-        self.buffer = next_buffer(cipher);
+        cipher.generate(&mut self.buffer);
         self.used = 0;
         self.buffers_left -= 1;
         Ok(())
     }
 
     #[cold]
-    fn next_cipher(&mut self) -> Result<ChaCha12Core, OsError> {
+    fn next_cipher(&mut self) -> Result<WideChaCha, OsError> {
         // Read first, so that a `reseed` from now on is not missed.
         let epoch = epoch::watch();
         let mut seed = [0; 32];
         (self.seeder)(&mut seed).map_err(OsError)?;
         if let Some(cipher) = &mut self.cipher {
-            seed.iter_mut().zip(next_buffer(cipher)).for_each(|(byte, old)| *byte ^= old);
+            let mut stream = [0; BUFFER_LEN];
+            cipher.generate(&mut stream);
+            seed.iter_mut().zip(stream).for_each(|(byte, old)| *byte ^= old);
         }
         (self.epoch, self.buffers_left) = (epoch, BUFFERS_PER_SEED);
-        Ok(ChaCha12Core::from_seed(seed))
+        Ok(WideChaCha::new(seed))
     }
-}
-
-#[inline]
-fn next_buffer(cipher: &mut ChaCha12Core) -> [u8; BUFFER_LEN] {
-    let (mut words, mut bytes) = ([0; BUFFER_LEN / 4], [0; BUFFER_LEN]);
-    cipher.generate(&mut words);
-    for (bytes, word) in bytes.as_chunks_mut().0.iter_mut().zip(words) {
-        *bytes = word.to_le_bytes();
-    }
-    bytes
 }
 
 impl Default for SystemRng {
@@ -197,10 +188,7 @@ impl TryRng for ThreadRng {
 mod tests {
     use std::vec::Vec;
 
-    use rand_core::Rng;
-
     use super::*;
-    use crate::SeededRng;
 
     const BROKEN: Seeder = |_| Err(getrandom::Error::UNSUPPORTED);
     const CONSTANT: Seeder = |seed| {
@@ -214,17 +202,20 @@ mod tests {
     }
 
     #[test]
-    fn it_is_chacha12_and_every_64_kib_mixes_its_stream_into_a_new_seed() {
+    fn it_gives_the_ciphers_stream_and_every_64_kib_mixes_it_into_a_new_seed() {
         let mut rng = SystemRng { seeder: CONSTANT, ..SystemRng::new() };
-        let mut plain = SeededRng::from_seed([7; 32]);
+        let mut seed = [7; 32];
         for _ in 0..3 {
+            let (mut cipher, mut buffers) = (WideChaCha::new(seed), std::vec![[0; BUFFER_LEN]; 65]);
+            for buffer in &mut buffers {
+                cipher.generate(buffer);
+            }
+            let (given, kept) = buffers.as_flattened().split_at(64 << 10);
             let lens = [1, 7, 16, 0, 1000, 8, 4000];
             let rest = (64 << 10) - lens.iter().sum::<usize>();
             let ours = lens.into_iter().chain([rest]).flat_map(|len| read(&mut rng, len).unwrap());
-            assert!(ours.eq(read(&mut plain, 64 << 10).unwrap()));
-            let mut seed = [0; 32];
-            plain.fill_bytes(&mut seed);
-            plain = SeededRng::from_seed(seed.map(|byte| byte ^ 7));
+            assert!(ours.eq(given.iter().copied()));
+            seed = core::array::from_fn(|index| kept[index] ^ 7);
         }
     }
 

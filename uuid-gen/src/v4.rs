@@ -60,7 +60,7 @@ impl<R: TryRng<Error: 'static>> IdGenerator for V4<R> {
     fn generate(&mut self) -> Result<Uuid, Self::Error> {
         let mut bytes = [0; 16];
         self.rng.try_fill_bytes(&mut bytes).map_err(Error::Random)?;
-        Ok(Builder::from_random_bytes(bytes).into_uuid())
+        Ok(compose(bytes))
     }
 
     fn fill(&mut self, ids: &mut [Uuid]) -> Result<(), Self::Error> {
@@ -69,11 +69,21 @@ impl<R: TryRng<Error: 'static>> IdGenerator for V4<R> {
             let random = &mut random[..ids.len()];
             self.rng.try_fill_bytes(random.as_flattened_mut()).map_err(Error::Random)?;
             for (id, &mut bytes) in ids.iter_mut().zip(random) {
-                *id = Builder::from_random_bytes(bytes).into_uuid();
+                *id = compose(bytes);
             }
         }
         Ok(())
     }
+}
+
+/// The builder's layout, as two masks. Its own writes of single bytes stall the read of the whole id.
+#[inline]
+fn compose(random: [u8; 16]) -> Uuid {
+    const fn built(filler: u8) -> u128 {
+        u128::from_ne_bytes(Builder::from_random_bytes([filler; 16]).into_uuid().into_bytes())
+    }
+    let bits = u128::from_ne_bytes(random) & const { built(0xFF) } | const { built(0) };
+    Uuid::from_bytes(bits.to_ne_bytes())
 }
 
 impl<R> fmt::Debug for V4<R> {

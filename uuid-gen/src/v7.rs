@@ -122,14 +122,15 @@ pub(crate) fn counter_start<R: TryRng>(rng: &mut R) -> Result<u32, R::Error> {
 /// The id at `position`, with the low 54 bits of `random`.
 #[inline]
 pub(crate) fn compose(position: u128, random: u64) -> Uuid {
-    // The builder writes the variant over two bits, so the counter is split around them: 12 bits
-    // in `rand_a`, and 8 at the top of `rand_b`.
-    let rand_a = (position >> 8) as u16 & 0xFFF;
+    // The builder gives version and variant. It would write the fields a byte at a time, which
+    // costs more than drawing them.
+    const BLANK: (u64, u64) =
+        Builder::from_unix_timestamp_millis(0, &[0; 10]).into_uuid().as_u64_pair();
+    // The variant splits the counter: 12 bits are in `rand_a`, and 8 at the top of `rand_b`.
+    let millis = (position >> COUNTER_BITS) as u64;
+    let rand_a = (position >> 8) as u64 & 0xFFF;
     let rand_b = u64::from(position as u8) << 54 | random & ((1 << 54) - 1);
-    let mut bytes = [0; 10];
-    bytes[..2].copy_from_slice(&rand_a.to_be_bytes());
-    bytes[2..].copy_from_slice(&rand_b.to_be_bytes());
-    Builder::from_unix_timestamp_millis((position >> COUNTER_BITS) as u64, &bytes).into_uuid()
+    Uuid::from_u64_pair(millis << 16 | rand_a | BLANK.0, rand_b | BLANK.1)
 }
 
 /// At most [`CHUNK`] ids, at the positions from `first` on.
