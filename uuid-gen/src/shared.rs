@@ -162,3 +162,11 @@ impl<T> fmt::Debug for SharedV7<T> {
         f.debug_struct("SharedV7").finish_non_exhaustive()
     }
 }
+
+#[test]
+fn a_thread_that_is_late_in_moving_to_its_millisecond_does_not_move_others_back() {
+    let ids = SharedV7::from_clock(|| core::time::Duration::from_millis(9));
+    let taken = ids.take(1).unwrap();
+    ids.make_room(8, 0, 1, END_MILLIS).unwrap();
+    assert_eq!(ids.next.0.load(Relaxed), taken + 1);
+}
