@@ -120,7 +120,9 @@ fn processes_that_race_to_create_one_state_file_get_times_of_their_own() {
         command.current_dir(&folder);
         printed_by(command)
     };
-    let runs = std::thread::scope(|scope| [(); 8].map(|()| scope.spawn(run)).map(|run| run.join()));
+    let runs = std::thread::scope(|scope| {
+        [(); 8].map(|()| scope.spawn(run)).map(std::thread::ScopedJoinHandle::join)
+    });
     let ids = runs.map(Result::unwrap).concat();
     let times: HashSet<_> = ids.into_iter().map(|id| Details::of(id).time).collect();
     assert_eq!((times.len(), std::fs::read_dir(&folder).unwrap().count()), (16_000, 1));
