@@ -137,12 +137,13 @@ fn inspect_reads_any_spelling_and_goes_on_after_a_bad_one() {
     let lines = "\u{feff}URN:UUID:017f22e2-79b0-7cc3-98c4-dc0c0c07398f\r\n\r\n\x1b[2J\n\
                  00000000-0000-8002-aad2-000000000009";
     let lamport = "00000000-0000-8002-aad2-000000000009  version 8  Lamport stamp 42@9\n";
-    let inspect = |input: &str| {
+    let inspect = |input: &[u8]| {
         assert_cmd::Command::from_std(rota_uuid("inspect -")).write_stdin(input).assert()
     };
-    let outcome = inspect(lines).code(2).stdout(format!("{v7}{lamport}"));
+    let outcome = inspect(lines.as_bytes()).code(2).stdout(format!("{v7}{lamport}"));
     assert!(outcome.get_output().stderr.starts_with(br#"rota: line 3: cannot read "\u{1b}[2J""#));
-    inspect(&"0".repeat(2000))
+    inspect(b"\xff\n017f22e279b07cc398c4dc0c0c07398f").code(2).stdout(v7);
+    inspect(&[b'0'; 2000])
         .code(2)
         .stderr("rota: line 1: more than 1024 bytes; give one id a line\n");
 }

@@ -11,6 +11,9 @@ static EPOCH: AtomicUsize = AtomicUsize::new(1);
 /// byte. That covers the free functions and all generators on the default source.
 ///
 /// Call it when a virtual machine or a container is restored from a snapshot. A fork needs no call.
+///
+/// As after a fork, each generator with a state file skips the time that it has reserved, up to a
+/// second, and each with a given node draws a new clock sequence.
 #[cfg(feature = "std")]
 pub fn reseed() {
     EPOCH.fetch_add(1, Ordering::Relaxed);
@@ -25,7 +28,7 @@ pub(crate) fn watch() -> usize {
     // Not a `Once`: a fork in the middle of one would hang the child. A second handler is harmless.
     static IS_WATCHING: AtomicBool = AtomicBool::new(false);
     if !IS_WATCHING.load(Ordering::Acquire) {
-        crate::sys::on_fork(in_child);
+        crate::sys::on_fork(None, None, in_child);
         IS_WATCHING.store(true, Ordering::Release);
     }
     current()

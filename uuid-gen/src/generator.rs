@@ -44,3 +44,17 @@ impl<G: IdGenerator + ?Sized> IdGenerator for &mut G {
         G::fill(self, ids)
     }
 }
+
+#[cfg(feature = "std")]
+impl<G: IdGenerator + ?Sized> IdGenerator for std::boxed::Box<G> {
+    type Id = G::Id;
+    type Error = G::Error;
+
+    fn generate(&mut self) -> Result<G::Id, G::Error> {
+        G::generate(self)
+    }
+
+    fn fill(&mut self, ids: &mut [G::Id]) -> Result<(), G::Error> {
+        G::fill(self, ids)
+    }
+}

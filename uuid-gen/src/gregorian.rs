@@ -45,9 +45,14 @@ pub struct Gregorian<const SORTED: bool, R, T> {
     rng: R,
     clock: T,
     timeline: Timeline,
-    node: Option<[u8; 6]>,
-    /// With a given node: the clock sequence, and the epoch in which it was drawn.
-    sequence: Option<(u16, usize)>,
+    given: Option<GivenNode>,
+}
+
+struct GivenNode {
+    node: [u8; 6],
+    sequence: u16,
+    /// When the sequence was drawn.
+    epoch: usize,
 }
 
 #[cfg(feature = "std")]
@@ -76,17 +81,22 @@ impl<const SORTED: bool, R: TryRng> Gregorian<SORTED, R, SystemClock> {
 impl<const SORTED: bool, R: TryRng, T: TimeSource> Gregorian<SORTED, R, T> {
     /// A generator on `rng` and `clock`.
     pub const fn from_parts(rng: R, clock: T) -> Self {
-        Self { rng, clock, timeline: Timeline::new(&SCALE), node: None, sequence: None }
+        Self { rng, clock, timeline: Timeline::new(&SCALE), given: None }
     }
 
     /// Puts `node` in every id.
     ///
     /// Only the 14 random bits of the clock sequence then set two generators on one node apart, so
-    /// give them one state file. The child of a fork draws a sequence other than its parent's.
-    #[must_use]
-    pub const fn with_node(mut self, node: [u8; 6]) -> Self {
-        self.node = Some(node);
-        self
+    /// give them one state file. The sequence is drawn now, so that the child of any later fork can
+    /// draw one that differs from it.
+    ///
+    /// # Errors
+    ///
+    /// If the random source fails.
+    pub fn with_node(mut self, node: [u8; 6]) -> Result<Self, Error<R::Error>> {
+        let sequence = (self.rng.try_next_u32().map_err(Error::Random)? % SEQUENCES) as u16;
+        self.given = Some(GivenNode { node, sequence, epoch: epoch::watch() });
+        Ok(self)
     }
 
     /// Keeps the times of its ids above all that were used with `file`.
@@ -103,19 +113,18 @@ impl<const SORTED: bool, R: TryRng, T: TimeSource> Gregorian<SORTED, R, T> {
     }
 
     fn sequence_and_node(&mut self) -> Result<(u16, [u8; 6]), R::Error> {
-        let Some(node) = self.node else {
+        let Some(given) = &mut self.given else {
             let [low, high, mut node @ ..] = self.rng.try_next_u64()?.to_le_bytes();
             node[0] |= 1;
             return Ok((u16::from_le_bytes([low, high]), node));
         };
-        let sequence = match self.sequence {
-            Some((sequence, epoch)) if epoch == epoch::current() => return Ok((sequence, node)),
-            Some((old, _)) => u32::from(old) + 1 + self.rng.try_next_u32()? % (SEQUENCES - 1),
-            None => self.rng.try_next_u32()?,
-        };
-        let sequence = (sequence % SEQUENCES) as u16;
-        self.sequence = Some((sequence, epoch::watch()));
-        Ok((sequence, node))
+        let epoch = epoch::current();
+        if given.epoch != epoch {
+            let step = 1 + self.rng.try_next_u32()? % (SEQUENCES - 1);
+            given.sequence = ((u32::from(given.sequence) + step) % SEQUENCES) as u16;
+            given.epoch = epoch;
+        }
+        Ok((given.sequence, given.node))
     }
 }
 

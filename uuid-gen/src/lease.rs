@@ -3,8 +3,8 @@
 //! A state file holds one number, its mark: no id has been made for that millisecond or a later one.
 //!
 //! 1. A lease starts at the mark, and raises it on disk before any id is made.
-//! 2. It ends a second after the clock's time, and no sooner than 10 ms after its first id. So quick
-//!    restarts do not add up their seconds.
+//! 2. It ends a second after the clock's time, or just after the ids that are asked for if that is
+//!    later. So quick restarts do not add up their seconds.
 //! 3. A fork ends it for the child.
 //! 4. The unused part is given back, unless a later lease has raised the mark.
 
@@ -13,7 +13,6 @@ use core::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use crate::{StateError, StateFile, epoch};
 
 const AHEAD_MILLIS: u64 = 1000;
-const SHORTEST_MILLIS: u64 = 10;
 
 /// All times are Unix milliseconds. The file's lock also keeps threads apart: a mutex could be held
 /// at a fork, and hang the child.
@@ -37,7 +36,7 @@ impl Lease {
         if is_ours { self.end.load(Ordering::Acquire) } else { 0 }
     }
 
-    /// Follows the lease that ends at `old_end` with one for ids from `wanted` on, unless another
+    /// Follows the lease that ends at `old_end` with one that reaches `wanted`, unless another
     /// thread has done so. `move_to` gets its start before any thread can see its end.
     pub(crate) fn renew(
         &self,
@@ -52,7 +51,7 @@ impl Lease {
             return Ok(());
         }
         let start = file.read()?;
-        let end = (now + AHEAD_MILLIS).max(start.max(wanted).saturating_add(SHORTEST_MILLIS));
+        let end = (now + AHEAD_MILLIS).max(start.max(wanted).saturating_add(1));
         file.write(end)?;
         move_to(start);
         self.start.store(start, Ordering::Relaxed);

@@ -12,6 +12,8 @@ mod details;
 mod epoch;
 mod error;
 #[cfg(feature = "std")]
+mod fork_gate;
+#[cfg(feature = "std")]
 mod functions;
 mod generator;
 mod gregorian;

@@ -101,7 +101,7 @@ impl<T: TimeSource> SharedV7<T> {
     /// Takes `count` positions in a row, and gives the first.
     #[inline]
     fn take(&self, count: u64) -> Result<u64, Error> {
-        let now = self.clock.now().as_millis();
+        let now = self.clock.recent().as_millis();
         let now = u64::try_from(now).ok().filter(|&now| now < END_MILLIS);
         let now = now.ok_or(Error::TimeOutOfRange)?;
         loop {
@@ -123,7 +123,7 @@ impl<T: TimeSource> SharedV7<T> {
             let start = counter_start(&mut ThreadRng).map_err(Error::Random)?;
             next.fetch_max(now << COUNTER_BITS | u64::from(start), Relaxed);
         } else if let Some(lease) = self.lease.as_ref().filter(|_| first + count <= END) {
-            lease.renew(end, now, first >> COUNTER_BITS, |start| {
+            lease.renew(end, now, (first + count) >> COUNTER_BITS, |start| {
                 next.fetch_max(start.min(END_MILLIS) << COUNTER_BITS, Relaxed);
             })?;
         } else {
@@ -132,6 +132,20 @@ impl<T: TimeSource> SharedV7<T> {
             return Err(Error::TimeOutOfRange);
         }
         Ok(())
+    }
+}
+
+impl<T: TimeSource> IdGenerator for SharedV7<T> {
+    type Id = Uuid;
+    type Error = Error;
+
+    #[inline]
+    fn generate(&mut self) -> Result<Uuid, Error> {
+        Self::generate(self)
+    }
+
+    fn fill(&mut self, ids: &mut [Uuid]) -> Result<(), Error> {
+        Self::fill(self, ids)
     }
 }
 

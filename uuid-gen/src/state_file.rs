@@ -9,6 +9,8 @@ use std::time::Instant;
 use std::vec::Vec;
 use std::{format, thread};
 
+use crate::fork_gate::NoFork;
+
 const MAGIC: &str = "rota-uuid-state";
 const FORMAT: u32 = 1;
 const LONGEST_RECORD: u64 = 256;
@@ -60,17 +62,24 @@ impl StateFile {
         if !fs::metadata(&self.path).map_err(|error| self.failed(error))?.is_file() {
             return Err(self.damaged("it is not a regular file"));
         }
-        let file = File::options().read(true).write(true).open(&self.path);
-        let (file, start) = (file.map_err(|error| self.failed(error))?, Instant::now());
+        let start = Instant::now();
         loop {
-            match file.try_lock() {
-                Ok(()) => return Ok(Locked { state: self, file }),
-                Err(TryLockError::Error(error)) => return Err(self.failed(error)),
-                Err(TryLockError::WouldBlock) if start.elapsed() > LOCK_TIMEOUT => {
-                    return Err(StateError::Busy { path: self.path.clone() });
-                }
-                Err(TryLockError::WouldBlock) => thread::sleep(Duration::from_micros(500)),
+            if let Some(locked) = self.try_lock().map_err(|error| self.failed(error))? {
+                return Ok(locked);
+            } else if start.elapsed() > LOCK_TIMEOUT {
+                return Err(StateError::Busy { path: self.path.clone() });
             }
+            thread::sleep(Duration::from_micros(500));
+        }
+    }
+
+    fn try_lock(&self) -> io::Result<Option<Locked<'_>>> {
+        let no_fork = NoFork::new();
+        let file = File::options().read(true).write(true).open(&self.path)?;
+        match file.try_lock() {
+            Ok(()) => Ok(Some(Locked { state: self, file, _no_fork: no_fork })),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(error)) => Err(error),
         }
     }
 
@@ -99,6 +108,8 @@ impl StateFile {
 pub(crate) struct Locked<'a> {
     state: &'a StateFile,
     file: File,
+    /// After the file, so that it is dropped once that is closed.
+    _no_fork: NoFork,
 }
 
 impl Locked<'_> {
@@ -132,7 +143,8 @@ impl Locked<'_> {
     }
 }
 
-/// Closing is not enough: a child that was forked meanwhile has the file open too.
+/// Closing is not enough: a child that is being spawned, which runs no fork handlers, has the
+/// file open too.
 impl Drop for Locked<'_> {
     fn drop(&mut self) {
         let _ = self.file.unlock();

@@ -2,20 +2,24 @@
 
 #![allow(unsafe_code)]
 
-/// Has `handler` run in the child of every later `fork`.
+type Handler = extern "C" fn();
+
+/// Has the handlers run before every later `fork`, and after it on each side.
 ///
 /// The child may hold locks whose owners are gone, so a handler that takes one can hang.
 #[cfg(unix)]
-pub(crate) fn on_fork(handler: extern "C" fn()) {
-    // SAFETY: the call only stores the pointer, which is to a safe function with the signature that
+pub(crate) fn on_fork(before: Option<Handler>, in_parent: Option<Handler>, in_child: Handler) {
+    let [before, in_parent, in_child] =
+        [before, in_parent, Some(in_child)].map(|handler| handler.map(|handler| handler as _));
+    // SAFETY: the call only stores the pointers, which are to safe functions with the signature that
     // it expects. The C library forgets the handlers of a shared object that is unloaded.
-    let status = unsafe { libc::pthread_atfork(None, None, Some(handler)) };
+    let status = unsafe { libc::pthread_atfork(before, in_parent, in_child) };
     // Its only failure is a failed allocation, which ends a Rust program anyway.
     assert!(status == 0, "out of memory for a fork handler");
 }
 
 #[cfg(not(unix))]
-pub(crate) fn on_fork(_: extern "C" fn()) {}
+pub(crate) fn on_fork(_: Option<Handler>, _: Option<Handler>, _: Handler) {}
 
 /// A count that rises at the processor's nominal frequency, if [`has_steady_cycles`].
 #[cfg(target_arch = "x86_64")]

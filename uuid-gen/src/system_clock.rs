@@ -4,21 +4,24 @@ use std::time::SystemTime;
 
 use crate::{TimeSource, UnixTime};
 
-/// The operating system's wall time, at most 1 ms late.
+/// The operating system's wall time.
 ///
-/// Asking the system costs more than all the rest of an id. So on x86-64 a thread reuses its last
-/// reading for 2^17 processor cycles, about 50 µs. To ask each time, give `SystemTime::now` as the
-/// clock instead.
+/// Asking the system costs more than all the rest of a version 7 id. So on x86-64,
+/// [`recent`](TimeSource::recent) reuses the thread's last reading for 2^17 processor cycles, about
+/// 50 µs. To ask each time, give `SystemTime::now` as the clock instead.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct SystemClock;
 
 impl TimeSource for SystemClock {
     #[inline]
     fn now(&self) -> UnixTime {
-        #[cfg(target_arch = "x86_64")]
-        return recent::at(crate::sys::cycles(), || SystemTime::now().into());
-        #[cfg(not(target_arch = "x86_64"))]
-        return SystemTime::now().into();
+        SystemTime::now().into()
+    }
+
+    #[cfg(target_arch = "x86_64")]
+    #[inline]
+    fn recent(&self) -> UnixTime {
+        recent::at(crate::sys::cycles(), || self.now())
     }
 }
 

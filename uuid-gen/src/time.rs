@@ -6,10 +6,17 @@ const NANOS_PER_SECOND: u32 = 1_000_000_000;
 
 /// Where a generator reads the time. It may stand still or step back.
 ///
-/// A function is one if it returns a `SystemTime`, or a [`Duration`] since 1970.
+/// A function is one if it returns a `SystemTime`, or a [`Duration`] since 1970. So a clock that is
+/// shared is given as `|| clock.now()`.
 pub trait TimeSource {
     /// The time now.
     fn now(&self) -> UnixTime;
+
+    /// The time at most 1 ms ago, which may be cheaper to give. Version 7 asks for this.
+    #[inline]
+    fn recent(&self) -> UnixTime {
+        self.now()
+    }
 }
 
 impl<F: Fn() -> T, T: Into<UnixTime>> TimeSource for F {
@@ -23,8 +30,10 @@ impl<F: Fn() -> T, T: Into<UnixTime>> TimeSource for F {
 ///
 /// Unlike `SystemTime`, it holds the time of every UUID on every platform, and needs no `std`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct UnixTime {
     seconds: i64,
+    #[cfg_attr(feature = "serde", serde(deserialize_with = "within_a_second"))]
     nanos: u32,
 }
 
@@ -58,6 +67,16 @@ impl UnixTime {
         self.nanos
     }
 
+    /// The same time, if this platform's `SystemTime` can hold it.
+    #[cfg(feature = "std")]
+    pub fn to_system_time(self) -> Option<std::time::SystemTime> {
+        let (epoch, whole) =
+            (std::time::UNIX_EPOCH, Duration::from_secs(self.seconds.unsigned_abs()));
+        let second =
+            if self.seconds < 0 { epoch.checked_sub(whole) } else { epoch.checked_add(whole) };
+        second?.checked_add(Duration::from_nanos(self.nanos.into()))
+    }
+
     /// In units of `nanos`, which must divide a second. It avoids a slow 128-bit division.
     #[inline]
     pub(crate) fn in_units(self, nanos: u32) -> i128 {
@@ -85,17 +104,10 @@ impl From<std::time::SystemTime> for UnixTime {
     }
 }
 
-/// As its nanoseconds.
 #[cfg(feature = "serde")]
-impl serde::Serialize for UnixTime {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_i128(self.as_nanos())
-    }
-}
-
-#[cfg(feature = "serde")]
-impl<'de> serde::Deserialize<'de> for UnixTime {
-    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        i128::deserialize(deserializer).map(Self::from_nanos)
+fn within_a_second<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<u32, D::Error> {
+    match serde::Deserialize::deserialize(deserializer)? {
+        nanos @ ..NANOS_PER_SECOND => Ok(nanos),
+        _ => Err(serde::de::Error::custom("`nanos` must be less than a second")),
     }
 }

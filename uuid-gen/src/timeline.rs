@@ -8,7 +8,7 @@ use crate::{StateFile, lease::Lease};
 
 /// How a kind of id counts time. Position 0 is the start of 1970.
 pub(crate) struct Scale {
-    /// At least 1,000, so that the shortest lease holds a whole chunk of a batch.
+    /// At least 256, so that the shortest lease holds a whole chunk of a batch.
     #[cfg_attr(not(feature = "std"), expect(dead_code))]
     pub(crate) per_milli: i128,
     pub(crate) range: Range<i128>,
@@ -55,8 +55,11 @@ impl Timeline {
         };
         #[cfg(feature = "std")]
         let first = match &self.lease {
-            Some(lease) if first + count > i128::from(lease.end()) * self.scale.per_milli => {
-                self.renew(lease, now, first)?
+            // No lease covers a time before 1970.
+            Some(lease)
+                if first.max(0) + count > i128::from(lease.end()) * self.scale.per_milli =>
+            {
+                self.renew(lease, now, first..first + count)?
             }
             _ => first,
         };
@@ -72,11 +75,16 @@ impl Timeline {
         self.lease = Some(Lease::new(file));
     }
 
-    /// Gives the first position of a new lease, from `wanted` on.
+    /// Gives the first of as many positions in a new lease, from those `wanted` on.
     #[cold]
-    fn renew(&self, lease: &Lease, now: i128, wanted: i128) -> Result<i128, crate::StateError> {
-        let mut first = wanted;
-        lease.renew(lease.end(), self.millis(now), self.millis(wanted), |start| {
+    fn renew(
+        &self,
+        lease: &Lease,
+        now: i128,
+        wanted: Range<i128>,
+    ) -> Result<i128, crate::StateError> {
+        let mut first = wanted.start;
+        lease.renew(lease.end(), self.millis(now), self.millis(wanted.end - 1), |start| {
             first = first.max(i128::from(start) * self.scale.per_milli);
         })?;
         Ok(first)

@@ -83,7 +83,7 @@ impl<R: TryRng, T: TimeSource> V7<R, T> {
 
     #[inline]
     fn take(&mut self, count: usize) -> Result<u128, Error<R::Error>> {
-        let now = self.clock.now().as_millis() << COUNTER_BITS;
+        let now = self.clock.recent().as_millis() << COUNTER_BITS;
         self.timeline.take(now, count, || counter_start(&mut self.rng)).map(i128::cast_unsigned)
     }
 }
@@ -175,10 +175,12 @@ pub fn v7_range<T: Copy + Into<UnixTime>>(
     let all = 0..END_MILLIS * NANOS_PER_MILLI;
     let first = nanos(times.start_bound(), 1, all.start);
     let last = nanos(times.end_bound(), -1, all.end - 1);
-    if !all.contains(&first) || !all.contains(&last) {
-        return Err(RangeError::OutOfRange);
-    } else if first > last {
+    let is_bounded = !matches!(times.start_bound(), Bound::Unbounded)
+        && !matches!(times.end_bound(), Bound::Unbounded);
+    if is_bounded && first > last {
         return Err(RangeError::Empty);
+    } else if !all.contains(&first) || !all.contains(&last) {
+        return Err(RangeError::OutOfRange);
     }
     let id = |nanos, filler| {
         let millis = i128::cast_unsigned(nanos / NANOS_PER_MILLI) as u64;

@@ -12,11 +12,12 @@ fn main() -> std::process::ExitCode {
 mod unix {
     use std::collections::HashSet;
     use std::io::{self, Read, Write};
+    use std::os::unix::fs::MetadataExt;
     use std::path::Path;
     use std::process::{self, Command, ExitCode, Stdio};
-    use std::sync::atomic::{AtomicU64, Ordering};
+    use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
     use std::time::Duration;
-    use std::{env, iter};
+    use std::{env, fs, iter, thread};
 
     use fork::Fork;
     use libtest_mimic::{Arguments, Trial};
@@ -44,6 +45,8 @@ mod unix {
             after_a_fork_no_id_is_shared_even_with_the_clock_frozen,
             after_a_fork_a_seeded_generator_repeats_unless_it_has_a_state_file,
             a_child_does_not_give_back_its_parents_time,
+            a_fork_before_the_first_id_still_sets_a_given_node_apart,
+            a_child_never_inherits_an_open_state_file,
             a_reseed_reaches_generators_that_exist,
             after_a_kill_and_with_the_clock_set_back_every_new_id_is_higher,
         ];
@@ -56,13 +59,13 @@ mod unix {
         let mixed = SystemRng::mixed_with(&mut SeededRng::seed_from_u64(1)).unwrap();
         let makers: [(u8, Maker<'_>); _] = [
             (1, maker(V1::from_parts(rng(), frozen))),
-            (1, maker(V1::from_parts(rng(), frozen).with_node([2; 6]))),
+            (1, maker(V1::from_parts(rng(), frozen).with_node([2; 6]).unwrap())),
             (1, Box::new(|| uuid_gen::v1_at(frozen()).unwrap())),
             (4, maker(V4::new())),
             (4, maker(V4::from_rng(mixed))),
             (4, Box::new(|| uuid_gen::v4().unwrap())),
             (6, maker(V6::from_parts(rng(), frozen))),
-            (6, maker(V6::from_parts(rng(), frozen).with_node([2; 6]))),
+            (6, maker(V6::from_parts(rng(), frozen).with_node([2; 6]).unwrap())),
             (6, Box::new(|| uuid_gen::v6().unwrap())),
             (7, maker(V7::from_parts(rng(), frozen))),
             (7, maker(&shared)),
@@ -91,17 +94,50 @@ mod unix {
         let path = folder.path().join("ids");
         let mut ids = Some(V7::new().with_state(StateFile::open(&path).unwrap()));
         ids.as_mut().unwrap().generate().unwrap();
-        let before = std::fs::read(&path).unwrap();
+        let before = fs::read(&path).unwrap();
         in_child(|| {
             ids = None;
             Vec::new()
         });
-        assert_eq!(std::fs::read(&path).unwrap(), before);
+        assert_eq!(fs::read(&path).unwrap(), before);
+    }
+
+    /// Both sides draw the same bytes, as they otherwise would only by chance.
+    fn a_fork_before_the_first_id_still_sets_a_given_node_apart() {
+        let ids = V6::from_parts(SeededRng::seed_from_u64(1), frozen).with_node([2; 6]).unwrap();
+        assert_eq!(distinct_across_a_fork(&mut maker(ids)), 2000);
+    }
+
+    fn a_child_never_inherits_an_open_state_file() {
+        let folder = tempfile::tempdir().unwrap();
+        let (path, is_done) = (folder.path().join("ids"), AtomicBool::new(false));
+        let file = StateFile::open(&path).unwrap();
+        let id = || V7::new().with_state(file.clone()).generate().unwrap();
+        let inode = |path: &Path| fs::metadata(path).map(|file| (file.dev(), file.ino())).ok();
+        let is_open = || {
+            let mut open = fs::read_dir("/dev/fd").unwrap();
+            open.any(|entry| inode(&entry.unwrap().path()) == inode(&path))
+        };
+        let made = thread::scope(|scope| {
+            scope.spawn(|| {
+                while !is_done.load(Ordering::Relaxed) {
+                    id();
+                }
+            });
+            let forks = iter::repeat_with(|| {
+                thread::sleep(Duration::from_millis(1));
+                in_child(|| if is_open() { Vec::new() } else { vec![id()] })
+            });
+            let made = forks.take(30).flatten().count();
+            is_done.store(true, Ordering::Relaxed);
+            made
+        });
+        assert_eq!(made, 30);
     }
 
     /// Of all that a reseed renews, only a given node's clock sequence shows from outside.
     fn a_reseed_reaches_generators_that_exist() {
-        let mut ids = V6::new().with_node([2; 6]);
+        let mut ids = V6::new().with_node([2; 6]).unwrap();
         let mut sequence = || Details::of(ids.generate().unwrap()).clock_sequence;
         let before = sequence();
         assert_eq!(sequence(), before);

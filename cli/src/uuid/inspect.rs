@@ -45,18 +45,18 @@ pub(super) fn run(args: &Args) -> Result<(), Failure> {
 
 /// The lines of standard input that are not blank, with their numbers.
 fn for_each_line(mut take: impl FnMut(u64, &str) -> Result<(), Failure>) -> Result<(), Failure> {
-    let (mut input, mut line) = (io::stdin().lock(), String::new());
+    let (mut input, mut line) = (io::stdin().lock(), Vec::new());
     for number in 1.. {
         let blame = |cause: &dyn fmt::Display| Failure::input(format!("line {number}: {cause}"));
         line.clear();
-        match input.by_ref().take(LONGEST_LINE + 1).read_line(&mut line) {
+        match input.by_ref().take(LONGEST_LINE + 1).read_until(b'\n', &mut line) {
             Ok(0) => break,
             Ok(len) if len as u64 > LONGEST_LINE => {
                 return Err(blame(&format_args!(
                     "more than {LONGEST_LINE} bytes; give one id a line"
                 )));
             }
-            Ok(_) => match line.trim_start_matches('\u{feff}').trim() {
+            Ok(_) => match String::from_utf8_lossy(&line).trim_start_matches('\u{feff}').trim() {
                 "" => {}
                 text => take(number, text)?,
             },

@@ -16,7 +16,7 @@ fn assert_in_order_at(times: &[u64], seed: u64) {
     let clock = || readings(times.iter().copied());
     let runs = [
         (6, take(V6::from_parts(seeded(seed), clock()), times.len())),
-        (6, take(V6::from_parts(seeded(seed), clock()).with_node([2; 6]), times.len())),
+        (6, take(V6::from_parts(seeded(seed), clock()).with_node([2; 6]).unwrap(), times.len())),
         (7, take(V7::from_parts(seeded(seed), clock()), times.len())),
         #[cfg(feature = "std")]
         (7, take(&uuid_gen::SharedV7::from_clock(clock()), times.len())),
@@ -230,4 +230,19 @@ mod threads {
         assert_eq!(Details::of(uuid_gen::v6_at(early).unwrap()).time, Some(early.into()));
         assert!(matches!(uuid_gen::v7_at(early), Err(Error::TimeOutOfRange)));
     }
+}
+
+#[test]
+fn only_version_7_settles_for_a_recent_time() {
+    struct Lagging;
+    impl uuid_gen::TimeSource for Lagging {
+        fn now(&self) -> uuid_gen::UnixTime {
+            frozen(2)().into()
+        }
+        fn recent(&self) -> uuid_gen::UnixTime {
+            frozen(1)().into()
+        }
+    }
+    assert_eq!(millis(V6::from_parts(seeded(1), Lagging).generate().unwrap()), 2);
+    assert_eq!(millis(V7::from_parts(seeded(1), Lagging).generate().unwrap()), 1);
 }

@@ -28,7 +28,7 @@ fn a_node_is_random_and_multicast_unless_it_is_given() {
     let random: HashSet<_> =
         take(V1::from_parts(seeded(1), frozen(NOW)), 99).into_iter().map(node).collect();
     assert!(random.len() == 99 && random.iter().all(|node| node[0] & 1 == 1));
-    let given = take(V6::from_parts(seeded(1), frozen(NOW)).with_node([2; 6]), 2);
+    let given = take(V6::from_parts(seeded(1), frozen(NOW)).with_node([2; 6]).unwrap(), 2);
     assert!(given.iter().all(|&id| node(id) == [2; 6]));
     assert_eq!(Details::of(given[0]).clock_sequence, Details::of(given[1]).clock_sequence);
 }
@@ -66,7 +66,7 @@ fn the_same_seed_and_clock_give_the_same_ids_and_after_a_reseed_they_differ() {
 fn a_source_that_fails_at_any_draw_is_an_error_with_its_cause() {
     let mut errors = vec![
         V6::from_parts(script([]), frozen(NOW)).generate().unwrap_err(),
-        V1::from_parts(script([]), frozen(NOW)).with_node([0; 6]).generate().unwrap_err(),
+        V1::from_parts(script([]), frozen(NOW)).with_node([0; 6]).unwrap_err(),
     ];
     for good_draws in [0, 1] {
         let rng = || script(0..good_draws);

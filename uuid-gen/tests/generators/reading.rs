@@ -62,6 +62,8 @@ fn a_range_holds_the_ids_of_each_millisecond_that_it_touches() {
     assert_eq!(all.start().to_string(), "00000000-0000-7000-8000-000000000000");
     assert_eq!(all.end().to_string(), "ffffffff-ffff-7fff-bfff-ffffffffffff");
     assert_eq!(v7_range(micros(5)..micros(5)), Err(RangeError::Empty));
+    assert_eq!(v7_range(micros(0)..micros(0)), Err(RangeError::Empty));
+    assert_eq!(v7_range(micros(1000 << 48)..), Err(RangeError::OutOfRange));
     assert_eq!(v7_range(micros(-1)..), Err(RangeError::OutOfRange));
     assert_eq!(v7_range(..=micros(1000 << 48)), Err(RangeError::OutOfRange));
 }
@@ -71,6 +73,20 @@ fn a_range_holds_the_ids_of_each_millisecond_that_it_touches() {
 fn an_id_and_its_details_serialise() {
     assert_eq!(serde_json::to_value(Uuid::max()).unwrap(), Uuid::max().to_string());
     let details = Details::of(parse("00000000-0001-1000-8000-000000000000").unwrap());
-    let text = serde_json::to_string(&details).unwrap();
-    assert_eq!(serde_json::from_str::<Details>(&text).unwrap(), details);
+    let mut value = serde_json::to_value(details).unwrap();
+    assert_eq!(
+        value["time"],
+        serde_json::json!({"seconds": -12_219_292_371_i64, "nanos": 496_729_600})
+    );
+    assert_eq!(serde_json::from_value::<Details>(value.clone()).unwrap(), details);
+    value["time"]["nanos"] = 1_000_000_000.into();
+    assert!(serde_json::from_value::<Details>(value).is_err());
+}
+
+#[test]
+#[cfg(feature = "std")]
+fn a_time_goes_to_system_time_and_back() {
+    for time in [-1_500_000_000, -100, 0, 1_700_000_000_000_000_100].map(UnixTime::from_nanos) {
+        assert_eq!(time.to_system_time().map(UnixTime::from), Some(time));
+    }
 }

@@ -5,13 +5,13 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
-use std::{fs, mem, thread};
+use std::{fs, iter, mem, thread};
 
 use tempfile::TempDir;
 use uuid_gen::scoped::Timestamps;
 use uuid_gen::{Error, IdGenerator, SharedV7, StateError, StateFile, Uuid, V6, V7};
 
-use crate::scripted::{NOW, assert_rising, frozen, millis, seeded, take};
+use crate::scripted::{NOW, assert_rising, frozen, millis, readings, seeded, take};
 
 /// As the first release writes it.
 const FORMAT_1: &str = "rota-uuid-state 1 00000001700000001000 98dceb7c\n";
@@ -78,7 +78,7 @@ fn restarts_do_not_drive_the_time_ahead() {
     drop(shared);
     for crashes in 0..20 {
         let mut ids = folder.v7(NOW + 100);
-        let ahead = if crashes == 0 { 0 } else { 990 + 10 * crashes };
+        let ahead = if crashes == 0 { 0 } else { 999 + crashes };
         assert_eq!(millis(ids.generate().unwrap()), NOW + 100 + ahead);
         mem::forget(ids);
     }
@@ -88,7 +88,8 @@ fn restarts_do_not_drive_the_time_ahead() {
 fn twins_on_one_file_share_nothing_and_a_later_start_is_above_both() {
     let (folder, now) = (Folder::new(), Cell::new(NOW));
     let clock = || Duration::from_millis(now.get());
-    let twin = || V6::from_parts(seeded(1), clock).with_node([2; 6]).with_state(folder.open());
+    let twin =
+        || V6::from_parts(seeded(1), clock).with_node([2; 6]).unwrap().with_state(folder.open());
     let (mut twins, mut all) = ([twin(), twin()], HashSet::new());
     for step in 0..60 {
         now.set(NOW + step * 70 % 3000);
@@ -120,6 +121,29 @@ fn threads_stay_within_the_leases_of_their_generator() {
     assert!(times(&runs[..2]).is_disjoint(&times(&runs[2..])));
     drop(shared);
     assert!(folder.v7(0).generate().unwrap() > runs.concat().into_iter().max().unwrap());
+}
+
+#[test]
+fn a_clock_before_1970_does_not_escape_the_file() {
+    let folder = Folder::new();
+    let start =
+        |millis: i64| V6::from_parts(seeded(1), readings([millis])).with_state(folder.open());
+    let ids = [-60_000, -60_000, 5, -60_000].map(|millis| start(millis).generate().unwrap());
+    assert_rising(&ids, 6);
+}
+
+#[test]
+fn a_batch_that_crosses_a_millisecond_is_reserved_whole() {
+    // The clock falls far behind, so the lease is as short as it can be.
+    let mut ids = V7::from_parts(seeded(1), readings(iter::once(NOW).chain(iter::repeat(0))));
+    let (mut batch, folder) = ([Uuid::nil(); 256], Folder::new());
+    // Up to the last 256 values of the counter, whose high 12 bits follow the version.
+    while ids.generate().unwrap().as_fields().2 != 0x7FFF {}
+    let mut ids = ids.with_state(folder.open());
+    ids.fill(&mut batch).unwrap();
+    assert_eq!([batch[0], batch[255]].map(millis), [NOW, NOW + 1]);
+    mem::forget(ids);
+    assert_eq!(millis(folder.v7(0).generate().unwrap()), NOW + 2);
 }
 
 #[test]

@@ -31,14 +31,14 @@ fn make(section: &str, inputs: &Value) -> Uuid {
     let sequence = || script([hex("clock_seq") as u64]);
     let node = || *hex("node").to_be_bytes().last_chunk().unwrap();
     match section {
-        "A.1" => V1::from_parts(sequence(), time).with_node(node()).generate().unwrap(),
+        "A.1" => V1::from_parts(sequence(), time).with_node(node()).unwrap().generate().unwrap(),
         "A.2" => uuid_gen::v3(namespace(), text("name")),
         "A.3" => {
             let random = hex("random").swap_bytes();
             V4::from_rng(script([random as u64, (random >> 64) as u64])).generate().unwrap()
         }
         "A.4" => uuid_gen::v5(namespace(), text("name")),
-        "A.5" => V6::from_parts(sequence(), time).with_node(node()).generate().unwrap(),
+        "A.5" => V6::from_parts(sequence(), time).with_node(node()).unwrap().generate().unwrap(),
         "A.6" => {
             // A counter starts in its lower half, so it has to count up to the vector's.
             let counter = (hex("rand_a") << 8 | hex("rand_b") >> 54) as usize;
