@@ -1,7 +1,10 @@
 //! Knowing that this process's memory may have been copied.
 
 #[cfg(feature = "std")]
-use core::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use core::sync::atomic::{AtomicUsize, Ordering};
+
+#[cfg(feature = "std")]
+use crate::sys::ForkHandlers;
 
 /// Rises in the child of a fork, and on [`reseed`]. It is never 0, which can so mean "not yet".
 #[cfg(feature = "std")]
@@ -25,12 +28,8 @@ pub(crate) fn watch() -> usize {
     extern "C" fn in_child() {
         reseed();
     }
-    // Not a `Once`: a fork in the middle of one would hang the child. A second handler is harmless.
-    static IS_WATCHING: AtomicBool = AtomicBool::new(false);
-    if !IS_WATCHING.load(Ordering::Acquire) {
-        crate::sys::on_fork(None, None, in_child);
-        IS_WATCHING.store(true, Ordering::Release);
-    }
+    static HANDLERS: ForkHandlers = ForkHandlers::new(None, None, in_child);
+    HANDLERS.install();
     current()
 }
 

@@ -3,10 +3,12 @@
 //! A child would inherit the open file, but not the thread that unlocks it. If the parent then
 //! ended, the lock would last as long as the child.
 
+use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::SeqCst;
-use core::sync::atomic::{AtomicBool, AtomicUsize};
 use core::time::Duration;
 use std::thread;
+
+use crate::sys::ForkHandlers;
 
 /// Each side raises its own count, and then reads the other's. So one of them always sees both.
 static HOLDERS: AtomicUsize = AtomicUsize::new(0);
@@ -17,12 +19,9 @@ pub(crate) struct NoFork(());
 
 impl NoFork {
     pub(crate) fn new() -> Self {
-        // Not a `Once`, which could hang a child. A second set of handlers is harmless.
-        static IS_WATCHING: AtomicBool = AtomicBool::new(false);
-        if !IS_WATCHING.load(SeqCst) {
-            crate::sys::on_fork(Some(before_fork), Some(in_parent), in_child);
-            IS_WATCHING.store(true, SeqCst);
-        }
+        static HANDLERS: ForkHandlers =
+            ForkHandlers::new(Some(before_fork), Some(in_parent), in_child);
+        HANDLERS.install();
         loop {
             HOLDERS.fetch_add(1, SeqCst);
             let holder = Self(());

@@ -2,15 +2,40 @@
 
 #![allow(unsafe_code)]
 
+use core::sync::atomic::{AtomicBool, Ordering};
+
 type Handler = extern "C" fn();
 
-/// Has the handlers run before every later `fork`, and after it on each side.
+/// What runs before a `fork`, and after it on each side.
 ///
 /// The child may hold locks whose owners are gone, so a handler that takes one can hang.
+pub(crate) struct ForkHandlers {
+    handlers: [Option<Handler>; 3],
+    is_installed: AtomicBool,
+}
+
+impl ForkHandlers {
+    pub(crate) const fn new(
+        before: Option<Handler>,
+        in_parent: Option<Handler>,
+        in_child: Handler,
+    ) -> Self {
+        Self { handlers: [before, in_parent, Some(in_child)], is_installed: AtomicBool::new(false) }
+    }
+
+    /// Has them run at every later fork. Threads that race here may each install them, which the
+    /// handlers must bear: a fork in the middle of a `Once` would hang the child.
+    pub(crate) fn install(&self) {
+        if !self.is_installed.load(Ordering::SeqCst) {
+            register(self.handlers);
+            self.is_installed.store(true, Ordering::SeqCst);
+        }
+    }
+}
+
 #[cfg(unix)]
-pub(crate) fn on_fork(before: Option<Handler>, in_parent: Option<Handler>, in_child: Handler) {
-    let [before, in_parent, in_child] =
-        [before, in_parent, Some(in_child)].map(|handler| handler.map(|handler| handler as _));
+fn register(handlers: [Option<Handler>; 3]) {
+    let [before, in_parent, in_child] = handlers.map(|handler| handler.map(|handler| handler as _));
     // SAFETY: the call only stores the pointers, which are to safe functions with the signature that
     // it expects. The C library forgets the handlers of a shared object that is unloaded.
     let status = unsafe { libc::pthread_atfork(before, in_parent, in_child) };
@@ -19,7 +44,7 @@ pub(crate) fn on_fork(before: Option<Handler>, in_parent: Option<Handler>, in_ch
 }
 
 #[cfg(not(unix))]
-pub(crate) fn on_fork(_: Option<Handler>, _: Option<Handler>, _: Handler) {}
+fn register(_: [Option<Handler>; 3]) {}
 
 /// A count that rises at the processor's nominal frequency, if [`has_steady_cycles`].
 #[cfg(target_arch = "x86_64")]
