@@ -10,14 +10,13 @@ pub(super) struct Drift<T> {
     first: Vec<T>,
     median: Option<T>,
     is_long: Bits,
-    first_rise: bool,
 }
 
 impl<T: Copy + Ord> Drift<T> {
     const FIRST: usize = 1000;
 
     pub(super) fn new() -> Self {
-        Self { first: Vec::new(), median: None, is_long: Bits::new(), first_rise: false }
+        Self { first: Vec::new(), median: None, is_long: Bits::new() }
     }
 
     pub(super) fn push(&mut self, intervals: &[T]) {
@@ -28,17 +27,16 @@ impl<T: Copy + Ord> Drift<T> {
             }
             self.first.push(interval);
             if self.first.len() == Self::FIRST {
-                self.first_rise = rises(&self.first);
-                self.median = Some(*self.first.clone().select_nth_unstable(Self::FIRST / 2).1);
-                let first = std::mem::take(&mut self.first);
-                self.push(&first);
+                let median = *self.first.clone().select_nth_unstable(Self::FIRST / 2).1;
+                self.is_long = self.first.iter().map(|&interval| interval > median).collect();
+                self.median = Some(median);
             }
         }
     }
 
-    /// Judged by the first ones.
+    /// Whether the first ones are in order, and too many to be so by chance.
     pub(super) fn only_rises(&self) -> bool {
-        self.first_rise || rises(&self.first)
+        self.first.len() >= 20 && self.first.is_sorted() && self.first.first() < self.first.last()
     }
 
     pub(super) fn is_absent(&self) -> bool {
@@ -46,9 +44,4 @@ impl<T: Copy + Ord> Drift<T> {
         meter.push(&self.is_long);
         meter.at_lag(1).is_some() && meter.strongest().is_none()
     }
-}
-
-/// Whether there are too many `values` to be in order by chance, and they are.
-fn rises<T: Ord>(values: &[T]) -> bool {
-    values.len() >= 20 && values.is_sorted() && values.first() < values.last()
 }
