@@ -61,11 +61,16 @@ impl SystemRng {
     ///
     /// If either source fails. Neither stands in for the other.
     pub fn mixed_with<N: TryRng + ?Sized>(noise: &mut N) -> Result<Self, SeedError<N::Error>> {
+        Self::new().mix_in(noise)
+    }
+
+    /// The noise is read first, so that it cannot depend on the bytes that it could cancel.
+    fn mix_in<N: TryRng + ?Sized>(mut self, noise: &mut N) -> Result<Self, SeedError<N::Error>> {
         let mut key = [0; 32];
         noise.try_fill_bytes(&mut key).map_err(SeedError::Noise)?;
-        let mut rng = Self { cipher: Some(WideChaCha::new(key)), ..Self::new() };
-        rng.refill().map_err(SeedError::Os)?;
-        Ok(rng)
+        self.cipher = Some(WideChaCha::new(key));
+        self.refill().map_err(SeedError::Os)?;
+        Ok(self)
     }
 
     /// The unused bytes, unless another process may have them too.
@@ -188,7 +193,10 @@ impl TryRng for ThreadRng {
 mod tests {
     use std::vec::Vec;
 
+    use rand_core::SeedableRng;
+
     use super::*;
+    use crate::SeededRng;
 
     const BROKEN: Seeder = |_| Err(getrandom::Error::UNSUPPORTED);
     const CONSTANT: Seeder = |seed| {
@@ -217,6 +225,18 @@ mod tests {
             assert!(ours.eq(given.iter().copied()));
             seed = core::array::from_fn(|index| kept[index] ^ 7);
         }
+    }
+
+    #[test]
+    fn noise_and_the_system_both_reach_the_seed_and_noise_alone_is_not_enough() {
+        let noise = || SeededRng::seed_from_u64(1);
+        let mixed = |seeder| SystemRng { seeder, ..SystemRng::new() }.mix_in(&mut noise());
+        let mut stream = [0; BUFFER_LEN];
+        WideChaCha::new(read(&mut noise(), 32).unwrap().try_into().unwrap()).generate(&mut stream);
+        WideChaCha::new(core::array::from_fn(|index| stream[index] ^ 7)).generate(&mut stream);
+        assert_eq!(read(&mut mixed(CONSTANT).unwrap(), BUFFER_LEN).unwrap(), stream);
+        let error = mixed(BROKEN).unwrap_err();
+        assert_eq!(error, SeedError::Os(OsError(getrandom::Error::UNSUPPORTED)));
     }
 
     #[test]

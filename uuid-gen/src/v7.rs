@@ -28,6 +28,14 @@ static SCALE: Scale = Scale { per_milli: 1 << COUNTER_BITS, range: 0..END_MILLIS
 ///
 /// They rise as values, bytes and text, also when the clock stands still or steps back. Their time
 /// runs from 1970 to the year 10889. For one order among threads, use a `SharedV7`.
+///
+/// It is not `Clone`, since a copy would make the same ids:
+///
+/// ```compile_fail,E0599
+/// fn copy<R: Clone, T: Clone>(ids: uuid_gen::V7<R, T>) {
+///     ids.clone();
+/// }
+/// ```
 pub struct V7<
     #[cfg(feature = "std")] R = SystemRng,
     #[cfg(feature = "std")] T = SystemClock,
