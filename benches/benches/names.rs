@@ -68,11 +68,11 @@ fn tree(criterion: &mut Criterion, size: usize) {
 
     let mut next = texts.iter().cycle();
     group.bench_function(id("resolve-text"), |b| {
-        b.iter(|| *namespace.resolve(next.next().unwrap()).unwrap());
+        b.iter(|| namespace.resolve(next.next().unwrap()).unwrap()[0]);
     });
     let mut next = names.iter().cycle();
     group.bench_function(id("resolve-parsed"), |b| {
-        b.iter(|| *namespace.resolve(next.next().unwrap()).unwrap());
+        b.iter(|| namespace.resolve(next.next().unwrap()).unwrap()[0]);
     });
     group.bench_function(id("unbind-and-bind"), |b| {
         b.iter(|| unbind_and_bind(&mut namespace, next.next().unwrap()));
@@ -86,7 +86,7 @@ fn tree(criterion: &mut Criterion, size: usize) {
 
     group.throughput(Throughput::Elements(namespace.len() as u64));
     group.bench_function(id("iterate"), |b| {
-        b.iter(|| namespace.iter().filter_map(|entry| entry.address()).count());
+        b.iter(|| namespace.iter().flat_map(|entry| entry.addresses()).count());
     });
     group.bench_function(id("unbind-recursive"), |b| {
         let clear = |copy: &mut Namespace<_>| {
@@ -111,7 +111,7 @@ fn wide_context(criterion: &mut Criterion, size: usize) {
 }
 
 fn unbind_and_bind(namespace: &mut Namespace<SocketAddr>, name: &Name) {
-    let address = namespace.unbind(name).unwrap().unwrap();
+    let address = namespace.unbind(name).unwrap()[0];
     namespace.bind(name, address).unwrap();
 }
 

@@ -63,7 +63,7 @@ async fn main() -> Result<()> {
     let total = PROCESSES * TURNS;
     for number in 0..total {
         let name = format!("/numbers/{number}");
-        let id = copies[0].resolve(&name)?;
+        let id = &copies[0].resolve(&name)?[0];
         if number < 3 || number == total - 1 {
             writeln!(stdout(), "{name:13}  {id}")?;
         }

@@ -1,22 +1,26 @@
 //! The attributes of one entry.
 
+#[cfg(feature = "serde")]
+mod serialised;
+
 use alloc::boxed::Box;
-use alloc::collections::BTreeMap;
-use core::fmt;
+use alloc::vec::Vec;
+use core::{fmt, mem};
 
 use compact_str::CompactString;
 
-use crate::limits::MAX_ATTRIBUTE_BYTES;
+use crate::limits::{MAX_ATTRIBUTE_BYTES, MAX_ATTRIBUTES};
 use crate::{CaseRule, Error, Name, unicode};
 
-/// A key and a value that describe an entry.
+/// A key and a set of values that describe an entry.
 ///
 /// A key is compared as a label is, under the namespace's [`CaseRule`]. A value is any bytes, and
 /// is kept exactly as given.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Attribute {
     key: CompactString,
-    value: Box<[u8]>,
+    /// Sorted, with no repeats.
+    values: Vec<Box<[u8]>>,
 }
 
 impl Attribute {
@@ -25,121 +29,152 @@ impl Attribute {
         &self.key
     }
 
-    /// The value.
-    pub fn value(&self) -> &[u8] {
-        &self.value
+    /// The values, in the order of their bytes.
+    pub fn values(&self) -> impl ExactSizeIterator<Item = &[u8]> + Clone {
+        self.values.iter().map(|value| &**value)
     }
 
-    /// The value, if it is UTF-8.
+    /// The values that are UTF-8.
+    pub fn texts(&self) -> impl Iterator<Item = &str> + Clone {
+        self.values().filter_map(|value| str::from_utf8(value).ok())
+    }
+
+    /// The first value that is UTF-8, for an attribute that is meant to have one.
     pub fn text(&self) -> Option<&str> {
-        str::from_utf8(&self.value).ok()
+        self.texts().next()
     }
 
-    fn bytes(&self) -> usize {
-        self.key.len() + self.value.len()
+    /// `owner` is only for errors, here and below.
+    pub(crate) fn new(
+        key: &str,
+        values: impl IntoIterator<Item: AsRef<[u8]>>,
+        owner: &Name,
+    ) -> Result<Self, Error> {
+        let key =
+            unicode::label(key, 0).map_err(|_| Error::InvalidAttributeKey { at: owner.clone() })?;
+        Ok(Self::of_label(key, values.into_iter().map(|value| value.as_ref().into()).collect()))
+    }
+
+    pub(crate) fn folded_key(&self, case: CaseRule) -> CompactString {
+        case.key(&self.key).into()
+    }
+
+    pub(crate) fn bytes(&self) -> usize {
+        self.key.len() + self.values().map(<[u8]>::len).sum::<usize>()
+    }
+
+    fn of_label(key: CompactString, mut values: Vec<Box<[u8]>>) -> Self {
+        values.sort_unstable();
+        values.dedup();
+        Self { key, values }
     }
 }
 
 impl fmt::Debug for Attribute {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.text() {
-            Some(text) => write!(f, "{:?}={text:?}", self.key),
-            None => write!(f, "{:?}={:?}", self.key, self.value),
+        write!(f, "{:?}=", self.key)?;
+        let mut list = f.debug_list();
+        for value in self.values() {
+            match str::from_utf8(value) {
+                Ok(text) => list.entry(&text),
+                Err(_) => list.entry(&value),
+            };
         }
+        list.finish()
     }
 }
 
 #[derive(Clone, Default, PartialEq, Eq)]
 pub(crate) struct Attributes {
-    by_key: BTreeMap<CompactString, Attribute>,
+    /// Sorted by the key under the case rule. Each has a value.
+    by_key: Vec<(CompactString, Attribute)>,
     bytes: usize,
 }
 
 impl Attributes {
-    pub(crate) const NONE: &Self = &Self { by_key: BTreeMap::new(), bytes: 0 };
+    pub(crate) const NONE: &Self = &Self { by_key: Vec::new(), bytes: 0 };
+
+    pub(crate) fn new(case: CaseRule, list: Vec<Attribute>, owner: &Name) -> Result<Self, Error> {
+        let mut attributes = Self::default();
+        attributes.by_key.reserve_exact(list.len().min(MAX_ATTRIBUTES));
+        for attribute in list {
+            if let Some(first) = attributes.set(&attribute.folded_key(case), attribute, owner)? {
+                return Err(Error::RepeatedAttribute { at: owner.clone(), key: first.key.into() });
+            }
+        }
+        Ok(attributes)
+    }
 
     pub(crate) fn get(&self, case: CaseRule, key: &str) -> Option<&Attribute> {
-        self.by_key.get(&*case.key(&unicode::label(key, 0).ok()?))
+        let index = self.position(&case.key(&unicode::label(key, 0).ok()?)).ok()?;
+        Some(&self.by_key[index].1)
+    }
+
+    pub(crate) fn values_of(&self, folded_key: &str) -> impl Iterator<Item = &[u8]> {
+        self.position(folded_key).into_iter().flat_map(|index| self.by_key[index].1.values())
     }
 
     pub(crate) fn iter(&self) -> impl ExactSizeIterator<Item = &Attribute> {
-        self.by_key.values()
+        self.by_key.iter().map(|(_, attribute)| attribute)
     }
 
-    /// Returns the attribute that was replaced. `owner` is only for errors.
+    /// Returns the attribute that was replaced, or removed if `new` has no values.
     pub(crate) fn set(
         &mut self,
-        case: CaseRule,
-        key: &str,
-        value: &[u8],
+        folded_key: &str,
+        mut new: Attribute,
         owner: &Name,
     ) -> Result<Option<Attribute>, Error> {
-        let spelling =
-            unicode::label(key, 0).map_err(|_| Error::InvalidAttributeKey { at: owner.clone() })?;
-        let folded = CompactString::new(case.key(&spelling));
-        let old = self.by_key.get(&folded);
-        let key = old.map_or(spelling, |old| old.key.clone());
-        let bytes = self.bytes - old.map_or(0, Attribute::bytes) + key.len() + value.len();
-        if bytes > MAX_ATTRIBUTE_BYTES {
-            return Err(Error::AttributesTooLarge { at: owner.clone() });
+        match self.position(folded_key) {
+            Ok(index) if new.values.is_empty() => {
+                let (_, old) = self.by_key.remove(index);
+                self.bytes -= old.bytes();
+                Ok(Some(old))
+            }
+            Ok(index) => {
+                let old = &mut self.by_key[index].1;
+                new.key.clone_from(&old.key);
+                self.bytes = within_limit(self.bytes - old.bytes() + new.bytes(), owner)?;
+                Ok(Some(mem::replace(old, new)))
+            }
+            Err(_) if new.values.is_empty() => Ok(None),
+            Err(_) if self.by_key.len() == MAX_ATTRIBUTES => {
+                Err(Error::TooManyAttributes { at: owner.clone() })
+            }
+            Err(index) => {
+                self.bytes = within_limit(self.bytes + new.bytes(), owner)?;
+                self.by_key.reserve_exact(1);
+                self.by_key.insert(index, (folded_key.into(), new));
+                Ok(None)
+            }
         }
-        self.bytes = bytes;
-        Ok(self.by_key.insert(folded, Attribute { key, value: value.into() }))
     }
 
-    pub(crate) fn remove(&mut self, case: CaseRule, key: &str) -> Option<Attribute> {
-        let old = self.by_key.remove(&*case.key(&unicode::label(key, 0).ok()?))?;
-        self.bytes -= old.bytes();
-        Some(old)
+    /// Adds the one value of `new`, and returns whether it was missing.
+    pub(crate) fn add(
+        &mut self,
+        folded_key: &str,
+        mut new: Attribute,
+        owner: &Name,
+    ) -> Result<bool, Error> {
+        let Ok(index) = self.position(folded_key) else {
+            return self.set(folded_key, new, owner).map(|_| true);
+        };
+        let (values, value) = (&mut self.by_key[index].1.values, new.values.remove(0));
+        let Err(place) = values.binary_search(&value) else { return Ok(false) };
+        self.bytes = within_limit(self.bytes + value.len(), owner)?;
+        values.insert(place, value);
+        Ok(true)
+    }
+
+    fn position(&self, folded_key: &str) -> Result<usize, usize> {
+        self.by_key.binary_search_by(|(key, _)| key.as_str().cmp(folded_key))
     }
 }
 
-/// An attribute is a pair. Its value is a string where both it and the format are text.
-#[cfg(feature = "serde")]
-mod serialised {
-    use alloc::string::String;
-    use alloc::vec::Vec;
-
-    use serde::de::Error as _;
-    use serde::{Deserialize, Deserializer, Serialize, Serializer};
-
-    use super::{Attribute, MAX_ATTRIBUTE_BYTES, unicode};
-
-    impl Serialize for Attribute {
-        fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-            match self.text().filter(|_| serializer.is_human_readable()) {
-                Some(text) => (self.key(), text).serialize(serializer),
-                None => (self.key(), self.value()).serialize(serializer),
-            }
-        }
+fn within_limit(bytes: usize, owner: &Name) -> Result<usize, Error> {
+    if bytes > MAX_ATTRIBUTE_BYTES {
+        return Err(Error::AttributesTooLarge { at: owner.clone() });
     }
-
-    impl<'de> Deserialize<'de> for Attribute {
-        fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-            let (key, value): (String, Vec<u8>) = if deserializer.is_human_readable() {
-                match Deserialize::deserialize(deserializer)? {
-                    (key, Readable::Text(text)) => (key, text.into_bytes()),
-                    (key, Readable::Bytes(bytes)) => (key, bytes),
-                }
-            } else {
-                Deserialize::deserialize(deserializer)?
-            };
-            let key = unicode::label(&key, 0)
-                .map_err(|error| D::Error::custom(format_args!("bad attribute key: {error}")))?;
-            let attribute = Self { key, value: value.into() };
-            if attribute.bytes() > MAX_ATTRIBUTE_BYTES {
-                return Err(D::Error::custom(format_args!(
-                    "an attribute is larger than {MAX_ATTRIBUTE_BYTES} bytes"
-                )));
-            }
-            Ok(attribute)
-        }
-    }
-
-    #[derive(Deserialize)]
-    #[serde(untagged, expecting = "an attribute's value must be a string or a list of bytes")]
-    enum Readable {
-        Text(String),
-        Bytes(Vec<u8>),
-    }
+    Ok(bytes)
 }

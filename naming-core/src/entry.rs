@@ -6,9 +6,9 @@ use core::fmt;
 use core::iter::FusedIterator;
 
 use crate::tree::{Body, Id, Ids, Node};
-use crate::{Attribute, Error, Name, Namespace, ToName};
+use crate::{Attribute, Binding, Error, Name, Namespace, ToName};
 
-/// A view of one object, context or alias in a [`Namespace`].
+/// A view of one entry in a [`Namespace`].
 pub struct Entry<'a, A> {
     namespace: &'a Namespace<A>,
     id: Id,
@@ -20,12 +20,16 @@ pub struct Entry<'a, A> {
 #[cfg_attr(feature = "serde", serde(rename_all = "snake_case"))]
 #[non_exhaustive]
 pub enum EntryKind {
-    /// It holds an address.
+    /// See [`Binding::Object`].
     Object,
-    /// It holds other entries.
+    /// See [`Binding::Context`].
     Context,
-    /// It holds another name.
+    /// See [`Binding::Alias`].
     Alias,
+    /// See [`Binding::Reference`].
+    Reference,
+    /// See [`Binding::Delegation`].
+    Delegation,
 }
 
 impl<'a, A> Entry<'a, A> {
@@ -50,24 +54,31 @@ impl<'a, A> Entry<'a, A> {
     /// What the entry is.
     pub fn kind(&self) -> EntryKind {
         match self.node().body {
-            Body::Object(_) => EntryKind::Object,
+            Body::Object(_) | Body::Objects(_) => EntryKind::Object,
             Body::Context(_) => EntryKind::Context,
             Body::Alias(_) => EntryKind::Alias,
+            Body::Reference(_) => EntryKind::Reference,
+            Body::Delegation(_) => EntryKind::Delegation,
         }
     }
 
-    /// The entry's address, if it has one.
-    pub fn address(&self) -> Option<&'a A> {
-        match &self.node().body {
-            Body::Object(address) => Some(address),
-            _ => None,
-        }
+    /// A copy of what the entry is bound to.
+    pub fn binding(&self) -> Binding<A>
+    where
+        A: Clone,
+    {
+        self.node().body.to_binding(A::clone)
     }
 
-    /// The name that the entry holds, if it is an alias.
-    pub fn alias_target(&self) -> Option<&'a Name> {
+    /// The entry's own addresses, in the order in which they were added.
+    pub fn addresses(&self) -> &'a [A] {
+        self.node().body.addresses()
+    }
+
+    /// The name that the entry holds, if it is an alias or a reference.
+    pub fn target(&self) -> Option<&'a Name> {
         match &self.node().body {
-            Body::Alias(target) => Some(target),
+            Body::Alias(target) | Body::Reference(target) => Some(target),
             _ => None,
         }
     }
@@ -107,6 +118,10 @@ impl<'a, A> Entry<'a, A> {
         Ok(Self::new(self.namespace, id))
     }
 
+    pub(crate) fn id(&self) -> Id {
+        self.id
+    }
+
     pub(crate) fn node(&self) -> &'a Node<A> {
         self.namespace.tree().node(self.id)
     }
@@ -123,11 +138,7 @@ impl<A> Copy for Entry<'_, A> {}
 impl<A: fmt::Debug> fmt::Debug for Entry<'_, A> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{:?}", self.name())?;
-        match &self.node().body {
-            Body::Object(address) => write!(f, " = {address:?}")?,
-            Body::Alias(target) => write!(f, " -> {target:?}")?,
-            Body::Context(_) => {}
-        }
+        write!(f, " = {:?}", self.node().body.to_binding(|address| address))?;
         self.attributes().try_for_each(|attribute| write!(f, " {attribute:?}"))
     }
 }
@@ -173,6 +184,13 @@ impl<A: fmt::Debug> fmt::Debug for Children<'_, A> {
 /// Every entry below a context, in [order](crate#order).
 pub struct Descendants<'a, A> {
     levels: Vec<Children<'a, A>>,
+}
+
+impl<'a, A> Descendants<'a, A> {
+    /// Goes on from the middle of a walk: `levels` holds what is left of each open context.
+    pub(crate) fn resume(namespace: &'a Namespace<A>, levels: Vec<Ids<'a>>) -> Self {
+        Self { levels: levels.into_iter().map(|ids| Children { namespace, ids }).collect() }
+    }
 }
 
 impl<'a, A> Iterator for Descendants<'a, A> {

@@ -1,11 +1,18 @@
 //! Why text is not a name, and why an operation was refused.
 
-use crate::Name;
-use crate::limits::{MAX_ALIASES, MAX_ATTRIBUTE_BYTES, MAX_DEPTH, MAX_LABEL_BYTES, MAX_NAME_BYTES};
+use alloc::string::String;
 
-/// Why a [`Namespace`](crate::Namespace) refused an operation, which then changed nothing.
+use crate::limits::{
+    MAX_ADDRESSES, MAX_ALIASES, MAX_ATTRIBUTE_BYTES, MAX_ATTRIBUTES, MAX_CONTEXT_MOVES, MAX_DEPTH,
+    MAX_LABEL_BYTES, MAX_NAME_BYTES,
+};
+use crate::{FilterError, Name};
+
+/// Why an operation was refused. It then changed nothing.
 ///
-/// `at` is the name as the caller gave it, cut after the component at which the operation stopped.
+/// `at` is the name, cut after the component at which the operation stopped. A
+/// [`Namespace`](crate::Namespace) reports it as the caller gave it. A
+/// [`Directory`](crate::Directory) reports it with each alias replaced by its target.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[cfg_attr(feature = "serde", serde(rename_all = "snake_case"))]
@@ -15,6 +22,9 @@ pub enum Error {
     /// The text is not a name.
     #[error(transparent)]
     InvalidName(#[from] NameError),
+    /// The text is not a search filter.
+    #[error(transparent)]
+    InvalidFilter(#[from] FilterError),
     /// Nothing has this name.
     #[error("`{at}` is not bound")]
     NotFound { at: Name },
@@ -69,13 +79,65 @@ pub enum Error {
     /// The namespace has no room for another entry.
     #[error("a namespace holds at most {} entries", u32::MAX)]
     Full,
+    /// The entry would have more than [`MAX_ATTRIBUTES`] keys.
+    #[error("`{at}` would have more than {MAX_ATTRIBUTES} attributes")]
+    TooManyAttributes { at: Name },
+    /// A stored entry lists one key twice.
+    #[error("`{at}` has the attribute {key:?} twice")]
+    RepeatedAttribute {
+        at: Name,
+        /// The key, as it was spelled first.
+        key: String,
+    },
+    /// The entry would have more than [`MAX_ADDRESSES`].
+    #[error("`{at}` would have more than {MAX_ADDRESSES} addresses")]
+    TooManyAddresses { at: Name },
+    /// An object needs an address, and a delegation a server.
+    #[error("`{at}` would be bound to nothing; unbind it instead")]
+    EmptyBinding { at: Name },
+    /// Only objects and contexts have addresses of their own.
+    #[error("`{at}` is neither an object nor a context, so it holds no addresses")]
+    HoldsNoAddresses { at: Name },
+    /// Other servers hold this name and those below it.
+    #[error("`{at}` is delegated to other servers")]
+    Delegated { at: Name },
+    /// The name does not lie below the [top](crate::Directory::top) of the directory.
+    #[error("`{at}` is outside this directory")]
+    Outside { at: Name },
+    /// The caller lacks a right. This does not say whether the name is bound.
+    #[error("permission denied for `{at}`")]
+    Denied { at: Name },
+    /// The entry does not have the version that the update [expects](crate::Update::expect).
+    #[error("`{at}` does not have the expected version")]
+    Changed { at: Name },
+    /// The name of an owner or a group passes [`MAX_LABEL_BYTES`].
+    #[error("the owner or group of `{at}` is longer than {MAX_LABEL_BYTES} bytes")]
+    InvalidProtection { at: Name },
+    /// Contexts and delegations take no leases.
+    #[error("`{at}` holds other names, so it cannot be leased")]
+    CannotBeLeased { at: Name },
+    /// An update passes [`MAX_CONTEXT_MOVES`].
+    #[error("one update moves at most {MAX_CONTEXT_MOVES} contexts")]
+    TooManyMoves,
+    /// The changes since a revision cannot be told. Read the subtree anew, and watch from there.
+    #[error("the changes since that revision are not available; start again")]
+    StartAgain,
+    /// A commit does not follow the directory's revision.
+    #[error("the commit does not follow the current revision")]
+    OutOfSequence,
 }
 
 impl Error {
-    /// The given name up to the component at which the operation stopped, if it stopped at one.
+    /// The name up to the component at which the operation stopped, if it stopped at one.
     pub fn at(&self) -> Option<&Name> {
         match self {
-            Self::InvalidName(_) | Self::IsRoot | Self::Full => None,
+            Self::InvalidName(_)
+            | Self::InvalidFilter(_)
+            | Self::IsRoot
+            | Self::Full
+            | Self::TooManyMoves
+            | Self::StartAgain
+            | Self::OutOfSequence => None,
             Self::NotFound { at }
             | Self::AlreadyBound { at }
             | Self::NotAContext { at }
@@ -89,7 +151,18 @@ impl Error {
             | Self::TooLong { at }
             | Self::TooDeep { at }
             | Self::InvalidAttributeKey { at }
-            | Self::AttributesTooLarge { at } => Some(at),
+            | Self::AttributesTooLarge { at }
+            | Self::TooManyAttributes { at }
+            | Self::RepeatedAttribute { at, .. }
+            | Self::TooManyAddresses { at }
+            | Self::EmptyBinding { at }
+            | Self::HoldsNoAddresses { at }
+            | Self::Delegated { at }
+            | Self::Outside { at }
+            | Self::Denied { at }
+            | Self::Changed { at }
+            | Self::InvalidProtection { at }
+            | Self::CannotBeLeased { at } => Some(at),
         }
     }
 }

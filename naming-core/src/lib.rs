@@ -5,19 +5,37 @@
 extern crate alloc;
 
 mod attributes;
+mod binding;
+mod directory;
 mod entry;
 mod error;
+mod filter;
+mod index;
 pub mod limits;
 mod name;
 mod namespace;
+mod record;
+mod rights;
+mod search;
+#[cfg(feature = "service")]
+pub mod service;
 mod tree;
 mod unicode;
+mod update;
+mod weight;
 
 pub use attributes::Attribute;
+pub use binding::Binding;
+pub use directory::{Changes, Directory, View};
 pub use entry::{Children, Descendants, Entry, EntryKind};
 pub use error::{Error, NameError};
+pub use filter::{Filter, FilterError};
 pub use name::{Name, ToName};
 #[cfg(feature = "fresh")]
 pub use namespace::FreshError;
 pub use namespace::Namespace;
+pub use record::{Change, Commit, Record, Revision};
+pub use rights::{Authority, Capabilities, Place, Protection, Rights, User};
+pub use search::{Cursor, Page, Scope, Search};
 pub use unicode::CaseRule;
+pub use update::Update;

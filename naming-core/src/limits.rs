@@ -14,3 +14,18 @@ pub const MAX_ALIASES: usize = 40;
 
 /// The most bytes in the attribute keys and values of one entry.
 pub const MAX_ATTRIBUTE_BYTES: usize = 1 << 20;
+
+/// The most attribute keys of one entry.
+pub const MAX_ATTRIBUTES: usize = 1024;
+
+/// The most addresses of one entry.
+pub const MAX_ADDRESSES: usize = 8192;
+
+/// The deepest nesting of a search filter. `(a=b)` has depth 1.
+pub const MAX_FILTER_DEPTH: usize = 64;
+
+/// The longest text of a search filter, in bytes.
+pub const MAX_FILTER_BYTES: usize = 1 << 16;
+
+/// The most renames of contexts in one update.
+pub const MAX_CONTEXT_MOVES: usize = 64;

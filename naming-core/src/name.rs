@@ -12,7 +12,7 @@ use core::str::FromStr;
 use compact_str::CompactString;
 
 use crate::limits::{MAX_DEPTH, MAX_NAME_BYTES};
-use crate::{NameError, unicode};
+use crate::{CaseRule, NameError, unicode};
 
 /// A sequence of labels that starts at the root (absolute) or at some context (relative).
 ///
@@ -29,7 +29,7 @@ use crate::{NameError, unicode};
 /// ```
 ///
 /// Labels are kept composed (NFC), so how an accent was typed never matters. Letter case does
-/// matter to `==`: only a namespace has a [`CaseRule`](crate::CaseRule). Names sort label by
+/// matter to `==`: only a namespace has a [`CaseRule`]. Names sort label by
 /// label, a context before what it holds.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Name {
@@ -100,6 +100,39 @@ impl Name {
         Self::checked(self.absolute, [&self.labels[..], &other.labels[..]].concat())
     }
 
+    /// Whether this name is `top` or lies below it, comparing labels under `case`.
+    pub fn is_within(&self, top: &Self, case: CaseRule) -> bool {
+        let same = |(ours, theirs)| ours == theirs || case.key(ours) == case.key(theirs);
+        self.absolute == top.absolute
+            && self.depth() >= top.depth()
+            && self.labels().zip(top.labels()).all(same)
+    }
+
+    /// The absolute name by which this one is compared and ordered. It may pass the limits.
+    pub(crate) fn key(&self, case: CaseRule) -> Self {
+        Self::of_entry(self.labels().map(|label| case.key(label).into()).collect())
+    }
+
+    /// The name with `start` in place of its first `depth` labels.
+    pub(crate) fn with_start(&self, depth: usize, start: &Self) -> Result<Self, NameError> {
+        Self::checked(start.absolute, [&start.labels[..], &self.labels[depth..]].concat())
+    }
+
+    /// The name as it is read from the root.
+    pub(crate) fn into_absolute(self) -> Self {
+        Self::of_entry(self.labels)
+    }
+
+    /// Adds the label of an entry, which the namespace has already checked.
+    pub(crate) fn push(&mut self, label: &str) {
+        self.labels.push(label.into());
+    }
+
+    /// The size, as [`MAX_NAME_BYTES`] counts it.
+    pub(crate) fn bytes(&self) -> usize {
+        self.labels().map(|label| label.len() + 1).sum()
+    }
+
     /// The full name of an entry, whose labels the namespace has already checked.
     pub(crate) fn of_entry(labels: Vec<CompactString>) -> Self {
         Self { absolute: true, labels }
@@ -114,12 +147,13 @@ impl Name {
     }
 
     fn checked(absolute: bool, labels: Vec<CompactString>) -> Result<Self, NameError> {
-        if labels.len() > MAX_DEPTH {
+        let name = Self { absolute, labels };
+        if name.depth() > MAX_DEPTH {
             Err(NameError::TooDeep)
-        } else if labels.iter().map(|label| label.len() + 1).sum::<usize>() > MAX_NAME_BYTES {
+        } else if name.bytes() > MAX_NAME_BYTES {
             Err(NameError::TooLong)
         } else {
-            Ok(Self { absolute, labels })
+            Ok(name)
         }
     }
 }
@@ -174,6 +208,11 @@ mod sealed {
 
     pub trait Sealed {
         fn to_name(&self) -> Result<Cow<'_, Name>, NameError>;
+
+        /// The text, if it is yet to be parsed.
+        fn unparsed(&self) -> Option<&str> {
+            None
+        }
     }
 
     impl Sealed for Name {
@@ -186,17 +225,29 @@ mod sealed {
         fn to_name(&self) -> Result<Cow<'_, Name>, NameError> {
             self.parse().map(Cow::Owned)
         }
+
+        fn unparsed(&self) -> Option<&str> {
+            Some(self)
+        }
     }
 
     impl Sealed for String {
         fn to_name(&self) -> Result<Cow<'_, Name>, NameError> {
             self.as_str().to_name()
         }
+
+        fn unparsed(&self) -> Option<&str> {
+            Some(self)
+        }
     }
 
     impl<T: Sealed + ?Sized> Sealed for &T {
         fn to_name(&self) -> Result<Cow<'_, Name>, NameError> {
             (**self).to_name()
+        }
+
+        fn unparsed(&self) -> Option<&str> {
+            (**self).unparsed()
         }
     }
 }

@@ -1,16 +1,23 @@
 //! The namespace, and the operations that read it.
 
 mod change;
+mod content;
 #[cfg(feature = "fresh")]
 mod fresh;
+mod plain;
 mod resolve;
+pub(crate) mod search;
 #[cfg(feature = "serde")]
 mod snapshot;
+mod store;
+mod synonyms;
 
+use alloc::collections::BTreeSet;
 use core::{fmt, iter};
 
 #[cfg(feature = "fresh")]
 pub use self::fresh::FreshError;
+use crate::index::Indexes;
 use crate::tree::{Id, Tree};
 use crate::{CaseRule, Children, Descendants, Entry, Error, ToName};
 
@@ -20,11 +27,13 @@ use crate::{CaseRule, Children, Descendants, Entry, Error, ToName};
 /// starts at the root. An operation that fails changes nothing.
 ///
 /// Two namespaces are equal if they have the same case rule and the same entries, spelled the
-/// same, with the same attributes. How they came to hold them does not matter.
+/// same, with the same attributes. Neither their indexes nor their past matter.
 #[derive(Clone)]
 pub struct Namespace<A> {
     case: CaseRule,
     tree: Tree<A>,
+    indexes: Indexes,
+    aliases: BTreeSet<Id>,
 }
 
 impl<A> Namespace<A> {
@@ -35,7 +44,7 @@ impl<A> Namespace<A> {
 
     /// An empty namespace that applies `case` in every operation.
     pub fn with_case_rule(case: CaseRule) -> Self {
-        Self { case, tree: Tree::new() }
+        Self { case, tree: Tree::new(), indexes: Indexes::default(), aliases: BTreeSet::new() }
     }
 
     /// The rule chosen when the namespace was made.
@@ -43,7 +52,7 @@ impl<A> Namespace<A> {
         self.case
     }
 
-    /// The number of objects, contexts and aliases, not counting the root.
+    /// The number of entries, not counting the root.
     pub fn len(&self) -> usize {
         self.tree.len()
     }
@@ -53,18 +62,23 @@ impl<A> Namespace<A> {
         self.len() == 0
     }
 
-    /// The address that `name` leads to.
+    /// The one or more addresses that `name` leads to, through every alias and reference.
+    ///
+    /// Nothing is allocated if the name is found, and is plain ASCII with no alias on its way.
     ///
     /// # Errors
     ///
     /// If the name does not resolve, or leads to [no address](Error::NoAddress).
-    pub fn resolve(&self, name: impl ToName) -> Result<&A, Error> {
-        let name = name.to_name()?;
-        let entry = Entry::new(self, self.follow(Id::ROOT, &name)?);
-        entry.address().ok_or_else(|| Error::NoAddress { at: name.into_owned() })
+    #[inline]
+    pub fn resolve(&self, name: impl ToName) -> Result<&[A], Error> {
+        let plain = name.unparsed().and_then(|text| self.find_plain(text));
+        match plain.map(|id| self.tree.node(id).body.addresses()) {
+            Some(addresses @ [_, ..]) => Ok(addresses),
+            _ => self.follow_to_addresses(&*name.to_name()?),
+        }
     }
 
-    /// The object or context that `name` leads to, following every alias.
+    /// The entry that `name` leads to, following every alias.
     ///
     /// # Errors
     ///
@@ -133,10 +147,9 @@ impl<A: PartialEq> PartialEq for Namespace<A> {
             && self.len() == other.len()
             && self.iter_with_root().zip(other.iter_with_root()).all(|(ours, theirs)| {
                 ours.label() == theirs.label()
-                    && ours.kind() == theirs.kind()
                     && ours.children().len() == theirs.children().len()
-                    && ours.address() == theirs.address()
-                    && ours.alias_target() == theirs.alias_target()
+                    && ours.node().body.to_binding(|address| address)
+                        == theirs.node().body.to_binding(|address| address)
                     && ours.attributes().eq(theirs.attributes())
             })
     }

@@ -2,12 +2,15 @@
 //!
 //! Nodes lie in one vector and refer to each other by index, so a subtree moves without touching
 //! its descendants, and nothing recurses to clone or drop it. One hash table, keyed by parent and
-//! label, finds any child. It is never iterated, so its seed shows in no result: order comes from
-//! each context's own list.
+//! label, finds a child. It is never iterated, so its seed shows in no result: order comes from
+//! each context's own sorted list. That list also finds whatever the table has no room for, so
+//! labels that collide cost a binary search and never more.
 
+mod body;
 mod extent;
 mod node;
 mod order;
+mod table;
 
 use alloc::vec;
 use alloc::vec::Vec;
@@ -15,43 +18,44 @@ use core::hash::{BuildHasher, Hasher};
 use core::iter;
 
 use foldhash::fast::RandomState;
-use hashbrown::HashTable;
 
+pub(crate) use body::Body;
+use body::Context;
 pub(crate) use extent::Extent;
-use node::Context;
-pub(crate) use node::{Body, Node};
+pub(crate) use node::Node;
 pub(crate) use order::Ids;
-use order::Place;
+use order::{Order, Place};
+use table::{Probe, Table};
 
 /// The index of a node. It is reused once the node is removed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Id(u32);
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Id(pub(crate) u32);
 
 impl Id {
     pub(crate) const ROOT: Self = Self(0);
 }
 
 #[derive(Clone)]
-pub(crate) struct Tree<A> {
-    slots: Slots<A>,
+pub(crate) struct Tree<A, S = RandomState> {
+    slots: Vec<Option<Node<A>>>,
     vacant: Vec<Id>,
-    index: HashTable<Id>,
-    seed: RandomState,
+    table: Table,
+    seed: S,
 }
 
-impl<A> Tree<A> {
+impl<A, S: BuildHasher + Default> Tree<A, S> {
     pub(crate) fn new() -> Self {
         Self {
-            slots: Slots(vec![Some(Node::new(Id::ROOT, "", "", Body::context()))]),
+            slots: vec![Some(Node::new(Id::ROOT, "", "", Body::context()))],
             vacant: Vec::new(),
-            index: HashTable::new(),
-            seed: RandomState::default(),
+            table: Table::for_len(0),
+            seed: S::default(),
         }
     }
 
     /// The number of nodes besides the root.
     pub(crate) fn len(&self) -> usize {
-        self.index.len()
+        self.slots.len() - self.vacant.len() - 1
     }
 
     /// How many more nodes can have an id.
@@ -60,16 +64,28 @@ impl<A> Tree<A> {
     }
 
     pub(crate) fn node(&self, id: Id) -> &Node<A> {
-        self.slots.get(id)
+        self.slots[id.0 as usize].as_ref().expect("an id in use has a node")
     }
 
     pub(crate) fn node_mut(&mut self, id: Id) -> &mut Node<A> {
-        self.slots.get_mut(id)
+        self.slots[id.0 as usize].as_mut().expect("an id in use has a node")
     }
 
-    pub(crate) fn child(&self, parent: Id, key: &str) -> Option<Id> {
-        let is_match = |&id: &Id| self.node(id).parent() == parent && self.node(id).key() == key;
-        self.index.find(hash(&self.seed, parent, key), is_match).copied()
+    #[inline]
+    pub(crate) fn child(&self, parent: Id, key: &[u8]) -> Option<Id> {
+        let is_match =
+            |id| self.node(id).parent() == parent && self.node(id).key().as_bytes() == key;
+        match self.table.find(self.hash(parent, key), is_match) {
+            Probe::Found(id) => Some(id),
+            Probe::Absent => None,
+            Probe::MayBeLeftOut => self.search_children(parent, key),
+        }
+    }
+
+    /// The children of `parent` whose keys are not before `key`.
+    pub(crate) fn children_from(&self, parent: Id, key: &str) -> Ids<'_> {
+        let found = self.place(parent, key.as_bytes());
+        found.map(|(children, place)| children.iter_from(place)).unwrap_or_default()
     }
 
     /// `id` and its ancestors, innermost first, without the root.
@@ -85,8 +101,11 @@ impl<A> Tree<A> {
 
     /// Adds a node. `parent` must be a context without this key, and there must be room.
     pub(crate) fn insert(&mut self, parent: Id, label: &str, key: &str, body: Body<A>) -> Id {
-        let id = self.vacant.pop().unwrap_or_else(|| self.slots.grow());
-        *self.slots.slot(id) = Some(Node::new(parent, label, key, body));
+        if !self.table.suits(self.len() + 1) {
+            self.grow_table();
+        }
+        let id = self.vacant.pop().unwrap_or_else(|| self.add_slot());
+        self.slots[id.0 as usize] = Some(Node::new(parent, label, key, body));
         self.attach(id);
         id
     }
@@ -99,51 +118,72 @@ impl<A> Tree<A> {
     }
 
     /// Removes a node other than the root, with its subtree, and returns what it held.
-    pub(crate) fn remove(&mut self, id: Id) -> Body<A> {
+    /// `on_removal` sees each node that goes.
+    pub(crate) fn remove(&mut self, id: Id, mut on_removal: impl FnMut(Id, &Node<A>)) -> Body<A> {
         self.detach(id);
         let top = self.release(id);
+        on_removal(id, &top);
         let mut doomed: Vec<Id> = top.children().collect();
         while let Some(id) = doomed.pop() {
-            self.unindex(id);
-            doomed.extend(self.release(id).children());
+            self.table.remove(self.hash_of(id), id);
+            let node = self.release(id);
+            on_removal(id, &node);
+            doomed.extend(node.children());
         }
         top.body
     }
 
     fn attach(&mut self, id: Id) {
-        let hash_of = |&id: &Id| {
-            let node = self.slots.get(id);
-            hash(&self.seed, node.parent(), node.key())
-        };
-        self.index.insert_unique(hash_of(&id), id, hash_of);
-        let (parent, place) = self.place(id);
+        self.table.insert(self.hash_of(id), id);
+        let (parent, place) = self.place_of(id);
         self.context_mut(parent).children.insert(place, id);
         self.update_reach(parent, None, Some(self.node(id).reach()));
     }
 
     fn detach(&mut self, id: Id) {
-        self.unindex(id);
-        let (parent, place) = self.place(id);
+        self.table.remove(self.hash_of(id), id);
+        let (parent, place) = self.place_of(id);
         self.context_mut(parent).children.remove(place);
         self.update_reach(parent, Some(self.node(id).reach()), None);
     }
 
-    fn unindex(&mut self, id: Id) {
-        let node = self.node(id);
-        let hash = hash(&self.seed, node.parent(), node.key());
-        self.index.find_entry(hash, |&other| other == id).expect("nodes are indexed").remove();
+    fn add_slot(&mut self) -> Id {
+        let id = Id(u32::try_from(self.slots.len()).expect("room is checked before inserting"));
+        push_frugally(&mut self.slots, None);
+        id
     }
 
     fn release(&mut self, id: Id) -> Node<A> {
         self.vacant.push(id);
-        self.slots.slot(id).take().expect("an id in use has a node")
+        self.slots[id.0 as usize].take().expect("an id in use has a node")
     }
 
-    /// The node's parent, and where in its list the node is or belongs.
-    fn place(&self, id: Id) -> (Id, Place) {
+    fn grow_table(&mut self) {
+        self.table = Table::for_len(self.len());
+        for index in 1..self.slots.len() {
+            if self.slots[index].is_some() {
+                let id = Id(index as u32);
+                self.table.insert(self.hash_of(id), id);
+            }
+        }
+    }
+
+    #[cold]
+    fn search_children(&self, parent: Id, key: &[u8]) -> Option<Id> {
+        let (children, place) = self.place(parent, key)?;
+        children.get(place).filter(|&id| self.node(id).key().as_bytes() == key)
+    }
+
+    /// The list of `parent`, if it is a context, and where in it `key` is or belongs.
+    fn place(&self, parent: Id, key: &[u8]) -> Option<(&Order, Place)> {
+        let children = &self.node(parent).context()?.children;
+        Some((children, children.search(|other| self.node(other).key().as_bytes() < key)))
+    }
+
+    fn place_of(&self, id: Id) -> (Id, Place) {
         let node = self.node(id);
-        let siblings = &self.node(node.parent()).context().expect("a parent is a context").children;
-        (node.parent(), siblings.search(|other| self.node(other).key() < node.key()))
+        let found = self.place(node.parent(), node.key().as_bytes());
+        (node.parent(), found.expect("a parent is a context").1)
     }
 
     /// Records that a child's reach went from `old` to `new`, as far up as that changes anything.
@@ -156,56 +196,76 @@ impl<A> Tree<A> {
         }
     }
 
-    fn context_mut(&mut self, id: Id) -> &mut Context {
+    fn context_mut(&mut self, id: Id) -> &mut Context<A> {
         self.node_mut(id).context_mut().expect("a parent is a context")
     }
-}
 
-/// A type of its own, so that nodes can be read while the index changes.
-#[derive(Clone)]
-struct Slots<A>(Vec<Option<Node<A>>>);
-
-impl<A> Slots<A> {
-    fn get(&self, id: Id) -> &Node<A> {
-        self.0[id.0 as usize].as_ref().expect("an id in use has a node")
+    fn hash_of(&self, id: Id) -> u64 {
+        self.hash(self.node(id).parent(), self.node(id).key().as_bytes())
     }
 
-    fn get_mut(&mut self, id: Id) -> &mut Node<A> {
-        self.slot(id).as_mut().expect("an id in use has a node")
-    }
-
-    fn slot(&mut self, id: Id) -> &mut Option<Node<A>> {
-        &mut self.0[id.0 as usize]
-    }
-
-    fn grow(&mut self) -> Id {
-        let id = Id(u32::try_from(self.0.len()).expect("room is checked before inserting"));
-        self.0.push(None);
-        id
+    #[inline]
+    fn hash(&self, parent: Id, key: &[u8]) -> u64 {
+        let mut hasher = self.seed.build_hasher();
+        hasher.write(key);
+        hasher.write_u32(parent.0);
+        hasher.finish()
     }
 }
 
-#[inline]
-fn hash(seed: &RandomState, parent: Id, key: &str) -> u64 {
-    let mut hasher = seed.build_hasher();
-    hasher.write(key.as_bytes());
-    hasher.write_u32(parent.0);
-    hasher.finish()
+/// Grows by an eighth. Doubling would at times reserve twice the memory that the names need.
+pub(crate) fn push_frugally<T>(items: &mut Vec<T>, item: T) {
+    if items.len() == items.capacity() {
+        items.reserve_exact(items.len() / 8 + 4);
+    }
+    items.push(item);
 }
 
 #[cfg(test)]
 mod tests {
+    use alloc::string::ToString;
+    use core::hash::BuildHasherDefault;
+
     use super::*;
+
+    #[derive(Default)]
+    struct Colliding;
+
+    impl Hasher for Colliding {
+        fn write(&mut self, _: &[u8]) {}
+
+        fn finish(&self) -> u64 {
+            7
+        }
+    }
+
+    /// A table that probed past collisions would need 10^10 comparisons here.
+    #[test]
+    fn labels_that_all_collide_are_found_by_binary_search() {
+        let mut tree = Tree::<u32, BuildHasherDefault<Colliding>>::new();
+        let labels = || (0..200_000).map(|number: u32| (number, number.to_string()));
+        for (number, label) in labels() {
+            tree.insert(Id::ROOT, &label, &label, Body::Object(number));
+        }
+        for (_, label) in labels().step_by(2) {
+            tree.remove(tree.child(Id::ROOT, label.as_bytes()).unwrap(), |_, _| ());
+        }
+        for (number, label) in labels() {
+            let found = tree.child(Id::ROOT, label.as_bytes());
+            let address = found.map(|id| tree.node(id).body.addresses()[0]);
+            assert_eq!(address, (number % 2 == 1).then_some(number));
+        }
+    }
 
     #[test]
     fn removed_nodes_give_their_slots_to_new_ones() {
-        let mut tree = Tree::new();
+        let mut tree = Tree::<_>::new();
         for _ in 0..100 {
             let context = tree.insert(Id::ROOT, "a", "a", Body::context());
             tree.insert(context, "b", "b", Body::Object(1));
-            tree.remove(context);
+            tree.remove(context, |_, _| ());
         }
-        assert_eq!((tree.len(), tree.slots.0.len()), (0, 3));
+        assert_eq!((tree.len(), tree.slots.len()), (0, 3));
     }
 
     #[test]

@@ -52,14 +52,27 @@ pub(crate) fn label(text: &str, offset: usize) -> Result<CompactString, NameErro
     if text.len() > MAX_UNCOMPOSED_BYTES {
         return Err(NameError::LabelTooLong { offset });
     }
-    let composed = if text.is_ascii() { Cow::Borrowed(text) } else { NFC.normalize(text) };
+    let composed = compose(text);
     if composed.len() > MAX_LABEL_BYTES {
         return Err(NameError::LabelTooLong { offset });
     }
     Ok(CompactString::new(composed))
 }
 
-fn fold(label: &str) -> Cow<'_, str> {
+/// Control characters, the line and paragraph separators, and the controls of text direction.
+pub(crate) fn disturbs_a_line(character: char) -> bool {
+    character.is_control()
+        || matches!(
+            character,
+            '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}'
+        )
+}
+
+pub(crate) fn compose(text: &str) -> Cow<'_, str> {
+    if text.is_ascii() { Cow::Borrowed(text) } else { NFC.normalize(text) }
+}
+
+pub(crate) fn fold(label: &str) -> Cow<'_, str> {
     if !label.is_ascii() {
         // Decompose first: folding turns the iota subscript from a mark into a letter, and any
         // mark left behind a composed `ᾳ` would land on that iota. Compose last: folding does not

@@ -1,5 +1,4 @@
 //! Fresh names from generators that behave, and from ones that do not.
-#![cfg(feature = "fresh")]
 
 use std::{fmt, iter};
 
@@ -30,7 +29,7 @@ fn a_counter_that_starts_again_passes_every_taken_label() {
         namespace.bind_fresh("/", &mut counter, 'a').unwrap();
     }
     assert_eq!(namespace.bind_fresh("/", &mut Ids(0..), 'b'), Ok(name("/1000")));
-    assert_eq!(namespace.resolve("/1000"), Ok(&'b'));
+    assert_eq!(namespace.resolve("/1000"), Ok(&['b'][..]));
 }
 
 #[test]

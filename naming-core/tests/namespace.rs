@@ -45,10 +45,10 @@ fn an_error_names_the_component_at_which_resolution_stopped() {
 fn a_relative_name_starts_from_an_entry() {
     let namespace = ethz();
     let ch = namespace.lookup("/ch").unwrap();
-    assert_eq!(ch.lookup("ethz/www").unwrap().address(), Some(&1));
+    assert_eq!(ch.lookup("ethz/www").unwrap().addresses(), [1]);
     assert_eq!(ch.lookup("/ch/ethz").unwrap().parent().unwrap().name(), ch.name());
     assert_eq!(ch.lookup("ch").unwrap_err(), Error::NotFound { at: name("ch") });
-    assert_eq!(namespace.resolve("ch/ethz/www"), Ok(&1));
+    assert_eq!(namespace.resolve("ch/ethz/www"), Ok(&[1][..]));
     assert!(namespace.root().parent().is_none());
 }
 
@@ -58,14 +58,14 @@ fn an_alias_holds_a_name_as_a_symbolic_link_does() {
     namespace.bind_alias("/ch/absolute", "/ch/ethz/www").unwrap();
     namespace.bind_alias("/ch/relative", "ethz/www").unwrap();
     namespace.rename("/ch", "/swiss").unwrap();
-    assert_eq!(namespace.resolve("/swiss/relative"), Ok(&1));
+    assert_eq!(namespace.resolve("/swiss/relative"), Ok(&[1][..]));
     assert!(matches!(namespace.resolve("/swiss/absolute"), Err(Error::DanglingAlias { .. })));
     assert_eq!(namespace.entry("/swiss/absolute").unwrap().kind(), EntryKind::Alias);
 
     namespace.bind_alias("/ch", "/swiss").unwrap();
     assert_eq!(namespace.lookup("/ch/absolute").unwrap().name(), name("/swiss/ethz/www"));
     assert_eq!(namespace.unbind_recursive("/ch"), Ok(1));
-    assert_eq!(namespace.resolve("/swiss/ethz/www"), Ok(&1));
+    assert_eq!(namespace.resolve("/swiss/ethz/www"), Ok(&[1][..]));
 }
 
 #[test]
@@ -75,12 +75,12 @@ fn forty_aliases_are_followed_and_no_more() {
     for link in 1..=41 {
         namespace.bind_alias(format!("/{link}"), format!("/{}", link - 1)).unwrap();
     }
-    assert_eq!(namespace.resolve("/40"), Ok(&7));
+    assert_eq!(namespace.resolve("/40"), Ok(&[7][..]));
     assert_eq!(namespace.resolve("/41"), Err(Error::TooManyAliases { at: name("/41") }));
 
     // Passing one alias again and again is no loop, but each passage counts.
     namespace.bind_alias("/here", ".").unwrap();
-    assert_eq!(namespace.resolve("/here".repeat(40) + "/0"), Ok(&7));
+    assert_eq!(namespace.resolve("/here".repeat(40) + "/0"), Ok(&[7][..]));
     let too_many = name(&"/here".repeat(41));
     assert_eq!(namespace.resolve(&too_many), Err(Error::TooManyAliases { at: too_many }));
 }
@@ -150,8 +150,8 @@ fn ignored_case_is_preserved_and_holds_for_every_operation() {
     namespace.bind("/STRASSE/Οδός", 1).unwrap();
     namespace.bind_alias("/alias", "/strasse/ΟΔΟ\u{301}Σ").unwrap();
     assert!(matches!(namespace.bind("/STRAẞE/οδόσ", 2), Err(Error::AlreadyBound { .. })));
-    assert_eq!(namespace.rebind("/ſtrasse/οδός", 3), Ok(Some(1)));
-    assert_eq!(namespace.resolve("/ALIAS"), Ok(&3));
+    assert_eq!(namespace.rebind("/ſtrasse/οδός", 3), Ok(vec![1]));
+    assert_eq!(namespace.resolve("/ALIAS"), Ok(&[3][..]));
     assert_eq!(names(&namespace), ["/alias", "/Straße", "/Straße/Οδός"]);
 
     namespace.set_attribute("/strasse", "Größe", "Groß").unwrap();
@@ -189,7 +189,7 @@ fn the_attributes_of_an_entry_share_one_limit() {
     assert!(namespace == before);
 
     let removed = namespace.remove_attribute("/ch", "a").unwrap().unwrap();
-    assert_eq!((removed.value(), removed.text()), (&half[..], None));
+    assert_eq!((removed.values().next(), removed.text()), (Some(&half[..]), None));
     assert_eq!(namespace.set_attribute("/ch", "c", &half), Ok(None));
 }
 

@@ -43,7 +43,7 @@ fn counting_and_renaming_do_not_walk_a_large_context() {
         namespace.rename("/d/longer", "/a").unwrap();
         assert!(matches!(namespace.rename("/a", "/deep/a"), Err(Error::TooDeep { .. })));
     }
-    assert_eq!(namespace.resolve("/a/199999"), Ok(&199_999));
+    assert_eq!(namespace.resolve("/a/199999"), Ok(&[199_999][..]));
     assert_eq!(namespace.unbind_recursive("/a"), Ok(SIZE + 1));
 }
 
@@ -59,7 +59,7 @@ fn the_deepest_tree_and_the_longest_chain_fit_a_small_stack() {
             namespace.bind_alias(link.to_string(), target).unwrap();
             target = link.to_string();
         }
-        assert_eq!(namespace.resolve(target), Ok(&1));
+        assert_eq!(namespace.resolve(target), Ok(&[1][..]));
         assert_eq!(namespace.clone(), namespace);
         assert_eq!(namespace.unbind_recursive("/d"), Ok(128));
     };

@@ -1,5 +1,4 @@
 //! The serialised forms, and what deserialising refuses.
-#![cfg(feature = "serde")]
 
 use naming_core::{CaseRule, Error, Name, Namespace};
 use serde_json::{Value, json};
@@ -29,11 +28,12 @@ fn a_namespace_is_a_flat_list_of_entries() {
     namespace.set_attribute("/svc/db", "key", [0, 255]).unwrap();
     let expected = json!({
         "case": "insensitive",
-        "attributes": [["owner", "ops"]],
+        "attributes": [["owner", ["ops"]]],
+        "addresses": [],
         "entries": [
             { "name": "/db", "binding": { "alias": "svc/db" }, "attributes": [] },
-            { "name": "/Svc", "binding": "context", "attributes": [] },
-            { "name": "/Svc/db", "binding": { "object": 5432 }, "attributes": [["key", [0, 255]]] },
+            { "name": "/Svc", "binding": { "context": [] }, "attributes": [] },
+            { "name": "/Svc/db", "binding": { "object": [5432] }, "attributes": [["key", [[0, 255]]]] },
         ],
     });
     assert_eq!(serde_json::to_value(&namespace).unwrap(), expected);
@@ -43,22 +43,27 @@ fn a_namespace_is_a_flat_list_of_entries() {
 
 #[test]
 fn deserialising_checks_every_rule() {
-    let context = |name| json!({ "name": name, "binding": "context" });
+    let context = |name| json!({ "name": name, "binding": { "context": [] } });
     let alias = |name| json!({ "name": name, "binding": { "alias": "/" } });
-    let with = |list: Value| json!({ "name": "/a", "binding": "context", "attributes": list });
+    let with =
+        |list: Value| json!({ "name": "/a", "binding": { "context": [] }, "attributes": list });
     let half = "v".repeat(1 << 19);
     for (entries, message) in [
         (json!([context("/a"), context("/A")]), "`/A` is already bound"),
         (json!([context("/é"), context("/e\u{301}")]), "`/é` is already bound"),
+        (json!([{ "name": "/a", "binding": { "object": [] } }]), "bound to nothing"),
         (json!([context("/")]), "`/` is already bound"),
         (json!([context("/a/b")]), "`/a` is not bound"),
         (json!([alias("/a"), context("/a/b")]), "`/a` is not bound"),
         (json!([alias("/a"), alias("/a/b")]), "`/a` is not bound"),
-        (json!([with(json!([["k", "1"], ["K", "2"]]))]), "`/a` has the attribute \"k\" twice"),
-        (json!([with(json!([["", "1"]]))]), "bad attribute key"),
-        (json!([with(json!([["k", 1]]))]), "must be a string or a list of bytes"),
-        (json!([with(json!([["k", half], ["l", half]]))]), "larger than 1048576 bytes"),
-        (json!([{ "name": "/a", "binding": "context", "lease": 1 }]), "unknown field `lease`"),
+        (json!([with(json!([["k", ["1"]], ["K", ["2"]]]))]), "`/a` has the attribute \"k\" twice"),
+        (json!([with(json!([["", ["1"]]]))]), "bad attribute key"),
+        (json!([with(json!([["k", [1]]]))]), "must be a string or a list of bytes"),
+        (json!([with(json!([["k", [half]], ["l", [half]]]))]), "larger than 1048576 bytes"),
+        (
+            json!([{ "name": "/a", "binding": { "context": [] }, "lease": 1 }]),
+            "unknown field `lease`",
+        ),
     ] {
         let snapshot = json!({ "case": "insensitive", "entries": entries });
         let error = serde_json::from_value::<Namespace<u8>>(snapshot).unwrap_err().to_string();

@@ -3,6 +3,7 @@
 use alloc::string::String;
 
 use super::Name;
+use crate::unicode::disturbs_a_line;
 
 pub(super) fn path(name: &Name) -> String {
     if name.depth() == 0 {
@@ -51,13 +52,4 @@ fn push_escaped(text: &mut String, label: &str, separator: char) {
             text.push(character);
         }
     }
-}
-
-/// Control characters, the line and paragraph separators, and the controls of text direction.
-fn disturbs_a_line(character: char) -> bool {
-    character.is_control()
-        || matches!(
-            character,
-            '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}'
-        )
 }

@@ -1,11 +1,11 @@
-//! The operations that change a namespace. Each makes all its checks before its first write.
+//! The operations that change what is bound where. Each makes all its checks before its first write.
 
 use alloc::boxed::Box;
-use core::mem;
+use alloc::vec::Vec;
 
 use crate::limits::{MAX_DEPTH, MAX_NAME_BYTES};
 use crate::tree::{Body, Extent, Id};
-use crate::{Attribute, Error, Name, Namespace, ToName};
+use crate::{Error, Name, Namespace, ToName};
 
 impl<A> Namespace<A> {
     /// Binds `name` to `address`.
@@ -18,14 +18,14 @@ impl<A> Namespace<A> {
         self.add(&*name.to_name()?, Body::Object(address)).map(drop)
     }
 
-    /// Binds `name` to `address`, in place of any object or alias there, and returns the address
+    /// Binds `name` to `address`, in place of anything but a context, and returns the addresses
     /// that it had. An existing entry keeps its spelling and its attributes.
     ///
     /// # Errors
     ///
     /// If the name [is a context](Error::IsAContext), its context does not resolve, or a limit is
     /// passed.
-    pub fn rebind(&mut self, name: impl ToName, address: A) -> Result<Option<A>, Error> {
+    pub fn rebind(&mut self, name: impl ToName, address: A) -> Result<Vec<A>, Error> {
         self.replace(&*name.to_name()?, Body::Object(address))
     }
 
@@ -48,8 +48,31 @@ impl<A> Namespace<A> {
         &mut self,
         name: impl ToName,
         target: impl ToName,
-    ) -> Result<Option<A>, Error> {
+    ) -> Result<Vec<A>, Error> {
         self.replace(&*name.to_name()?, alias(target)?)
+    }
+
+    /// Lets `name` stand for `target`, a name of a lower level such as a host's, which
+    /// [`resolve`](Self::resolve) resolves in turn. The entry is not a synonym of its target.
+    ///
+    /// # Errors
+    ///
+    /// As for [`bind`](Self::bind).
+    pub fn bind_reference(&mut self, name: impl ToName, target: impl ToName) -> Result<(), Error> {
+        self.add(&*name.to_name()?, reference(target)?).map(drop)
+    }
+
+    /// Like [`rebind`](Self::rebind), but makes `name` a reference to `target`.
+    ///
+    /// # Errors
+    ///
+    /// As for [`rebind`](Self::rebind).
+    pub fn rebind_reference(
+        &mut self,
+        name: impl ToName,
+        target: impl ToName,
+    ) -> Result<Vec<A>, Error> {
+        self.replace(&*name.to_name()?, reference(target)?)
     }
 
     /// Creates an empty context.
@@ -77,24 +100,24 @@ impl<A> Namespace<A> {
         self.check_room(missing.len())?;
         self.check_extent(parent, missing.clone().map(Extent::of_label).sum(), &name)?;
         for label in missing {
-            parent = self.tree.insert(parent, label, &self.case.key(label), Body::context());
+            parent = self.insert_node(parent, label, Body::context());
         }
         Ok(())
     }
 
-    /// Removes an object, an alias or an empty context, and returns the address that it had.
+    /// Removes an entry that holds no others, and returns the addresses that it had.
     ///
     /// # Errors
     ///
     /// If the name does not resolve, is the root, or is a context that is
     /// [not empty](Error::NotEmpty).
-    pub fn unbind(&mut self, name: impl ToName) -> Result<Option<A>, Error> {
+    pub fn unbind(&mut self, name: impl ToName) -> Result<Vec<A>, Error> {
         let name = name.to_name()?;
         let id = self.find_below_root(&name)?;
         if self.tree.node(id).children().len() > 0 {
             return Err(Error::NotEmpty { at: name.into_owned() });
         }
-        Ok(self.tree.remove(id).into_address())
+        Ok(self.remove_node(id).into_addresses())
     }
 
     /// Removes an entry and everything below it, and returns how many entries that was. Aliases
@@ -106,7 +129,7 @@ impl<A> Namespace<A> {
     pub fn unbind_recursive(&mut self, name: impl ToName) -> Result<usize, Error> {
         let id = self.find_below_root(&*name.to_name()?)?;
         let before = self.len();
-        self.tree.remove(id);
+        self.remove_node(id);
         Ok(before - self.len())
     }
 
@@ -136,37 +159,6 @@ impl<A> Namespace<A> {
         Ok(())
     }
 
-    /// Sets an attribute of the [`entry`](Self::entry) at `name`, and returns the one it replaces.
-    ///
-    /// # Errors
-    ///
-    /// If the name does not resolve, the key is [not valid](Error::InvalidAttributeKey), or the
-    /// entry's attributes would be [too large](Error::AttributesTooLarge).
-    pub fn set_attribute(
-        &mut self,
-        name: impl ToName,
-        key: &str,
-        value: impl AsRef<[u8]>,
-    ) -> Result<Option<Attribute>, Error> {
-        let name = name.to_name()?;
-        let id = self.find(&name)?;
-        self.tree.node_mut(id).attributes_mut().set(self.case, key, value.as_ref(), &name)
-    }
-
-    /// Removes an attribute of the [`entry`](Self::entry) at `name`, and returns it if it was set.
-    ///
-    /// # Errors
-    ///
-    /// If the name does not resolve.
-    pub fn remove_attribute(
-        &mut self,
-        name: impl ToName,
-        key: &str,
-    ) -> Result<Option<Attribute>, Error> {
-        let id = self.find(&*name.to_name()?)?;
-        Ok(self.tree.node_mut(id).attributes_mut().remove(self.case, key))
-    }
-
     pub(super) fn add(&mut self, name: &Name, body: Body<A>) -> Result<Id, Error> {
         let site = self.site(name)?;
         if site.occupant.is_some() {
@@ -175,22 +167,21 @@ impl<A> Namespace<A> {
         self.occupy(&site, name, body)
     }
 
-    fn replace(&mut self, name: &Name, body: Body<A>) -> Result<Option<A>, Error> {
+    fn replace(&mut self, name: &Name, body: Body<A>) -> Result<Vec<A>, Error> {
         let site = self.site(name)?;
         let Some(occupant) = site.occupant else {
-            return self.occupy(&site, name, body).map(|_| None);
+            return self.occupy(&site, name, body).map(|_| Vec::new());
         };
-        let node = self.tree.node_mut(occupant);
-        if node.is_context() {
+        if self.tree.node(occupant).is_context() {
             return Err(Error::IsAContext { at: name.clone() });
         }
-        Ok(mem::replace(&mut node.body, body).into_address())
+        Ok(self.set_body(occupant, body).into_addresses())
     }
 
     fn occupy(&mut self, site: &Site<'_>, name: &Name, body: Body<A>) -> Result<Id, Error> {
         self.check_room(1)?;
         self.check_extent(site.parent, Extent::of_label(site.label), name)?;
-        Ok(self.tree.insert(site.parent, site.label, &self.case.key(site.label), body))
+        Ok(self.insert_node(site.parent, site.label, body))
     }
 
     fn site<'n>(&self, name: &'n Name) -> Result<Site<'n>, Error> {
@@ -208,12 +199,12 @@ impl<A> Namespace<A> {
         }
     }
 
-    fn check_room(&self, entries: usize) -> Result<(), Error> {
+    pub(crate) fn check_room(&self, entries: usize) -> Result<(), Error> {
         if entries > self.tree.room() { Err(Error::Full) } else { Ok(()) }
     }
 
     /// A valid `name` can still fail this: an alias or another spelling may stand for a longer one.
-    pub(super) fn check_extent(&self, parent: Id, added: Extent, name: &Name) -> Result<(), Error> {
+    pub(crate) fn check_extent(&self, parent: Id, added: Extent, name: &Name) -> Result<(), Error> {
         let Extent { depth, bytes } = self.tree.extent(parent) + added;
         if depth > MAX_DEPTH {
             Err(Error::TooDeep { at: name.clone() })
@@ -234,4 +225,8 @@ struct Site<'n> {
 
 fn alias<A>(target: impl ToName) -> Result<Body<A>, Error> {
     Ok(Body::Alias(Box::new(target.to_name()?.into_owned())))
+}
+
+fn reference<A>(target: impl ToName) -> Result<Body<A>, Error> {
+    Ok(Body::Reference(Box::new(target.to_name()?.into_owned())))
 }

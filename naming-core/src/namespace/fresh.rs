@@ -19,7 +19,7 @@ impl<A> Namespace<A> {
     /// let mut names = naming_core::Namespace::new();
     /// names.create_context("/jobs")?;
     /// let job = names.bind_fresh("/jobs", &mut ids, "backup")?;
-    /// assert_eq!(names.resolve(&job)?, &"backup");
+    /// assert_eq!(names.resolve(&job)?, ["backup"]);
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     ///

@@ -3,8 +3,10 @@
 //! Labels are looked up one at a time. On meeting an alias, its target is resolved in full, from
 //! the root if it is absolute and from the alias's own context if not, and the walk goes on from
 //! there. Meeting an alias while its own target is being resolved is a loop; meeting it again
-//! later is not.
+//! later is not. A reference is followed in the same way, but only at the end, and only when
+//! addresses are wanted.
 
+use alloc::vec::Vec;
 use core::iter;
 
 use crate::limits::MAX_ALIASES;
@@ -12,7 +14,17 @@ use crate::tree::{Body, Id};
 use crate::{Error, Name, Namespace};
 
 impl<A> Namespace<A> {
-    /// The object or context that `name` leads to from `start`.
+    #[inline(never)]
+    pub(super) fn follow_to_addresses(&self, name: &Name) -> Result<&[A], Error> {
+        let mut walk = Walk { namespace: self, aliases_followed: 0 };
+        let id = walk.run_to_lowest_level(name).map_err(|stop| stop.into_error(name))?;
+        match self.tree.node(id).body.addresses() {
+            [] => Err(Error::NoAddress { at: name.clone() }),
+            addresses => Ok(addresses),
+        }
+    }
+
+    /// The entry that `name` leads to from `start`.
     pub(crate) fn follow(&self, start: Id, name: &Name) -> Result<Id, Error> {
         self.follow_prefix(start, name, name.depth())
     }
@@ -34,8 +46,8 @@ impl<A> Namespace<A> {
         self.child(parent, label).ok_or_else(|| Error::NotFound { at: name.clone() })
     }
 
-    pub(super) fn child(&self, parent: Id, label: &str) -> Option<Id> {
-        self.tree.child(parent, &self.case.key(label))
+    pub(crate) fn child(&self, parent: Id, label: &str) -> Option<Id> {
+        self.tree.child(parent, self.case.key(label).as_bytes())
     }
 
     fn follow_prefix(&self, start: Id, name: &Name, depth: usize) -> Result<Id, Error> {
@@ -56,6 +68,20 @@ struct Pending<'a> {
 }
 
 impl<'a, A> Walk<'a, A> {
+    fn run_to_lowest_level(&mut self, name: &Name) -> Result<Id, Stop<'a>> {
+        let stop = |cause| Stop { passed: name.depth() - 1, cause };
+        let mut current = self.run(Id::ROOT, name, name.depth(), None)?;
+        let mut references = Vec::new();
+        while let Body::Reference(target) = &self.namespace.tree.node(current).body {
+            if references.contains(&current) {
+                return Err(stop(Cause::Loop));
+            }
+            references.push(current);
+            current = self.through(current, target, None).map_err(stop)?;
+        }
+        Ok(current)
+    }
+
     fn run(
         &mut self,
         start: Id,
@@ -73,6 +99,7 @@ impl<'a, A> Walk<'a, A> {
             };
             current = match &tree.node(child).body {
                 Body::Alias(target) => self.through(child, target, pending).map_err(stop)?,
+                Body::Delegation(_) => return Err(stop(Cause::Delegated)),
                 _ => child,
             };
         }
@@ -113,6 +140,7 @@ enum Cause<'a> {
     NotFound,
     NotAContext,
     Dangling { target: &'a Name, passed: usize },
+    Delegated,
     Loop,
     TooManyAliases,
 }
@@ -128,6 +156,7 @@ impl Stop<'_> {
                 let missing = target.prefix(passed + 1);
                 Error::DanglingAlias { at, target: target.clone(), missing }
             }
+            Cause::Delegated => Error::Delegated { at },
             Cause::Loop => Error::AliasLoop { at },
             Cause::TooManyAliases => Error::TooManyAliases { at },
         }

@@ -1,7 +1,6 @@
 //! A whole namespace through serde: a flat list, so that no format's limit on nesting matters, and
 //! in listing order, so that equal namespaces give equal bytes.
 
-use alloc::boxed::Box;
 use alloc::vec::Vec;
 
 use serde::de::Error as _;
@@ -10,15 +9,17 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::attributes::Attributes;
 use crate::tree::{Body, Id};
-use crate::{Attribute, CaseRule, Entry, Error, Name, Namespace};
+use crate::{Attribute, Binding, CaseRule, Entry, Error, Name, Namespace};
 
 // These are generic over their parts, which are borrowed to write and owned to read.
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename = "Namespace", deny_unknown_fields)]
-struct Snapshot<Attributes, Entries> {
+struct Snapshot<Addresses, Attributes, Entries> {
     case: CaseRule,
-    /// Those of the root.
+    /// Those of the root, as are the attributes.
+    #[serde(default)]
+    addresses: Addresses,
     #[serde(default)]
     attributes: Attributes,
     entries: Entries,
@@ -26,27 +27,20 @@ struct Snapshot<Attributes, Entries> {
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Record<Binding, Attributes> {
+struct Record<A, Attributes> {
     name: Name,
-    binding: Binding,
+    binding: Binding<A>,
     #[serde(default)]
     attributes: Attributes,
 }
 
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Binding<Address, Target> {
-    Object(Address),
-    Context,
-    Alias(Target),
-}
-
-type OwnedRecord<A> = Record<Binding<A, Box<Name>>, Vec<Attribute>>;
+type OwnedRecord<A> = Record<A, Vec<Attribute>>;
 
 impl<A: Serialize> Serialize for Namespace<A> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let attributes = self.root().node().attributes();
-        Snapshot { case: self.case, attributes, entries: Records(self) }.serialize(serializer)
+        let (addresses, attributes) = (self.root().addresses(), self.root().node().attributes());
+        Snapshot { case: self.case, addresses, attributes, entries: Records(self) }
+            .serialize(serializer)
     }
 }
 
@@ -72,21 +66,21 @@ impl Serialize for Attributes {
     }
 }
 
-fn record<A>(entry: Entry<'_, A>) -> Record<Binding<&A, &Name>, &Attributes> {
-    let binding = match &entry.node().body {
-        Body::Object(address) => Binding::Object(address),
-        Body::Context(_) => Binding::Context,
-        Body::Alias(target) => Binding::Alias(&**target),
-    };
+fn record<A>(entry: Entry<'_, A>) -> Record<&A, &Attributes> {
+    let binding = entry.node().body.to_binding(|address| address);
     Record { name: entry.name(), binding, attributes: entry.node().attributes() }
 }
 
 impl<A> Namespace<A> {
     /// Rebuilds by the ordinary operations, so that every rule and limit is checked.
-    fn restore(snapshot: Snapshot<Vec<Attribute>, Vec<OwnedRecord<A>>>) -> Result<Self, Invalid> {
-        let Snapshot { case, attributes, mut entries } = snapshot;
+    fn restore(
+        snapshot: Snapshot<Vec<A>, Vec<Attribute>, Vec<OwnedRecord<A>>>,
+    ) -> Result<Self, Error> {
+        let Snapshot { case, addresses, attributes, mut entries } = snapshot;
         let mut namespace = Self::with_case_rule(case);
-        namespace.restore_attributes(Id::ROOT, &Name::root(), attributes)?;
+        let root = Name::root();
+        namespace.set_body(Id::ROOT, Body::new(Binding::Context(addresses), &root)?);
+        namespace.set_attributes(Id::ROOT, Attributes::new(case, attributes, &root)?);
         // Contexts go in before what they hold, and aliases last and deepest first, so that no
         // record is bound through one and the order of the list makes no difference.
         entries.sort_by_key(|Record { name, binding, .. }| match binding {
@@ -94,37 +88,9 @@ impl<A> Namespace<A> {
             _ => name.depth(),
         });
         for Record { name, binding, attributes } in entries {
-            let body = match binding {
-                Binding::Object(address) => Body::Object(address),
-                Binding::Context => Body::context(),
-                Binding::Alias(target) => Body::Alias(target),
-            };
-            let id = namespace.add(&name, body)?;
-            namespace.restore_attributes(id, &name, attributes)?;
+            let id = namespace.add(&name, Body::new(binding, &name)?)?;
+            namespace.set_attributes(id, Attributes::new(case, attributes, &name)?);
         }
         Ok(namespace)
     }
-
-    fn restore_attributes(
-        &mut self,
-        id: Id,
-        name: &Name,
-        attributes: Vec<Attribute>,
-    ) -> Result<(), Invalid> {
-        for attribute in attributes {
-            let stored = self.tree.node_mut(id).attributes_mut();
-            if let Some(first) = stored.set(self.case, attribute.key(), attribute.value(), name)? {
-                return Err(Invalid::RepeatedAttribute { at: name.clone(), first });
-            }
-        }
-        Ok(())
-    }
-}
-
-#[derive(Debug, thiserror::Error)]
-enum Invalid {
-    #[error(transparent)]
-    Refused(#[from] Error),
-    #[error("`{at}` has the attribute {:?} twice", first.key())]
-    RepeatedAttribute { at: Name, first: Attribute },
 }

@@ -5,9 +5,9 @@ use alloc::boxed::Box;
 use compact_str::CompactString;
 
 use super::Id;
-use super::extent::{Extent, Reaches};
-use super::order::{Ids, Order};
-use crate::Name;
+use super::body::{Body, Context};
+use super::extent::Extent;
+use super::order::Ids;
 use crate::attributes::Attributes;
 
 #[derive(Clone)]
@@ -17,19 +17,6 @@ pub(crate) struct Node<A> {
     key: CompactString,
     pub(crate) body: Body<A>,
     extras: Option<Box<Extras>>,
-}
-
-#[derive(Clone)]
-pub(crate) enum Body<A> {
-    Object(A),
-    Alias(Box<Name>),
-    Context(Box<Context>),
-}
-
-#[derive(Clone, Default)]
-pub(crate) struct Context {
-    pub(super) children: Order,
-    pub(super) reaches: Reaches,
 }
 
 #[derive(Clone, Default)]
@@ -81,7 +68,7 @@ impl<A> Node<A> {
         Extent::of_label(self.label()) + self.below()
     }
 
-    pub(super) fn key(&self) -> &str {
+    pub(crate) fn key(&self) -> &str {
         &self.key
     }
 
@@ -95,29 +82,16 @@ impl<A> Node<A> {
         }
     }
 
-    pub(super) fn context(&self) -> Option<&Context> {
+    pub(super) fn context(&self) -> Option<&Context<A>> {
         match &self.body {
             Body::Context(context) => Some(context),
             _ => None,
         }
     }
 
-    pub(super) fn context_mut(&mut self) -> Option<&mut Context> {
+    pub(super) fn context_mut(&mut self) -> Option<&mut Context<A>> {
         match &mut self.body {
             Body::Context(context) => Some(context),
-            _ => None,
-        }
-    }
-}
-
-impl<A> Body<A> {
-    pub(crate) fn context() -> Self {
-        Self::Context(Box::default())
-    }
-
-    pub(crate) fn into_address(self) -> Option<A> {
-        match self {
-            Self::Object(address) => Some(address),
             _ => None,
         }
     }

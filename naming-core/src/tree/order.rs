@@ -5,7 +5,6 @@
 
 use alloc::vec;
 use alloc::vec::Vec;
-use core::iter::Flatten;
 use core::slice;
 
 use super::Id;
@@ -28,7 +27,20 @@ pub(super) struct Place {
 
 impl Order {
     pub(super) fn iter(&self) -> Ids<'_> {
-        Ids { ids: self.runs.iter().flatten(), remaining: self.len }
+        Ids { run: [].iter(), later: self.runs.iter(), remaining: self.len }
+    }
+
+    pub(super) fn iter_from(&self, place: Place) -> Ids<'_> {
+        let Some((run, later)) = self.runs[place.run..].split_first() else {
+            return Ids::default();
+        };
+        let run = &run[place.index..];
+        let remaining = run.len() + later.iter().map(Vec::len).sum::<usize>();
+        Ids { run: run.iter(), later: later.iter(), remaining }
+    }
+
+    pub(super) fn get(&self, place: Place) -> Option<Id> {
+        self.runs.get(place.run)?.get(place.index).copied()
     }
 
     /// The place of the first id that is not `is_before`, or the end.
@@ -67,7 +79,8 @@ impl Order {
 
 #[derive(Clone, Default)]
 pub(crate) struct Ids<'a> {
-    ids: Flatten<slice::Iter<'a, Vec<Id>>>,
+    run: slice::Iter<'a, Id>,
+    later: slice::Iter<'a, Vec<Id>>,
     remaining: usize,
 }
 
@@ -77,7 +90,10 @@ impl Iterator for Ids<'_> {
     #[inline]
     fn next(&mut self) -> Option<Id> {
         self.remaining = self.remaining.checked_sub(1)?;
-        self.ids.next().copied()
+        if self.run.len() == 0 {
+            self.run = self.later.next()?.iter();
+        }
+        self.run.next().copied()
     }
 
     fn size_hint(&self) -> (usize, Option<usize>) {

@@ -69,7 +69,6 @@ fn run(seeds: std::ops::Range<u64>, steps: usize, shape: &Shape) -> BTreeSet<Str
             assert_eq!(real == real_before, model == model_before, "{place}");
         }
         assert_eq!(rebuilt_in_another_order(&real, rng), real, "seed {seed}");
-        #[cfg(feature = "serde")]
         assert_survives_serde(&real, rng);
     }
     seen
@@ -89,18 +88,24 @@ fn step(
     let (old, new) = (name(model, shape, 0.1, rng), name(model, shape, 0.9, rng));
     let either = if rng.random() { &old } else { &new };
     let (value, key) = (rng.random_range(0..3), LABELS.choose(rng).unwrap());
-    let byte = |old: Option<Attribute>| old.map(|old| old.value()[0]);
+    let only = |addresses: Vec<u8>| addresses.first().copied();
+    let byte = |old: Option<Attribute>| old.map(|old| first_byte(&old));
     match rng.random_range(0..22) {
         0..2 => both(real.bind(new.to_string(), value), model.bind(&new, Binding::Object(value))),
-        2 => both(real.rebind(either, value), model.rebind(either, Binding::Object(value))),
+        2 => {
+            both(real.rebind(either, value).map(only), model.rebind(either, Binding::Object(value)))
+        }
         3 => both(real.bind_alias(&new, &old), model.bind(&new, Binding::Alias(old))),
         4 => {
             let target = name(model, shape, 0.3, rng);
-            both(real.rebind_alias(either, &target), model.rebind(either, Binding::Alias(target)))
+            both(
+                real.rebind_alias(either, &target).map(only),
+                model.rebind(either, Binding::Alias(target)),
+            )
         }
         5..7 => both(real.create_context(&new), model.bind(&new, Binding::Context)),
         7..10 => both(real.create_context_all(&new), model.create_all(&new)),
-        10 => both(real.unbind(&old), model.unbind(&old)),
+        10 => both(real.unbind(&old).map(only), model.unbind(&old)),
         11 => both(real.unbind_recursive(&old), model.unbind_recursive(&old)),
         12..17 => both(real.rename(&old, &new), model.rename(&old, &new)),
         17 => both(
@@ -112,7 +117,7 @@ fn step(
             let labels = real.list(&old).map(|list| list.map(|entry| entry.label()).collect());
             both(labels, model.list(&old))
         }
-        _ => both(real.resolve(old.to_string()).copied(), model.resolve(&old)),
+        _ => both(real.resolve(old.to_string()).map(|addresses| addresses[0]), model.resolve(&old)),
     }
 }
 
@@ -141,7 +146,7 @@ fn contents(namespace: &Namespace<u8>) -> Vec<Row<'_>> {
     let entries = [namespace.root()].into_iter().chain(namespace);
     entries
         .map(|entry| {
-            let attributes = entry.attributes().map(|it| (it.key(), it.value()[0])).collect();
+            let attributes = entry.attributes().map(|it| (it.key(), first_byte(it))).collect();
             (entry.name().labels().len(), entry.label(), binding(entry), attributes)
         })
         .collect()
@@ -157,8 +162,12 @@ fn model_contents(model: &Model) -> Vec<Row<'_>> {
         .collect()
 }
 
+fn first_byte(attribute: &Attribute) -> u8 {
+    attribute.values().next().unwrap()[0]
+}
+
 fn binding(entry: Entry<'_, u8>) -> Binding {
-    match (entry.address(), entry.alias_target()) {
+    match (entry.addresses().first(), entry.target()) {
         (Some(address), _) => Binding::Object(*address),
         (_, Some(target)) => Binding::Alias(target.clone()),
         _ => Binding::Context,
@@ -178,13 +187,12 @@ fn rebuilt_in_another_order(original: &Namespace<u8>, rng: &mut ChaCha8Rng) -> N
             Binding::Context => copy.create_context_all(&name).unwrap(),
         }
         for attribute in entry.attributes() {
-            copy.set_attribute(&name, attribute.key(), attribute.value()).unwrap();
+            copy.set_attribute_values(&name, attribute.key(), attribute.values()).unwrap();
         }
     }
     copy
 }
 
-#[cfg(feature = "serde")]
 fn assert_survives_serde(original: &Namespace<u8>, rng: &mut ChaCha8Rng) {
     let bytes = postcard::to_stdvec(original).unwrap();
     assert_eq!(&postcard::from_bytes::<Namespace<u8>>(&bytes).unwrap(), original);

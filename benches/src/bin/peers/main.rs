@@ -10,6 +10,7 @@ mod etcd_lock;
 mod handoffs;
 mod lock;
 mod mutex;
+mod names;
 mod redis_lock;
 mod server;
 mod team;
@@ -37,6 +38,7 @@ enum Area {
     Lock,
     Entropy,
     Uuid,
+    Names,
 }
 
 /// Cases that need the same peer.
@@ -54,6 +56,7 @@ fn main() -> ExitCode {
         Area::Lock => &[lock::cases],
         Area::Entropy => &[entropy::cases, assess::cases],
         Area::Uuid => &[uuid::cases],
+        Area::Names => &[names::cases],
     };
     for cases in groups {
         match cases() {

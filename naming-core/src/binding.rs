@@ -1,0 +1,49 @@
+//! What a name can be bound to.
+
+use alloc::vec::Vec;
+
+use crate::limits::MAX_ADDRESSES;
+use crate::{Error, Name};
+
+/// What a name is bound to. `A` is the type of an address.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[cfg_attr(feature = "serde", serde(rename_all = "snake_case"))]
+#[non_exhaustive]
+pub enum Binding<A> {
+    /// One or more addresses.
+    Object(Vec<A>),
+    /// Other entries, and any addresses of the context's own.
+    Context(Vec<A>),
+    /// Another name for the same entry, as in a symbolic link.
+    Alias(Name),
+    /// A name of a lower level, whose addresses this entry shares.
+    Reference(Name),
+    /// The node ids of the servers that hold this name and those below it.
+    Delegation(Vec<u64>),
+}
+
+impl<A> Binding<A> {
+    /// The addresses of an object or a context. Other bindings have none.
+    pub fn addresses(&self) -> &[A] {
+        match self {
+            Self::Object(addresses) | Self::Context(addresses) => addresses,
+            _ => &[],
+        }
+    }
+
+    /// `owner` is only for errors.
+    pub(crate) fn check(&self, owner: &Name) -> Result<(), Error> {
+        let count = match self {
+            Self::Delegation(servers) => servers.len(),
+            _ => self.addresses().len(),
+        };
+        if count > MAX_ADDRESSES {
+            Err(Error::TooManyAddresses { at: owner.clone() })
+        } else if count == 0 && matches!(self, Self::Object(_) | Self::Delegation(_)) {
+            Err(Error::EmptyBinding { at: owner.clone() })
+        } else {
+            Ok(())
+        }
+    }
+}

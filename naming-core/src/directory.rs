@@ -1,0 +1,281 @@
+//! A namespace with versions, leases, rights and a history.
+
+pub(crate) mod access;
+mod history;
+mod operations;
+#[cfg(feature = "serde")]
+mod snapshot;
+mod store;
+mod transaction;
+mod view;
+mod watch;
+
+use alloc::collections::{BTreeMap, BTreeSet};
+use alloc::vec;
+use alloc::vec::Vec;
+use core::time::Duration;
+use core::{fmt, iter};
+
+use self::history::History;
+use self::transaction::Transaction;
+pub use self::view::View;
+pub use self::watch::Changes;
+use crate::tree::{Body, Id};
+use crate::{
+    Authority, CaseRule, Change, Commit, Entry, Error, Name, Namespace, Protection, Record,
+    Revision, Rights, ToName, Update,
+};
+
+/// A [`Namespace`] that changes only by [`Update`]s, and so can be versioned, leased, watched and
+/// replicated.
+///
+/// ```
+/// use core::time::Duration;
+/// use naming_core::{Change, Directory, Rights, Update};
+///
+/// let second = Duration::from_secs;
+/// let mut directory = Directory::new();
+/// let update = Update::new().bind("/db", 5432)?.lease("/db", second(10))?;
+/// let bound = directory.apply(second(0), &update)?.revision;
+/// assert_eq!(directory.names().resolve("/db")?, [5432]);
+///
+/// directory.apply(second(10), &Update::new())?;
+/// let news = directory.view(&Rights::READ).changes("/", Some(bound))?;
+/// assert_eq!(news.commits[0].changes, [Change::Removed("/db".parse()?)]);
+/// # Ok::<(), naming_core::Error>(())
+/// ```
+///
+/// It reads no clock. The same updates, at the same times and from the same callers, give the same
+/// results, so a log or a consensus engine can drive it. A lease ends at the first update whose
+/// time is not before its end: apply an empty one at [`next_expiry`](Self::next_expiry).
+///
+/// Equality and the serialised form cover the entries and the revision, but not the history, the
+/// branch or the indexes.
+#[derive(Clone)]
+pub struct Directory<A> {
+    names: Namespace<A>,
+    top: Name,
+    top_id: Id,
+    revision: Revision,
+    branch: u64,
+    /// By id.
+    versions: Vec<Revision>,
+    leases: BTreeMap<Id, Duration>,
+    deadlines: BTreeSet<(Duration, Id)>,
+    protections: BTreeMap<Id, Protection>,
+    /// By the key of the full name.
+    delegations: BTreeMap<Name, Id>,
+    history: History<A>,
+}
+
+impl<A: Clone + PartialEq> Directory<A> {
+    /// An empty directory in which letter case matters.
+    pub fn new() -> Self {
+        Self::at(Name::root(), CaseRule::default())
+    }
+
+    /// An empty directory that holds the context `top` and what lies below it.
+    ///
+    /// # Errors
+    ///
+    /// If `top` is not a name.
+    pub fn with_top(top: impl ToName, case: CaseRule) -> Result<Self, Error> {
+        Ok(Self::at(top.to_name()?.into_owned().into_absolute(), case))
+    }
+
+    /// The context that the directory holds.
+    pub fn top(&self) -> &Name {
+        &self.top
+    }
+
+    /// The revision of the last commit.
+    pub fn revision(&self) -> Revision {
+        self.revision
+    }
+
+    /// The namespace, with no check of rights. The contexts above the top are there too.
+    pub fn names(&self) -> &Namespace<A> {
+        &self.names
+    }
+
+    /// The directory as `caller` may see it.
+    pub fn view<'a>(&'a self, caller: &'a dyn Authority) -> View<'a, A> {
+        View::new(self, caller)
+    }
+
+    /// A copy of the top and of every entry below it, in [order](crate#order).
+    pub fn records(&self) -> impl Iterator<Item = Record<A>> {
+        self.subtree(self.top_id).map(|entry| self.record(entry.id()))
+    }
+
+    /// When the first lease ends.
+    pub fn next_expiry(&self) -> Option<Duration> {
+        self.deadlines.first().map(|&(deadline, _)| deadline)
+    }
+
+    /// Ends the leases that are due at `now`, and applies `update` with every right. `now` counts
+    /// from any fixed moment, such as the Unix epoch.
+    ///
+    /// # Errors
+    ///
+    /// That of the first operation that fails. Nothing has changed then.
+    pub fn apply(&mut self, now: Duration, update: &Update<A>) -> Result<Commit<A>, Error> {
+        self.apply_as(&Rights::all(), now, update)
+    }
+
+    /// Like [`apply`](Self::apply), with the rights of `caller`.
+    ///
+    /// # Errors
+    ///
+    /// As for [`apply`](Self::apply).
+    pub fn apply_as(
+        &mut self,
+        caller: &dyn Authority,
+        now: Duration,
+        update: &Update<A>,
+    ) -> Result<Commit<A>, Error> {
+        self.apply_vetted(caller, now, update, |_| Ok(()))
+    }
+
+    /// Repeats a commit of another copy of this directory.
+    ///
+    /// # Errors
+    ///
+    /// If the commit [does not follow](Error::OutOfSequence) the current revision, or does not fit
+    /// the entries. Nothing has changed then.
+    pub fn replay(&mut self, commit: &Commit<A>) -> Result<(), Error> {
+        let steps = u64::from(!commit.changes.is_empty());
+        if commit.previous != self.revision
+            || self.revision.number.checked_add(steps) != Some(commit.revision.number)
+        {
+            return Err(Error::OutOfSequence);
+        }
+        self.commit_changes(commit.revision, &commit.changes)
+    }
+
+    /// The commits after `revision`, oldest first and with no check of rights.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::StartAgain`] if some of them are no longer kept, or `revision` is not of this history.
+    pub fn commits_after(
+        &self,
+        revision: Revision,
+    ) -> Result<impl Iterator<Item = &Commit<A>>, Error> {
+        Ok(self.history.after(revision, self.revision)?.map(|logged| &logged.commit))
+    }
+
+    /// Keeps the last `commits` for watches, in place of 10,000. At most about 64 MiB are kept.
+    pub fn keep_history(&mut self, commits: usize) {
+        self.history.set_limit(commits);
+    }
+
+    /// See [`Namespace::add_index`].
+    ///
+    /// # Errors
+    ///
+    /// If the key is [not valid](Error::InvalidAttributeKey).
+    pub fn add_index(&mut self, key: &str) -> Result<(), Error> {
+        self.names.add_index(key)
+    }
+
+    /// Marks later revisions with `branch`, in place of 0.
+    ///
+    /// Choose a branch that was never used whenever commits that someone has seen may have been
+    /// lost, as after restoring a backup. Their revisions are then not taken for the new ones.
+    pub fn set_branch(&mut self, branch: u64) {
+        self.branch = branch;
+    }
+
+    /// `vet` sees the key of each name that the update touches, and may still refuse it.
+    pub(crate) fn apply_vetted<E: From<Error>>(
+        &mut self,
+        caller: &dyn Authority,
+        now: Duration,
+        update: &Update<A>,
+        vet: impl Fn(&Name) -> Result<(), E>,
+    ) -> Result<Commit<A>, E> {
+        let revision = self.next_revision();
+        Transaction::run(self, revision, |transaction| {
+            transaction.expire(now);
+            transaction.perform(caller, now, update)?;
+            transaction.touched().try_for_each(vet)
+        })
+    }
+
+    pub(crate) fn commit_changes(
+        &mut self,
+        revision: Revision,
+        changes: &[Change<A>],
+    ) -> Result<(), Error> {
+        let repeat = |transaction: &mut Transaction<'_, A>| {
+            changes.iter().try_for_each(|it| transaction.repeat(it))
+        };
+        Transaction::run(self, revision, repeat).map(drop)
+    }
+
+    pub(crate) fn next_revision(&self) -> Revision {
+        Revision { number: self.revision.number.saturating_add(1), branch: self.branch }
+    }
+
+    /// Fills an empty directory. A context must come before what it holds.
+    #[cfg(any(feature = "serde", feature = "service"))]
+    pub(crate) fn restore(
+        mut self,
+        revision: Revision,
+        records: impl IntoIterator<Item = Record<A>>,
+    ) -> Result<Self, Error> {
+        for record in records {
+            self.store(record)?;
+        }
+        self.revision = revision;
+        Ok(self)
+    }
+
+    fn at(top: Name, case: CaseRule) -> Self {
+        let mut names = Namespace::with_case_rule(case);
+        let top_id =
+            top.labels().fold(Id::ROOT, |id, label| names.insert_node(id, label, Body::context()));
+        Self {
+            names,
+            versions: vec![Revision::default(); top.depth() + 1],
+            top,
+            top_id,
+            revision: Revision::default(),
+            branch: 0,
+            leases: BTreeMap::new(),
+            deadlines: BTreeSet::new(),
+            protections: BTreeMap::new(),
+            delegations: BTreeMap::new(),
+            history: History::new(),
+        }
+    }
+
+    fn subtree(&self, id: Id) -> impl Iterator<Item = Entry<'_, A>> {
+        let top = Entry::new(&self.names, id);
+        iter::once(top).chain(top.descendants())
+    }
+}
+
+impl<A: Clone + PartialEq> Default for Directory<A> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<A: Clone + PartialEq> PartialEq for Directory<A> {
+    fn eq(&self, other: &Self) -> bool {
+        self.names.case_rule() == other.names.case_rule()
+            && self.revision == other.revision
+            && self.records().eq(other.records())
+    }
+}
+
+impl<A: Clone + Eq> Eq for Directory<A> {}
+
+impl<A: Clone + PartialEq + fmt::Debug> fmt::Debug for Directory<A> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Directory({:?}) ", self.revision)?;
+        f.debug_list().entries(self.records()).finish()
+    }
+}

@@ -1,0 +1,75 @@
+//! The latest commits, with no gap between them.
+
+use alloc::collections::{VecDeque, vec_deque};
+use alloc::vec::Vec;
+
+use crate::{Commit, Error, Protection, Revision};
+
+const DEFAULT_LIMIT: usize = 10_000;
+const MAX_WEIGHT: usize = 64 << 20;
+
+#[derive(Clone)]
+pub(super) struct History<A> {
+    commits: VecDeque<Logged<A>>,
+    weight: usize,
+    limit: usize,
+}
+
+#[derive(Clone)]
+pub(super) struct Logged<A> {
+    pub(super) commit: Commit<A>,
+    /// One for each change.
+    pub(super) shields: Vec<Shield>,
+}
+
+/// The protection over an entry before and after a change. It decides who may learn of the change,
+/// even once the entry is gone.
+#[derive(Clone)]
+pub(super) struct Shield {
+    pub(super) was: Option<Protection>,
+    pub(super) is: Option<Protection>,
+}
+
+impl Shield {
+    pub(super) fn steady(protection: Option<Protection>) -> Self {
+        Self { was: protection.clone(), is: protection }
+    }
+}
+
+impl<A> History<A> {
+    pub(super) fn new() -> Self {
+        Self { commits: VecDeque::new(), weight: 0, limit: DEFAULT_LIMIT }
+    }
+
+    pub(super) fn set_limit(&mut self, limit: usize) {
+        self.limit = limit;
+        self.trim();
+    }
+
+    pub(super) fn push(&mut self, logged: Logged<A>) {
+        self.weight += logged.commit.weight();
+        self.commits.push_back(logged);
+        self.trim();
+    }
+
+    /// `latest` is the directory's revision, which needs no commit to be kept.
+    pub(super) fn after(
+        &self,
+        revision: Revision,
+        latest: Revision,
+    ) -> Result<vec_deque::Iter<'_, Logged<A>>, Error> {
+        let index = self.commits.partition_point(|it| it.commit.previous.number < revision.number);
+        if self.commits.get(index).map_or(latest, |it| it.commit.previous) != revision {
+            return Err(Error::StartAgain);
+        }
+        Ok(self.commits.range(index..))
+    }
+
+    fn trim(&mut self) {
+        while (self.commits.len() > self.limit || self.weight > MAX_WEIGHT)
+            && let Some(oldest) = self.commits.pop_front()
+        {
+            self.weight -= oldest.commit.weight();
+        }
+    }
+}

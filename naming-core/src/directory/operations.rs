@@ -1,0 +1,209 @@
+//! What each operation of an update does, and the rights that it needs.
+
+use alloc::vec::Vec;
+use core::time::Duration;
+
+use super::access::{Located, Reach};
+use super::transaction::Transaction;
+use crate::limits::MAX_CONTEXT_MOVES;
+use crate::record::check_protection;
+use crate::tree::Id;
+use crate::update::Action;
+use crate::{Authority, Binding, Entry, EntryKind, Error, Name, Record, Revision, Rights, Update};
+
+impl<A: Clone + PartialEq> Transaction<'_, A> {
+    pub(super) fn perform(
+        &mut self,
+        caller: &dyn Authority,
+        now: Duration,
+        update: &Update<A>,
+    ) -> Result<(), Error> {
+        let mut session = Session { transaction: self, caller, context_moves: 0 };
+        update.operations.iter().try_for_each(|(name, action)| session.perform(now, name, action))
+    }
+}
+
+struct Session<'a, 't, A> {
+    transaction: &'a mut Transaction<'t, A>,
+    caller: &'a dyn Authority,
+    context_moves: usize,
+}
+
+impl<A: Clone + PartialEq> Session<'_, '_, A> {
+    fn perform(&mut self, now: Duration, name: &Name, action: &Action<A>) -> Result<(), Error> {
+        match action {
+            Action::Expect(version) => self.expect(name, *version),
+            Action::Bind(binding) => self.bind(name, binding),
+            Action::Rebind(binding) => self.rebind(name, binding),
+            Action::CreateContextAll => self.create_context_all(name),
+            Action::Unbind => self.unbind(name, false),
+            Action::UnbindRecursive => self.unbind(name, true),
+            Action::Rename(to) => self.rename(name, to),
+            Action::AddAddress(address) => {
+                let (id, name) = self.existing(name, Rights::BIND)?;
+                self.transaction.edit(id, &name).names.add_address(&name, address.clone()).map(drop)
+            }
+            Action::RemoveAddress(address) => {
+                let (id, name) = self.existing(name, Rights::BIND)?;
+                self.transaction.edit(id, &name).names.remove_address(&name, address).map(drop)
+            }
+            Action::SetAttribute(attribute) => {
+                let (id, name) = self.existing(name, Rights::BIND)?;
+                self.transaction
+                    .edit(id, &name)
+                    .names
+                    .put_attribute(&name, attribute.clone())
+                    .map(drop)
+            }
+            Action::AddAttributeValues(attribute) => {
+                let (id, name) = self.existing(name, Rights::BIND)?;
+                let names = &mut self.transaction.edit(id, &name).names;
+                attribute.values().try_for_each(|it| {
+                    names.add_attribute_value(&name, attribute.key(), it).map(drop)
+                })
+            }
+            Action::Lease(length) => {
+                let (id, _) = self.existing(name, Rights::BIND)?;
+                // A lease is a removal that comes later.
+                self.check_each(id, Rights::BIND)?;
+                self.transaction.lease(id, now.saturating_add(*length))
+            }
+            Action::Protect(protection) => {
+                let (id, name) = self.existing(name, Rights::ADMINISTER)?;
+                check_protection(protection.as_ref(), &name)?;
+                self.transaction.edit(id, &name).set_protection(id, protection.clone());
+                Ok(())
+            }
+        }
+    }
+
+    fn expect(&self, name: &Name, version: Option<Revision>) -> Result<(), Error> {
+        let located = self.locate(name, Reach::Entry)?;
+        let found = match located.existing(Rights::empty()) {
+            Ok(id) => Some(self.transaction.directory.version(id)),
+            Err(Error::NotFound { .. } | Error::NotAContext { .. }) => None,
+            Err(error) => return Err(error),
+        };
+        if found == version { Ok(()) } else { Err(Error::Changed { at: located.name }) }
+    }
+
+    fn bind(&mut self, name: &Name, binding: &Binding<A>) -> Result<(), Error> {
+        let located = self.locate(name, Reach::Parent)?;
+        located.check_vacant(rights_to_bind(binding))?;
+        self.transaction.put(Record::new(located.name, binding.clone()))
+    }
+
+    fn rebind(&mut self, name: &Name, binding: &Binding<A>) -> Result<(), Error> {
+        let located = self.locate(name, Reach::Parent)?;
+        let Some(id) = located.visible() else { return self.bind(name, binding) };
+        let old = self.transaction.directory.record(id);
+        located.existing(rights_to_bind(binding) | rights_to_bind(&old.binding))?;
+        if let Binding::Context(_) = old.binding {
+            return Err(Error::IsAContext { at: located.name });
+        }
+        self.transaction.put(Record { binding: binding.clone(), expires: None, ..old })
+    }
+
+    fn create_context_all(&mut self, name: &Name) -> Result<(), Error> {
+        let located = self.locate(name, Reach::Target)?;
+        if let Some(id) = located.visible() {
+            let is_context = self.transaction.entry(id).kind() == EntryKind::Context;
+            return if is_context { Ok(()) } else { Err(Error::NotAContext { at: located.name }) };
+        }
+        // A hidden entry in the way gets the answer that a missing right would.
+        let refusal = match located.absence() {
+            error @ Error::NotAContext { .. } => return Err(error),
+            _ => located.denied(),
+        };
+        let (name, (_, existing)) = (located.name, located.site.deepest);
+        if existing == name.depth() {
+            return Err(refusal);
+        }
+        for depth in existing + 1..=name.depth() {
+            let located = self.locate(&name.prefix(depth), Reach::Parent);
+            let vacant = located.and_then(|it| it.check_vacant(Rights::BIND).map(|()| it.name));
+            let Ok(prefix) = vacant else { return Err(refusal) };
+            self.transaction.put(Record::new(prefix, Binding::Context(Vec::new())))?;
+        }
+        Ok(())
+    }
+
+    fn unbind(&mut self, name: &Name, recursive: bool) -> Result<(), Error> {
+        let (id, name) = self.removable(name)?;
+        if !recursive && self.transaction.entry(id).children().len() > 0 {
+            return Err(Error::NotEmpty { at: name });
+        }
+        for id in self.check_each(id, Rights::BIND)?.into_iter().rev() {
+            self.transaction.erase(id);
+        }
+        Ok(())
+    }
+
+    fn rename(&mut self, from: &Name, to: &Name) -> Result<(), Error> {
+        let (id, from) = self.removable(from)?;
+        let located = self.locate(to, Reach::Parent)?;
+        let case = self.transaction.directory.names.case_rule();
+        if located.visible() != Some(id) {
+            located.check_vacant(Rights::BIND)?;
+            if located.name.is_within(&from, case) {
+                return Err(Error::MoveIntoItself { at: located.name });
+            }
+        }
+        let to =
+            located.name.prefix(located.name.depth() - 1).child(to.label().unwrap_or_default())?;
+        self.context_moves += usize::from(self.transaction.entry(id).kind() == EntryKind::Context);
+        if self.context_moves > MAX_CONTEXT_MOVES {
+            return Err(Error::TooManyMoves);
+        }
+        let ids = self.check_each(id, Rights::WRITE)?;
+        let records: Vec<_> = ids.iter().map(|&id| self.transaction.directory.record(id)).collect();
+        ids.into_iter().rev().for_each(|id| self.transaction.erase(id));
+        records.into_iter().try_for_each(|record| {
+            if let Binding::Delegation(_) = record.binding {
+                return Err(Error::Delegated { at: record.name });
+            }
+            let name = record.name.with_start(from.depth(), &to).map_err(|error| match error {
+                crate::NameError::TooDeep => Error::TooDeep { at: to.clone() },
+                _ => Error::TooLong { at: to.clone() },
+            })?;
+            self.transaction.put(Record { name, ..record })
+        })
+    }
+
+    fn locate(&self, name: &Name, reach: Reach) -> Result<Located<'_, A>, Error> {
+        self.transaction.directory.view(self.caller).locate(name, reach)
+    }
+
+    fn existing(&self, name: &Name, needed: Rights) -> Result<(Id, Name), Error> {
+        let located = self.locate(name, Reach::Entry)?;
+        Ok((located.existing(needed)?, located.name))
+    }
+
+    fn removable(&self, name: &Name) -> Result<(Id, Name), Error> {
+        let located = self.locate(name, Reach::Parent)?;
+        match located.existing(Rights::BIND)? {
+            Id::ROOT => Err(Error::IsRoot),
+            id => Ok((id, located.name)),
+        }
+    }
+
+    /// The entries of a subtree, in order, if the caller may take each away.
+    fn check_each(&self, top: Id, needed: Rights) -> Result<Vec<Id>, Error> {
+        let directory = &*self.transaction.directory;
+        let check = |entry: Entry<'_, A>| {
+            let is_special = directory.protections.contains_key(&entry.id())
+                || entry.kind() == EntryKind::Delegation;
+            let needed = if is_special { needed | Rights::ADMINISTER } else { needed };
+            directory.view(self.caller).rights_to(entry).contains(needed).then(|| entry.id())
+        };
+        let ids: Option<_> = directory.subtree(top).map(check).collect();
+        ids.ok_or_else(|| Error::Denied { at: self.transaction.entry(top).name() })
+    }
+}
+
+fn rights_to_bind<A>(binding: &Binding<A>) -> Rights {
+    match binding {
+        Binding::Delegation(_) => Rights::BIND | Rights::ADMINISTER,
+        _ => Rights::BIND,
+    }
+}

@@ -1,0 +1,157 @@
+//! All or nothing. Entries change in place, and each is copied once, before its first change. The
+//! copies then give either the net effect, or the way back.
+
+use alloc::collections::BTreeMap;
+use alloc::vec::Vec;
+use core::time::Duration;
+
+use super::Directory;
+use super::history::{Logged, Shield};
+use crate::tree::Id;
+use crate::{Change, Commit, Entry, Error, Name, Protection, Record, Revision};
+
+pub(super) struct Transaction<'a, A> {
+    pub(super) directory: &'a mut Directory<A>,
+    pub(super) revision: Revision,
+    /// By the key of the full name.
+    originals: BTreeMap<Name, Option<Original<A>>>,
+}
+
+struct Original<A> {
+    record: Record<A>,
+    protection_over: Option<Protection>,
+}
+
+impl<'a, A: Clone + PartialEq> Transaction<'a, A> {
+    pub(super) fn run<E>(
+        directory: &'a mut Directory<A>,
+        revision: Revision,
+        work: impl FnOnce(&mut Self) -> Result<(), E>,
+    ) -> Result<Commit<A>, E> {
+        let mut transaction = Self { directory, revision, originals: BTreeMap::new() };
+        match work(&mut transaction) {
+            Ok(()) => Ok(transaction.commit()),
+            Err(error) => {
+                transaction.roll_back();
+                Err(error)
+            }
+        }
+    }
+
+    /// The keys of the names that have been touched.
+    pub(super) fn touched(&self) -> impl Iterator<Item = &Name> {
+        self.originals.keys()
+    }
+
+    pub(super) fn expire(&mut self, now: Duration) {
+        while let Some(&(_, id)) = self.directory.deadlines.first().filter(|(end, _)| *end <= now) {
+            self.erase(id);
+        }
+    }
+
+    pub(super) fn repeat(&mut self, change: &Change<A>) -> Result<(), Error> {
+        let at = || change.name().clone();
+        let found = self.directory.names.find_literally(change.name());
+        match (change, found) {
+            (Change::Put(record), _) => self.put(record.clone()),
+            (_, None) => Err(Error::NotFound { at: at() }),
+            (Change::Renewed(_, expires), Some(id)) => self.lease(id, *expires),
+            (_, Some(id)) if id == self.directory.top_id => Err(Error::IsRoot),
+            (_, Some(id)) if self.entry(id).children().len() > 0 => {
+                Err(Error::NotEmpty { at: at() })
+            }
+            (_, Some(id)) => {
+                self.erase(id);
+                Ok(())
+            }
+        }
+    }
+
+    pub(super) fn put(&mut self, record: Record<A>) -> Result<(), Error> {
+        self.touch(&record.name);
+        self.directory.store(Record { version: self.revision, ..record })
+    }
+
+    pub(super) fn erase(&mut self, id: Id) {
+        let key = self.touch(&self.entry(id).name());
+        self.directory.erase(id, &key);
+    }
+
+    pub(super) fn lease(&mut self, id: Id, expires: Duration) -> Result<(), Error> {
+        let entry = self.entry(id);
+        let name = entry.name();
+        if matches!(entry.kind(), crate::EntryKind::Context | crate::EntryKind::Delegation) {
+            return Err(Error::CannotBeLeased { at: name });
+        }
+        self.touch(&name);
+        self.directory.set_lease(id, Some(expires));
+        Ok(())
+    }
+
+    /// Announces a change that the caller then makes in place.
+    pub(super) fn edit(&mut self, id: Id, name: &Name) -> &mut Directory<A> {
+        self.touch(name);
+        self.directory.set_version(id, self.revision);
+        self.directory
+    }
+
+    pub(super) fn entry(&self, id: Id) -> Entry<'_, A> {
+        Entry::new(&self.directory.names, id)
+    }
+
+    fn touch(&mut self, name: &Name) -> Name {
+        let directory = &*self.directory;
+        let key = name.key(directory.names.case_rule());
+        self.originals.entry(key.clone()).or_insert_with(|| {
+            let id = directory.names.find_literally(name)?;
+            let protection_over = directory.protection_over(id).cloned();
+            Some(Original { record: directory.record(id), protection_over })
+        });
+        key
+    }
+
+    fn commit(self) -> Commit<A> {
+        let Self { directory, revision, originals } = self;
+        let (mut removals, mut others) = (Vec::new(), Vec::new());
+        for (key, original) in originals {
+            match (original, directory.names.find_literally(&key)) {
+                (None, None) => {}
+                (Some(Original { record, protection_over }), None) => {
+                    removals.push((Change::Removed(record.name), Shield::steady(protection_over)));
+                }
+                (original, Some(id)) => {
+                    let is = directory.protection_over(id).cloned();
+                    let was = original.map_or_else(|| is.clone(), |it| it.protection_over);
+                    let change = match directory.leases.get(&id) {
+                        Some(&expires) if directory.version(id) != revision => {
+                            Change::Renewed(Entry::new(&directory.names, id).name(), expires)
+                        }
+                        _ => Change::Put(directory.record(id)),
+                    };
+                    others.push((change, Shield { was, is }));
+                }
+            }
+        }
+        let (changes, shields): (Vec<_>, _) = removals.into_iter().rev().chain(others).unzip();
+        let previous = directory.revision;
+        if changes.is_empty() {
+            return Commit { previous, revision: previous, changes };
+        }
+        let commit = Commit { previous, revision, changes };
+        directory.revision = revision;
+        directory.history.push(Logged { commit: commit.clone(), shields });
+        commit
+    }
+
+    fn roll_back(self) {
+        let Self { directory, originals, .. } = self;
+        for (key, _) in originals.iter().rev().filter(|(_, original)| original.is_none()) {
+            if let Some(id) = directory.names.find_literally(key) {
+                directory.erase(id, key);
+            }
+        }
+        for original in originals.into_values().flatten() {
+            directory.store_again(original.record);
+        }
+    }
+}

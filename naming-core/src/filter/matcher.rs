@@ -1,0 +1,175 @@
+//! What a filter means: its keys and values in the form in which they are compared.
+
+use alloc::borrow::Cow;
+use alloc::boxed::Box;
+use alloc::string::{String, ToString};
+use alloc::vec::Vec;
+use core::ops::Bound::{self, Included, Unbounded};
+use core::ops::RangeBounds;
+
+use compact_str::CompactString;
+use memchr::memmem;
+
+use super::number::Number;
+use super::{Comparison, Filter, FilterError, Node, Test};
+use crate::attributes::Attributes;
+use crate::limits::MAX_FILTER_DEPTH;
+use crate::{CaseRule, unicode};
+
+pub(crate) enum Matcher {
+    All(Vec<Matcher>),
+    Any(Vec<Matcher>),
+    Not(Box<Matcher>),
+    /// The key is under the case rule.
+    Value(CompactString, Condition),
+}
+
+/// Texts are [`normalised`], except where they are exact.
+pub(crate) enum Condition {
+    Present,
+    Texts(Range<Vec<u8>>),
+    Numbers(Range<Number>),
+    SameCase(Vec<u8>),
+    SameBytes(Vec<u8>),
+    Substrings(Pattern),
+    Never,
+}
+
+pub(crate) type Range<T> = (Bound<T>, Bound<T>);
+
+pub(crate) struct Pattern {
+    start: Vec<u8>,
+    middle: Vec<Vec<u8>>,
+    end: Vec<u8>,
+}
+
+impl Filter {
+    /// A filter that was built, and not parsed, may break a limit. Its text then says where.
+    pub(crate) fn check(&self) -> Result<(), FilterError> {
+        self.to_string().parse::<Self>().map(drop)
+    }
+
+    pub(crate) fn matcher(&self, case: CaseRule) -> Result<Matcher, FilterError> {
+        if self.depth > MAX_FILTER_DEPTH {
+            self.check()?;
+        }
+        Ok(Matcher::new(self, case))
+    }
+}
+
+impl Matcher {
+    fn new(filter: &Filter, case: CaseRule) -> Self {
+        let each = |filters: &[Filter]| filters.iter().map(|it| Self::new(it, case)).collect();
+        match &filter.node {
+            Node::All(filters) => Self::All(each(filters)),
+            Node::Any(filters) => Self::Any(each(filters)),
+            Node::Not(filter) => Self::Not(Box::new(Self::new(filter, case))),
+            Node::Test(key, test) => {
+                Self::Value(case.key(&unicode::compose(key)).into(), Condition::new(test))
+            }
+        }
+    }
+
+    pub(crate) fn accepts(&self, attributes: &Attributes) -> bool {
+        match self {
+            Self::All(matchers) => matchers.iter().all(|matcher| matcher.accepts(attributes)),
+            Self::Any(matchers) => matchers.iter().any(|matcher| matcher.accepts(attributes)),
+            Self::Not(matcher) => !matcher.accepts(attributes),
+            Self::Value(key, condition) => {
+                attributes.values_of(key).any(|it| condition.accepts(it))
+            }
+        }
+    }
+}
+
+impl Condition {
+    fn new(test: &Test) -> Self {
+        let (comparison, value) = match test {
+            Test::Present => return Self::Present,
+            Test::Substrings(parts) => return Self::Substrings(Pattern::new(parts)),
+            Test::Compare(comparison, value) => (comparison, value),
+        };
+        let text = || Included(normalised(value).into_owned());
+        match (comparison, Number::parse(value).map(Included)) {
+            (Comparison::Equal, _) => Self::Texts((text(), text())),
+            (Comparison::AtLeast, None) => Self::Texts((text(), Unbounded)),
+            (Comparison::AtMost, None) => Self::Texts((Unbounded, text())),
+            (Comparison::AtLeast, Some(number)) => Self::Numbers((number, Unbounded)),
+            (Comparison::AtMost, Some(number)) => Self::Numbers((Unbounded, number)),
+            (Comparison::SameNumber, Some(number)) => Self::Numbers((number.clone(), number)),
+            (Comparison::SameNumber, None) => Self::Never,
+            (Comparison::SameCase, _) => Self::SameCase(tidied(value, unicode::compose).into()),
+            (Comparison::SameBytes, _) => Self::SameBytes(value.clone()),
+        }
+    }
+
+    fn accepts(&self, value: &[u8]) -> bool {
+        match self {
+            Self::Present => true,
+            Self::Texts((low, high)) => {
+                let range = (low.as_ref().map(Vec::as_slice), high.as_ref().map(Vec::as_slice));
+                RangeBounds::<[u8]>::contains(&range, &*normalised(value))
+            }
+            Self::Numbers(range) => Number::parse(value).is_some_and(|it| range.contains(&it)),
+            Self::SameCase(text) => *tidied(value, unicode::compose) == **text,
+            Self::SameBytes(bytes) => value == bytes,
+            Self::Substrings(pattern) => pattern.accepts(&normalised(value)),
+            Self::Never => false,
+        }
+    }
+}
+
+impl Pattern {
+    fn new(parts: &[Vec<u8>]) -> Self {
+        let last = parts.len() - 1;
+        let mut prepared = parts.iter().enumerate().map(|(index, part)| {
+            let Ok(text) = str::from_utf8(part) else { return part.clone() };
+            let words = normalised(part);
+            // A space beside a star stands for the edge of a word.
+            let before = index > 0 && !words.is_empty() && text.starts_with(char::is_whitespace);
+            let after = index < last && !words.is_empty() && text.ends_with(char::is_whitespace);
+            let space = |wanted| if wanted { &b" "[..] } else { b"" };
+            [space(before), &words, space(after)].concat()
+        });
+        let start = prepared.next().unwrap_or_default();
+        let end = prepared.next_back().unwrap_or_default();
+        Self { start, middle: prepared.collect(), end }
+    }
+
+    /// What every value that matches starts with.
+    pub(crate) fn prefix(&self) -> &[u8] {
+        self.start.trim_ascii_end()
+    }
+
+    pub(crate) fn accepts(&self, normalised: &[u8]) -> bool {
+        // Both ends of the value are edges of words, and one space can be the edge of two.
+        let padded = [b" ", normalised, b" "].concat();
+        if !padded[1..].starts_with(&self.start) {
+            return false;
+        }
+        let past = |end: usize| end - usize::from(padded[end - 1] == b' ');
+        let mut from = past(1 + self.start.len());
+        for part in self.middle.iter().filter(|part| !part.is_empty()) {
+            let Some(gap) = memmem::find(&padded[from..], part) else { return false };
+            from = past(from + gap + part.len());
+        }
+        padded[from..=normalised.len()].ends_with(&self.end)
+    }
+}
+
+/// A value as equality sees it: folded and composed, with single spaces and none at its ends.
+pub(crate) fn normalised(value: &[u8]) -> Cow<'_, [u8]> {
+    tidied(value, unicode::fold)
+}
+
+fn tidied(value: &[u8], prepare: fn(&str) -> Cow<'_, str>) -> Cow<'_, [u8]> {
+    let Ok(text) = str::from_utf8(value) else { return Cow::Borrowed(value) };
+    match prepare(text.trim()) {
+        text if text.contains(char::is_whitespace) => {
+            let words: String = text.split_whitespace().collect::<Vec<_>>().join(" ");
+            Cow::Owned(words.into_bytes())
+        }
+        Cow::Borrowed(text) => Cow::Borrowed(text.as_bytes()),
+        Cow::Owned(text) => Cow::Owned(text.into_bytes()),
+    }
+}

@@ -1,0 +1,145 @@
+//! Indexes from attribute values to entries, and how a filter uses them.
+
+use alloc::borrow::Cow;
+use alloc::collections::BTreeMap;
+use alloc::collections::btree_map::Entry;
+use alloc::vec::Vec;
+
+use compact_str::CompactString;
+use roaring::{MultiOps, RoaringBitmap as IdSet};
+
+use crate::attributes::Attributes;
+use crate::filter::matcher::{Condition, Matcher, normalised};
+use crate::filter::number::Number;
+use crate::tree::Id;
+
+/// By key under the case rule.
+#[derive(Clone, Default)]
+pub(crate) struct Indexes(BTreeMap<CompactString, Index>);
+
+#[derive(Clone, Default)]
+struct Index {
+    present: IdSet,
+    texts: BTreeMap<Vec<u8>, IdSet>,
+    numbers: BTreeMap<Number, IdSet>,
+}
+
+impl Indexes {
+    /// Returns whether the index is new, and so has yet to be filled.
+    pub(crate) fn create(&mut self, key: &str) -> bool {
+        !self.0.contains_key(key) && self.0.insert(key.into(), Index::default()).is_none()
+    }
+
+    pub(crate) fn add<'v>(
+        &mut self,
+        id: Id,
+        key: &str,
+        values: impl IntoIterator<Item = &'v [u8]>,
+    ) {
+        if let Some(index) = self.0.get_mut(key) {
+            values.into_iter().for_each(|value| index.add(id, value));
+        }
+    }
+
+    /// `values` must be all that the entry had under this key, since several may count as one.
+    pub(crate) fn remove<'v>(&mut self, id: Id, key: &str, values: impl Iterator<Item = &'v [u8]>) {
+        if let Some(index) = self.0.get_mut(key) {
+            values.for_each(|value| index.remove(id, value));
+        }
+    }
+
+    pub(crate) fn add_all(&mut self, id: Id, attributes: &Attributes) {
+        for (key, index) in &mut self.0 {
+            attributes.values_of(key).for_each(|value| index.add(id, value));
+        }
+    }
+
+    pub(crate) fn remove_all(&mut self, id: Id, attributes: &Attributes) {
+        for (key, index) in &mut self.0 {
+            attributes.values_of(key).for_each(|value| index.remove(id, value));
+        }
+    }
+
+    /// A set that holds every entry that `matcher` accepts, and perhaps others. There is none if
+    /// no index helps, or if a condition would have to visit more than `budget` distinct values.
+    pub(crate) fn candidates(&self, matcher: &Matcher, budget: usize) -> Option<Cow<'_, IdSet>> {
+        match matcher {
+            Matcher::All(matchers) => {
+                let mut sets: Vec<_> =
+                    matchers.iter().filter_map(|it| self.candidates(it, budget)).collect();
+                sets.sort_by_key(|set| set.len());
+                sets.into_iter().reduce(|both, set| Cow::Owned(&*both & &*set))
+            }
+            Matcher::Any(matchers) => {
+                let sets: Option<Vec<_>> =
+                    matchers.iter().map(|it| self.candidates(it, budget)).collect();
+                Some(Cow::Owned(sets?.iter().map(|set| &**set).union()))
+            }
+            Matcher::Not(_) => None,
+            Matcher::Value(key, condition) => self.0.get(key)?.candidates(condition, budget),
+        }
+    }
+}
+
+impl Index {
+    fn add(&mut self, id: Id, value: &[u8]) {
+        self.present.insert(id.0);
+        self.texts.entry(normalised(value).into_owned()).or_default().insert(id.0);
+        if let Some(number) = Number::parse(value) {
+            self.numbers.entry(number).or_default().insert(id.0);
+        }
+    }
+
+    fn remove(&mut self, id: Id, value: &[u8]) {
+        self.present.remove(id.0);
+        remove_from(self.texts.entry(normalised(value).into_owned()), id);
+        if let Some(number) = Number::parse(value) {
+            remove_from(self.numbers.entry(number), id);
+        }
+    }
+
+    fn candidates(&self, condition: &Condition, budget: usize) -> Option<Cow<'_, IdSet>> {
+        match condition {
+            Condition::Present => Some(Cow::Borrowed(&self.present)),
+            Condition::Texts((low, high)) => {
+                let range = self.texts.range::<Vec<u8>, _>((low.as_ref(), high.as_ref()));
+                union(range.map(|(_, ids)| Some(ids)), budget)
+            }
+            Condition::Numbers((low, high)) => {
+                let range = self.numbers.range((low.as_ref(), high.as_ref()));
+                union(range.map(|(_, ids)| Some(ids)), budget)
+            }
+            Condition::SameCase(value) | Condition::SameBytes(value) => {
+                Some(self.texts.get(&*normalised(value)).map(Cow::Borrowed).unwrap_or_default())
+            }
+            Condition::Substrings(pattern) => {
+                let range = self.texts.range(pattern.prefix().to_vec()..);
+                let started = range.take_while(|(text, _)| text.starts_with(pattern.prefix()));
+                union(started.map(|(text, ids)| pattern.accepts(text).then_some(ids)), budget)
+            }
+            Condition::Never => Some(Cow::default()),
+        }
+    }
+}
+
+fn remove_from<K: Ord>(entry: Entry<'_, K, IdSet>, id: Id) {
+    if let Entry::Occupied(mut ids) = entry
+        && ids.get_mut().remove(id.0)
+        && ids.get().is_empty()
+    {
+        ids.remove();
+    }
+}
+
+/// `visits` has an item for each value, which holds its set if the value counts.
+fn union<'a>(
+    mut visits: impl Iterator<Item = Option<&'a IdSet>>,
+    budget: usize,
+) -> Option<Cow<'a, IdSet>> {
+    let sets: Vec<_> = visits.by_ref().take(budget).flatten().collect();
+    match sets[..] {
+        _ if visits.next().is_some() => None,
+        [only] => Some(Cow::Borrowed(only)),
+        _ => Some(Cow::Owned(sets.union())),
+    }
+}

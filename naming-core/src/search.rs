@@ -1,0 +1,94 @@
+//! What a search asks, and a page of its answer.
+
+use alloc::vec::Vec;
+
+use crate::{Filter, Name};
+
+/// Which entries a search wants, and which page of them.
+///
+/// ```
+/// use naming_core::{Filter, Namespace, Search};
+///
+/// let mut names = Namespace::new();
+/// for number in 0..5 {
+///     names.bind(format!("/printer{number}"), number)?;
+///     names.set_attribute(format!("/printer{number}"), "duplex", "true")?;
+/// }
+/// let search = Search::new(Filter::equals("duplex", "TRUE")).page_size(3);
+/// let first = names.search("/", &search)?;
+/// let second = names.search("/", &search.resume(first.next.unwrap()))?;
+/// assert_eq!((first.entries.len(), second.entries.len(), second.next), (3, 2, None));
+/// # Ok::<(), naming_core::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[must_use]
+pub struct Search {
+    pub(crate) filter: Filter,
+    pub(crate) scope: Scope,
+    pub(crate) page_size: usize,
+    pub(crate) cursor: Option<Cursor>,
+}
+
+/// How far from its base a search looks. Aliases below the base are matched, not followed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[cfg_attr(feature = "serde", serde(rename_all = "snake_case"))]
+pub enum Scope {
+    /// The base alone.
+    Base,
+    /// The entries directly in the base.
+    Children,
+    /// The base and everything below it.
+    Subtree,
+}
+
+/// Some of the hits of a search, in [order](crate#order).
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[non_exhaustive]
+pub struct Page<T> {
+    /// The hits.
+    pub entries: Vec<T>,
+    /// Where to [resume](Search::resume). The search is complete when there is none.
+    pub next: Option<Cursor>,
+}
+
+/// Where a search goes on. It holds only names, so it outlasts any change: an entry that matches
+/// throughout is found exactly once.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub struct Cursor {
+    /// The full name of the base.
+    pub(crate) base: Name,
+    pub(crate) name: Name,
+    /// Whether to go on after the subtree of `name`, and not at `name`.
+    pub(crate) past: bool,
+}
+
+impl Search {
+    /// Searches a whole subtree, 1,000 hits to a page.
+    pub fn new(filter: Filter) -> Self {
+        Self { filter, scope: Scope::Subtree, page_size: 1000, cursor: None }
+    }
+
+    /// Lists a context.
+    pub fn children() -> Self {
+        Self::new(Filter::everything()).scope(Scope::Children)
+    }
+
+    /// How far to look.
+    pub fn scope(self, scope: Scope) -> Self {
+        Self { scope, ..self }
+    }
+
+    /// The most hits on a page. Zero counts as one.
+    pub fn page_size(self, page_size: usize) -> Self {
+        Self { page_size, ..self }
+    }
+
+    /// Asks for the page that starts at `cursor`, which also fixes the base.
+    pub fn resume(self, cursor: Cursor) -> Self {
+        Self { cursor: Some(cursor), ..self }
+    }
+}

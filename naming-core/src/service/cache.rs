@@ -1,0 +1,64 @@
+//! A map that is bounded in size and in the lifetime of each entry.
+
+use alloc::collections::BTreeMap;
+use alloc::vec::Vec;
+use core::time::Duration;
+
+/// When full, it drops the entry that was used least recently. Use never extends a lifetime.
+pub(super) struct Cache<K, V> {
+    slots: BTreeMap<K, Slot<V>>,
+    by_use: BTreeMap<u64, K>,
+    uses: u64,
+    capacity: usize,
+}
+
+struct Slot<V> {
+    value: V,
+    until: Duration,
+    last_use: u64,
+}
+
+impl<K: Ord + Clone, V> Cache<K, V> {
+    pub(super) fn new(capacity: usize) -> Self {
+        Self { slots: BTreeMap::new(), by_use: BTreeMap::new(), uses: 0, capacity }
+    }
+
+    /// The value, and when it stops being valid.
+    pub(super) fn get(&mut self, key: &K, now: Duration) -> Option<(&V, Duration)> {
+        if self.slots.get(key)?.until <= now {
+            self.remove(key);
+        }
+        let slot = self.slots.get_mut(key)?;
+        self.uses += 1;
+        self.by_use.remove(&slot.last_use);
+        self.by_use.insert(self.uses, key.clone());
+        slot.last_use = self.uses;
+        Some((&slot.value, slot.until))
+    }
+
+    pub(super) fn insert(&mut self, key: K, value: V, until: Duration) {
+        self.remove(&key);
+        self.uses += 1;
+        self.by_use.insert(self.uses, key.clone());
+        self.slots.insert(key, Slot { value, until, last_use: self.uses });
+        if self.slots.len() > self.capacity
+            && let Some((_, oldest)) = self.by_use.pop_first()
+        {
+            self.slots.remove(&oldest);
+        }
+    }
+
+    pub(super) fn remove(&mut self, key: &K) {
+        if let Some(slot) = self.slots.remove(key) {
+            self.by_use.remove(&slot.last_use);
+        }
+    }
+
+    /// Removes the keys from `first` on, for as long as they are `doomed`.
+    pub(super) fn remove_run(&mut self, first: &K, doomed: impl Fn(&K) -> bool) {
+        let keys = self.slots.range(first..).map(|(key, _)| key);
+        for key in keys.take_while(|key| doomed(key)).cloned().collect::<Vec<_>>() {
+            self.remove(&key);
+        }
+    }
+}

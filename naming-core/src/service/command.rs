@@ -1,0 +1,125 @@
+//! What an application tells a node, and what it hears back.
+
+use alloc::vec::Vec;
+
+use lamport_clock::Timestamp;
+use protocol_core::NodeId;
+
+use super::{Answer, Credential, Error, Request};
+use crate::{Changes, Name, Record, Revision};
+
+/// What an application tells a [`Node`](super::Node). It picks each `id`, which the events repeat.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[must_use]
+pub struct Command<A> {
+    pub(super) order: Order<A>,
+    pub(super) credential: Credential,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub(super) enum Order<A> {
+    Ask(u64, Request<A>),
+    Watch(u64, Name, Option<Revision>),
+    Cancel(u64),
+    Promote(Name, u64),
+}
+
+impl<A> Command<A> {
+    /// Asks the service. One [`Event::Done`] follows.
+    pub fn ask(id: u64, request: impl Into<Request<A>>) -> Self {
+        Self::new(Order::Ask(id, request.into()))
+    }
+
+    /// Watches the subtree at `name` from a revision, or from now. [`Event::Changed`] follows at
+    /// once with the revision reached, and then with every change. The watch outlasts outages.
+    pub fn watch(id: u64, name: Name, after: Option<Revision>) -> Self {
+        Self::new(Order::Watch(id, name, after))
+    }
+
+    /// Ends a request or a watch, with no further event. An update may still be applied.
+    pub fn cancel(id: u64) -> Self {
+        Self::new(Order::Cancel(id))
+    }
+
+    /// Makes this server the primary of the zone at `top`, under an epoch above any that it knows.
+    pub fn promote(top: Name, epoch: u64) -> Self {
+        Self::new(Order::Promote(top, epoch))
+    }
+
+    /// Sends a credential with the request or the watch.
+    pub fn with_credential(self, credential: Credential) -> Self {
+        Self { credential, ..self }
+    }
+
+    fn new(order: Order<A>) -> Self {
+        Self { order, credential: Credential::default() }
+    }
+}
+
+/// What a [`Node`](super::Node) tells its application.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "`id` is that of the command, and `zone` is the zone's top")]
+pub enum Event<A> {
+    /// A request has ended.
+    Done { id: u64, outcome: Outcome<A> },
+    /// A watch has started, has news, or is no longer stalled.
+    Changed { id: u64, changes: Changes<A> },
+    /// A watch reaches no server. It keeps trying, and will miss nothing.
+    WatchStalled { id: u64 },
+    /// A watch has ended, as with [`StartAgain`](crate::Error::StartAgain).
+    WatchEnded { id: u64, error: Error },
+    /// This server has learnt of a higher epoch.
+    NewPrimary { zone: Name, primary: NodeId, epoch: u64 },
+    /// This secondary has replaced its copy, which was at `discarded`, with the primary's. It was
+    /// too far behind, or had commits of an old primary, which are now lost.
+    Reloaded { zone: Name, discarded: Revision },
+    /// A write in a symmetric zone has lost.
+    Conflict(Conflict<A>),
+    /// The writes from a symmetric peer are put off, because their stamps are more than
+    /// [`max_clock_ahead`](super::Config::max_clock_ahead) ahead.
+    ClockAhead { zone: Name, peer: NodeId },
+}
+
+/// How a request ended.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[non_exhaustive]
+pub struct Outcome<A> {
+    /// The answer.
+    pub result: Result<Answer<A>, Error>,
+    /// The servers that took the request a step further, in order.
+    pub path: Vec<NodeId>,
+    /// Which cache helped, here or on the way.
+    pub hit: Option<CacheHit>,
+}
+
+/// The kind of cache that helped with a request.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[non_exhaustive]
+pub enum CacheHit {
+    /// It led past some servers.
+    Server,
+    /// It gave the answer.
+    Address,
+}
+
+/// A write that lost to a newer one, whose server had not seen it. At least one server reports it,
+/// and several may.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[non_exhaustive]
+pub struct Conflict<A> {
+    /// The name that was written.
+    pub name: Name,
+    /// When and where the loser was written.
+    pub stamp: Timestamp<NodeId>,
+    /// What it wrote, or nothing if it was a removal.
+    pub lost: Option<Record<A>>,
+    /// What the name now has, if anything.
+    pub kept: Option<Record<A>>,
+}

@@ -1,0 +1,126 @@
+//! Why a request failed, a node was not built, or an input was rejected.
+
+use protocol_core::NodeId;
+
+use crate::limits::MAX_ALIASES;
+use crate::{FilterError, Name};
+
+pub(super) const MAX_SYMMETRIC_NAME_BYTES: usize = 1024;
+
+/// Why a request has no answer.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[cfg_attr(feature = "serde", serde(rename_all = "snake_case"))]
+#[non_exhaustive]
+pub enum Error {
+    /// The server that holds the name refused. Nothing else ever means "not found".
+    #[error(transparent)]
+    Refused(#[from] crate::Error),
+    /// No server that holds the name answered in time. An update has not been applied.
+    #[error("no server that holds the name is available")]
+    Unavailable,
+    /// An update was sent and never confirmed. It has been applied once, or not at all.
+    #[error("the update was not confirmed, and may or may not have been applied")]
+    OutcomeUnknown,
+    /// A server's guard did not admit the credential.
+    #[error("the credential is missing or not valid")]
+    Unauthenticated,
+    /// The look-up passed [`MAX_ALIASES`], which here counts referrals too.
+    #[error(
+        "the look-up follows more than {MAX_ALIASES} aliases and referrals; they may form a loop"
+    )]
+    TooManySteps,
+    /// The servers to which this context is delegated say that they do not hold it.
+    #[error("`{0}` is delegated to servers that do not hold it")]
+    BrokenDelegation(Name),
+    /// A server cannot interpret this name, and has no parent to pass it to.
+    #[error("no server is known for `{0}`")]
+    NoServer(Name),
+    /// This name is in another zone than the first name of the update.
+    #[error("an update must stay within one zone, and `{0}` belongs to another")]
+    SpansZones(Name),
+    /// The zone is symmetric, and the update needs a primary.
+    #[error(transparent)]
+    NotSymmetric(#[from] NotSymmetric),
+    /// The answer does not fit in a message.
+    #[error("the answer is larger than a message may be")]
+    TooLarge,
+    /// The server's clock gives no more stamps.
+    #[error("the server's clock has overflowed")]
+    ClockOverflow,
+}
+
+/// What a symmetric zone refuses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[cfg_attr(feature = "serde", serde(rename_all = "snake_case"))]
+#[non_exhaustive]
+pub enum NotSymmetric {
+    /// [`Update::expect`](crate::Update::expect).
+    #[error(
+        "a symmetric zone takes no conditional update, since two servers could each accept one"
+    )]
+    Condition,
+    /// [`Update::rename`](crate::Update::rename).
+    #[error("a symmetric zone moves nothing, since two servers could move an entry to two places")]
+    Move,
+    /// [`Update::protect`](crate::Update::protect).
+    #[error("a symmetric zone changes no protection, since another server's write could undo it")]
+    Protection,
+    /// A name that two spellings of its contexts could push past the limits.
+    #[error(
+        "in a symmetric zone, a name has at most {MAX_SYMMETRIC_NAME_BYTES} bytes with its case folded, and a label 255"
+    )]
+    LongName,
+}
+
+/// Why a [`Node`](super::Node) was not built.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum ConfigError {
+    /// An agent has neither servers nor a broadcast, or is to multicast to nobody.
+    #[error("the node has nobody to ask: set `servers`, or `broadcast`, which multicast needs")]
+    NobodyToAsk,
+    /// This setting is zero.
+    #[error("`{0}` must not be zero")]
+    Zero(&'static str),
+    /// The zone at this name does not list the node.
+    #[error("the node is not a server of the zone `{0}`")]
+    NotAServer(Name),
+    /// Two zones have this top.
+    #[error("the zone `{0}` is given twice")]
+    RepeatedZone(Name),
+    /// A zone's index or protection is not valid.
+    #[error(transparent)]
+    Zone(#[from] crate::Error),
+    /// The stored records of this zone have a gap, or are of another mode or other servers.
+    #[error("the stored records of the zone `{0}` are incomplete, or do not fit its settings")]
+    BadRecords(Name),
+}
+
+/// Why a node rejected a command or a message.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Rejection {
+    /// A request or a watch with this id is under way.
+    #[error("the id {0} is in use")]
+    IdInUse(u64),
+    /// The node has [`max_pending`](super::Config::max_pending) requests under way.
+    #[error("{0} requests are under way, which is the limit")]
+    Busy(usize),
+    /// The update does not fit in a message, or the credential is over 16 KiB.
+    #[error("the request is larger than 4 MiB, or its credential than 16 KiB")]
+    TooLarge,
+    /// A filter that was built passes a limit, or has a key that is not valid.
+    #[error(transparent)]
+    Filter(#[from] FilterError),
+    /// Only a server of a zone with a primary can be promoted in it.
+    #[error("this node holds no zone `{0}` that has a primary")]
+    CannotPromote(Name),
+    /// A promotion needs an epoch above this one.
+    #[error("the epoch must be above {0}")]
+    OldEpoch(u64),
+    /// A node tried to replicate a zone that it does not share with this one.
+    #[error("node {0} does not share the zone `{1}` with this node")]
+    Stranger(NodeId, Name),
+}

@@ -1,0 +1,45 @@
+//! From what a request carries to the rights of its caller.
+
+use alloc::boxed::Box;
+use core::fmt;
+use core::time::Duration;
+
+use crate::Authority;
+
+pub(super) const MAX_CREDENTIAL_BYTES: usize = 16 << 10;
+
+/// Up to 16 KiB by which a caller proves its rights, such as a token. It travels with every
+/// request, also one that is forwarded. `Debug` does not show it.
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize), serde(transparent))]
+pub struct Credential(Box<[u8]>);
+
+/// Checks credentials for a server. A closure with the arguments of `admit` is a guard.
+pub trait Guard: Send {
+    /// The caller that `credential` proves at the wall time `now`, if it proves one.
+    fn admit(&self, credential: &Credential, now: Duration) -> Option<Box<dyn Authority>>;
+}
+
+impl<F: Fn(&Credential, Duration) -> Option<Box<dyn Authority>> + Send> Guard for F {
+    fn admit(&self, credential: &Credential, now: Duration) -> Option<Box<dyn Authority>> {
+        self(credential, now)
+    }
+}
+
+impl Credential {
+    /// A credential of these bytes. The default has none.
+    pub fn new(bytes: impl AsRef<[u8]>) -> Self {
+        Self(bytes.as_ref().into())
+    }
+
+    /// Its bytes.
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+impl fmt::Debug for Credential {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Credential(..)")
+    }
+}

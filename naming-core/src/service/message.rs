@@ -1,0 +1,132 @@
+//! What nodes send each other.
+
+use alloc::boxed::Box;
+use alloc::vec::Vec;
+use core::fmt;
+use core::time::Duration;
+
+use protocol_core::NodeId;
+
+use super::replica::Sync;
+use super::{Credential, Outcome, Request};
+use crate::Name;
+
+/// The heaviest request or answer, which leaves room for the rest of a message of 4 MiB.
+pub(super) const MAX_WEIGHT: usize = (4 << 20) - (256 << 10);
+
+/// What [`Node`](super::Node)s send each other. It is at most 4 MiB in a binary format.
+#[derive(Clone, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize), serde(transparent))]
+pub struct Message<A>(pub(super) Box<Wire<A>>);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub(super) enum Wire<A> {
+    WhoServes(AskId),
+    Ask(Ask<A>),
+    Reply(AskId, Reply<A>),
+    /// Between the servers of the zone with this top.
+    Sync(Name, Sync<A>),
+}
+
+/// One leg of one of the asker's tasks. Repeats have the same id.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub(super) struct AskId {
+    pub(super) task: u64,
+    pub(super) leg: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub(super) struct Ask<A> {
+    pub(super) id: AskId,
+    pub(super) mode: Mode,
+    pub(super) request: Request<A>,
+    pub(super) credential: Credential,
+    /// The top of the zone that the server is believed to hold.
+    pub(super) zone: Option<Name>,
+    /// The aliases and referrals followed so far.
+    pub(super) steps: usize,
+    /// How much longer the asker will wait.
+    pub(super) patience: Duration,
+}
+
+/// What a server is to do with a request that it cannot finish, or cannot finish yet.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub(super) enum Mode {
+    /// Say who can.
+    Refer,
+    /// Say nothing: all servers are being asked.
+    KeepQuiet,
+    /// Follow the referrals.
+    Iterate,
+    /// Ask the next server to do the same.
+    Recurse,
+    /// Hold a watch until there is news, for at most this long.
+    Hold(Duration),
+    /// Apply an update, under the ticket that was given for it.
+    Apply(u64),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub(super) enum Reply<A> {
+    /// To [`Wire::WhoServes`].
+    Here,
+    Done(Done<A>),
+    Onward(Onward<A>),
+    /// The server would take the update. Asking for a ticket is safe to repeat anywhere, and a
+    /// ticket is good for one use at one run of one server. So no update is applied twice.
+    Ticket(u64),
+    /// The server does not hold the zone that it was believed to.
+    NotMine,
+    /// It does, but is out of date, busy, or not the primary, which it may name.
+    NotNow(Option<NodeId>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub(super) struct Done<A> {
+    /// Its path leaves out the sender.
+    pub(super) outcome: Outcome<A>,
+    /// How long it may be cached, from when it was asked for.
+    pub(super) lifetime: Duration,
+    /// Who holds the name.
+    pub(super) holder: Option<Referral>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub(super) struct Onward<A> {
+    /// The request after the aliases that were followed, if any were.
+    pub(super) rewritten: Option<Request<A>>,
+    /// How long those hold.
+    pub(super) lifetime: Duration,
+    pub(super) steps: usize,
+    pub(super) referral: Referral,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub(super) struct Referral {
+    /// The top of their zone. There is none in a referral upward.
+    pub(super) zone: Option<Name>,
+    pub(super) servers: Vec<NodeId>,
+    pub(super) lifetime: Duration,
+}
+
+impl<A> Reply<A> {
+    /// An error that is not to be cached.
+    pub(super) fn failure(error: super::Error) -> Self {
+        let outcome = Outcome { result: Err(error), path: Vec::new(), hit: None };
+        Self::Done(Done { outcome, lifetime: Duration::ZERO, holder: None })
+    }
+}
+
+impl<A: fmt::Debug> fmt::Debug for Message<A> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}

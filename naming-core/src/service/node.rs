@@ -1,0 +1,195 @@
+//! The state machine: an agent, and a server if it has zones.
+
+use alloc::boxed::Box;
+use alloc::vec::Vec;
+use core::fmt;
+
+use protocol_core::{Effect, Input, Needs, NodeId, Now, Protocol, Sink};
+
+use super::command::Order;
+use super::message::{Reply, Wire};
+use super::outlet::{Alarm, Disk, Outlet, Output};
+use super::replica::Replica;
+use super::resolver::Resolver;
+use super::server::Server;
+use super::{
+    Address, Command, Config, ConfigError, Event, Guard, Message, Navigation, Rejection, Stored,
+    Timer, Zone,
+};
+use crate::{Directory, Name};
+
+/// One node of the name service, as a [`Protocol`].
+///
+/// Every node is an agent: it takes its application's [`Command`]s, and hides where names are held.
+/// A node with [`Zone`]s is also a server. It works on links that lose, repeat and reorder.
+pub struct Node<A> {
+    me: NodeId,
+    config: Config,
+    disk: Disk<A>,
+    resolver: Resolver<A>,
+    server: Server<A>,
+}
+
+impl<A: Address> Node<A> {
+    /// A node that holds no names.
+    ///
+    /// # Errors
+    ///
+    /// If `config` gives it nobody to ask, or has a time of zero where that cannot work.
+    pub fn agent(me: NodeId, config: Config) -> Result<Self, ConfigError> {
+        Self::server(me, config, [], &[])
+    }
+
+    /// A server of `zones`, rebuilt from all that it has persisted. Every caller has every right,
+    /// unless it gets [a guard](Self::with_guard).
+    ///
+    /// # Errors
+    ///
+    /// As for [`agent`](Self::agent), or if a zone does not list `me` or does not fit its records.
+    /// Records of other zones are ignored.
+    pub fn server(
+        me: NodeId,
+        mut config: Config,
+        zones: impl IntoIterator<Item = Zone>,
+        records: &[Stored<A>],
+    ) -> Result<Self, ConfigError> {
+        let mut server = Server::new();
+        for zone in zones {
+            server.add(Replica::recover(me, zone, &config, records)?, config.case)?;
+        }
+        if config.servers.is_empty() && server.holds_zones() {
+            config.servers.push(me);
+        }
+        check(&config)?;
+        Ok(Self { me, disk: Disk::new(), resolver: Resolver::new(&config), server, config })
+    }
+
+    /// Lets `guard` decide the rights of each request that this server gets.
+    #[must_use]
+    pub fn with_guard(mut self, guard: impl Guard + 'static) -> Self {
+        self.server.set_guard(Box::new(guard));
+        self
+    }
+
+    /// This server's copy of the zone at `top`.
+    pub fn directory(&self, top: &Name) -> Option<&Directory<A>> {
+        self.replica(top).map(Replica::directory)
+    }
+
+    /// The primary of the zone at `top` and its epoch, as far as this server knows.
+    pub fn primary(&self, top: &Name) -> Option<(NodeId, u64)> {
+        self.replica(top)?.primary()
+    }
+
+    /// How many removed names the symmetric zone at `top` still remembers.
+    pub fn tombstones(&self, top: &Name) -> usize {
+        self.replica(top).map_or(0, Replica::tombstones)
+    }
+
+    /// Records that can take the place of all that the node has asked to persist so far.
+    pub fn checkpoint(&self) -> Vec<Stored<A>> {
+        self.server.replicas().map(Replica::checkpoint).collect()
+    }
+
+    /// How many requests from other nodes, repeats included, this server has had.
+    pub fn requests_received(&self) -> u64 {
+        self.server.requests_received()
+    }
+
+    fn replica(&self, top: &Name) -> Option<&Replica<A>> {
+        self.server.replica(top, self.config.case)
+    }
+}
+
+impl<A: Address> Protocol for Node<A> {
+    type Command = Command<A>;
+    type Message = Message<A>;
+    type Event = Event<A>;
+    type Timer = Timer;
+    type Record = Stored<A>;
+    type Error = Rejection;
+
+    fn needs(&self) -> Needs {
+        Needs::NOTHING
+    }
+
+    fn handle(
+        &mut self,
+        now: Now,
+        input: Input<Self>,
+        sink: &mut impl Sink<Self>,
+    ) -> Result<(), Rejection> {
+        let Self { me, config, disk, resolver, server } = self;
+        let sink = &mut |output| sink.push(effect(output));
+        let out = &mut Outlet { me: *me, now, config, disk, sink };
+        match input {
+            Input::Start { .. } => {
+                resolver.start(out);
+                server.start(out);
+            }
+            Input::Command(Command { order, credential }) => match order {
+                Order::Ask(id, request) => resolver.ask(id, request, credential, out)?,
+                Order::Watch(id, name, after) => {
+                    resolver.watch(id, name, after, credential, out)?
+                }
+                Order::Cancel(id) => resolver.cancel(id, out),
+                Order::Promote(top, epoch) => server.promote(top, epoch, out)?,
+            },
+            Input::Message { from, message } => match *message.0 {
+                Wire::WhoServes(id) if server.holds_zones() => out.reply(from, id, Reply::Here),
+                Wire::WhoServes(_) => {}
+                Wire::Ask(ask) => {
+                    if let Some((ask, onward)) = server.on_ask(from, ask, out) {
+                        resolver.forward(from, ask, onward, out);
+                    }
+                }
+                Wire::Reply(id, reply) => resolver.on_reply(from, id, reply, out),
+                Wire::Sync(top, sync) => server.on_sync(from, top, sync, out)?,
+            },
+            Input::Timer(Timer(Alarm::Retry(task))) => resolver.on_timeout(task, out),
+            Input::Timer(Timer(Alarm::Hold(agent, task))) => server.release_watch(agent, task, out),
+            Input::Timer(Timer(Alarm::Sync)) => server.on_tick(out),
+            Input::Timer(Timer(Alarm::Expiry)) => server.on_expiry(out),
+            Input::Persisted(_) => out.on_persisted(),
+            // Timeouts cover these, as they cover a link that says nothing.
+            Input::PeerLost(_) | Input::PeerRestarted(_) => {}
+        }
+        Ok(())
+    }
+}
+
+impl<A> fmt::Debug for Node<A> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Node")
+            .field("me", &self.me)
+            .field("config", &self.config)
+            .finish_non_exhaustive()
+    }
+}
+
+fn effect<A: Address>(output: Output<A>) -> Effect<Node<A>> {
+    match output {
+        Output::Send(to, message) => Effect::Send { to, message },
+        Output::Emit(event) => Effect::Emit(event),
+        Output::Timer(timer, Some(after)) => Effect::SetTimer { timer, after },
+        Output::Timer(timer, None) => Effect::CancelTimer(timer),
+        Output::Persist(record) => Effect::Persist(record),
+    }
+}
+
+fn check(config: &Config) -> Result<(), ConfigError> {
+    let zeros = [
+        ("retry_after", config.retry_after.is_zero()),
+        ("timeout", config.timeout.is_zero()),
+        ("sync_interval", config.sync_interval.is_zero()),
+        ("max_pending", config.max_pending == 0),
+    ];
+    if let Some((setting, _)) = zeros.into_iter().find(|&(_, is_zero)| is_zero) {
+        return Err(ConfigError::Zero(setting));
+    }
+    let needs_broadcast = config.servers.is_empty() || config.navigation == Navigation::Multicast;
+    if needs_broadcast && config.broadcast.is_empty() {
+        return Err(ConfigError::NobodyToAsk);
+    }
+    Ok(())
+}

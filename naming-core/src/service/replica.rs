@@ -1,0 +1,279 @@
+//! One server's copy of one zone, and how it keeps up with the others.
+//!
+//! Both modes pull. A server says how far it is, and its peer ships what lies between. It does so
+//! at each tick and whenever the peer nudges it, so any message may be lost. Nothing is shipped or
+//! claimed before it is on stable storage, and what is stored is a shipment too.
+
+mod link;
+mod primary;
+mod register;
+mod seen;
+mod shipment;
+mod symmetric;
+
+use alloc::collections::BTreeMap;
+use core::time::Duration;
+
+use protocol_core::NodeId;
+
+use self::link::Link;
+use self::primary::Log;
+use self::shipment::Position;
+pub(super) use self::shipment::{Shipment, Sync};
+use self::symmetric::Registers;
+use super::message::Wire;
+use super::outlet::Outlet;
+use super::{Address, Config, ConfigError, Error, Rejection, Stored, Zone};
+use crate::{Authority, Directory, Name, Revision, Update};
+
+pub(super) struct Replica<A> {
+    copy: ZoneCopy<A>,
+    scheme: Scheme,
+    links: BTreeMap<NodeId, Link<A>>,
+}
+
+/// What both modes work on.
+struct ZoneCopy<A> {
+    zone: Zone,
+    directory: Directory<A>,
+}
+
+enum Scheme {
+    Primary(Log),
+    Symmetric(Registers),
+}
+
+/// A shipment does not fit the copy that it was meant for.
+struct Misfit;
+
+impl<A: Address> Replica<A> {
+    pub(super) fn recover(
+        me: NodeId,
+        zone: Zone,
+        config: &Config,
+        records: &[Stored<A>],
+    ) -> Result<Self, ConfigError> {
+        if !zone.servers.contains(&me) {
+            return Err(ConfigError::NotAServer(zone.top));
+        }
+        let links =
+            zone.servers.iter().filter(|&&it| it != me).map(|&peer| (peer, Link::new())).collect();
+        let mut scheme = if zone.is_symmetric {
+            Scheme::Symmetric(Registers::new(me, config))
+        } else {
+            Scheme::Primary(Log::new(me, &zone))
+        };
+        let mut copy = ZoneCopy { directory: zone.first_directory(config.case)?, zone };
+        let key = copy.zone.top.key(config.case);
+        for Stored { shipment, .. } in records.iter().filter(|it| it.zone.key(config.case) == key) {
+            let outcome = match &mut scheme {
+                Scheme::Primary(log) => log.recover(&mut copy, shipment),
+                Scheme::Symmetric(registers) => registers.recover(&mut copy, shipment, config),
+            };
+            outcome.map_err(|Misfit| ConfigError::BadRecords(copy.zone.top.clone()))?;
+        }
+        Ok(Self { copy, scheme, links })
+    }
+
+    pub(super) fn zone(&self) -> &Zone {
+        &self.copy.zone
+    }
+
+    pub(super) fn top(&self) -> &Name {
+        &self.copy.zone.top
+    }
+
+    pub(super) fn directory(&self) -> &Directory<A> {
+        &self.copy.directory
+    }
+
+    pub(super) fn is_peer(&self, node: NodeId) -> bool {
+        self.links.contains_key(&node)
+    }
+
+    pub(super) fn has_peers(&self) -> bool {
+        !self.links.is_empty()
+    }
+
+    pub(super) fn primary(&self) -> Option<(NodeId, u64)> {
+        self.log().map(|log| (log.term().primary, log.term().epoch))
+    }
+
+    pub(super) fn tombstones(&self) -> usize {
+        match &self.scheme {
+            Scheme::Primary(_) => 0,
+            Scheme::Symmetric(registers) => registers.tombstones(),
+        }
+    }
+
+    pub(super) fn checkpoint(&self) -> Stored<A> {
+        let shipment = match &self.scheme {
+            Scheme::Primary(log) => log.snapshot(&self.copy, Revision::default()),
+            Scheme::Symmetric(registers) => registers.ship(&self.copy, &seen::Seen::default()),
+        };
+        Stored { zone: self.top().clone(), shipment }
+    }
+
+    pub(super) fn can_answer(&self, out: &Outlet<'_, A>) -> bool {
+        self.log().is_none_or(|log| log.is_fresh(out))
+    }
+
+    /// The error names the primary.
+    pub(super) fn check_writable(&self) -> Result<(), Option<NodeId>> {
+        match self.log() {
+            Some(log) if !log.is_leading() => Err(Some(log.term().primary)),
+            _ => Ok(()),
+        }
+    }
+
+    /// When this server must next end a lease. A secondary leaves that to its primary.
+    pub(super) fn next_expiry(&self) -> Option<Duration> {
+        self.check_writable().ok().and_then(|()| self.copy.directory.next_expiry())
+    }
+
+    pub(super) fn start(&mut self, out: &Outlet<'_, A>) {
+        self.links.values_mut().for_each(|link| link.start(out.run_id()));
+        self.copy.directory.set_branch(new_branch(out));
+    }
+
+    pub(super) fn apply(
+        &mut self,
+        caller: &dyn Authority,
+        update: &Update<A>,
+        out: &mut Outlet<'_, A>,
+    ) -> Result<Revision, Error> {
+        let shipment = match &mut self.scheme {
+            Scheme::Primary(log) => log.apply(&mut self.copy, caller, update, out.now.wall),
+            Scheme::Symmetric(registers) => {
+                registers.apply(&mut self.copy, caller, update, out.now.wall)
+            }
+        };
+        let shipment = shipment.map_err(|error| match error {
+            Error::Refused(crate::Error::Delegated { at } | crate::Error::Outside { at }) => {
+                Error::SpansZones(at)
+            }
+            error => error,
+        });
+        if let Some(shipment) = shipment? {
+            out.persist(self.top(), shipment);
+            self.links.keys().for_each(|&peer| self.nudge(peer, out));
+        }
+        Ok(self.copy.directory.revision())
+    }
+
+    pub(super) fn expire(&mut self, out: &mut Outlet<'_, A>) {
+        if self.next_expiry().is_some_and(|expiry| expiry <= out.now.wall) {
+            self.apply(&crate::Rights::all(), &Update::new(), out)
+                .expect("an empty update has nothing to fail");
+        }
+    }
+
+    pub(super) fn promote(&mut self, epoch: u64, out: &mut Outlet<'_, A>) -> Result<(), Rejection> {
+        let Scheme::Primary(log) = &mut self.scheme else {
+            return Err(Rejection::CannotPromote(self.top().clone()));
+        };
+        log.promote(&mut self.copy, epoch, out)?;
+        self.links.values_mut().for_each(Link::reset);
+        self.links.keys().for_each(|&peer| self.nudge(peer, out));
+        Ok(())
+    }
+
+    pub(super) fn tick(&mut self, out: &mut Outlet<'_, A>) {
+        let unheard = match &mut self.scheme {
+            Scheme::Primary(log) => log.tick(&self.copy.zone),
+            Scheme::Symmetric(registers) => {
+                registers.collect_tombstones(&self.copy);
+                alloc::vec::Vec::new()
+            }
+        };
+        unheard.into_iter().for_each(|peer| self.nudge(peer, out));
+        for peer in self.copy.zone.servers.clone() {
+            self.pull(peer, out);
+        }
+    }
+
+    /// `from` must be a peer.
+    pub(super) fn on_sync(&mut self, from: NodeId, sync: Sync<A>, out: &mut Outlet<'_, A>) {
+        if let Scheme::Primary(log) = &mut self.scheme {
+            let before = log.term();
+            match sync.term().map(|term| log.hear(&mut self.copy, from, term, out)) {
+                Some(true) if log.term() != before => self.links.values_mut().for_each(Link::reset),
+                Some(true) => {}
+                Some(false) => return self.nudge(from, out),
+                None => return,
+            }
+        }
+        let Some(link) = self.links.get_mut(&from) else { return };
+        match sync {
+            Sync::Nudge(_) => {
+                if link.on_nudge() {
+                    self.pull(from, out);
+                }
+            }
+            Sync::Pull(pull) => {
+                let ship = |position: &Position| match (&self.scheme, position) {
+                    (Scheme::Primary(log), &Position::Log(_, revision)) => {
+                        log.ship(&self.copy, revision)
+                    }
+                    (Scheme::Symmetric(registers), Position::Seen(seen)) => {
+                        Some(registers.ship(&self.copy, seen))
+                    }
+                    _ => None,
+                };
+                if let Some(part) = link.on_pull(&pull, ship) {
+                    self.send(from, Sync::Part(part), out);
+                }
+            }
+            Sync::Part(part) => {
+                let asked_at = part.asked_at;
+                let (shipment, wants_more) = link.on_part(part);
+                match (&mut self.scheme, shipment) {
+                    (Scheme::Primary(log), Some(shipment)) => {
+                        log.receive(&mut self.copy, from, shipment, asked_at, out)
+                    }
+                    (Scheme::Symmetric(registers), Some(shipment)) => {
+                        registers.receive(&mut self.copy, from, shipment, out)
+                    }
+                    (_, None) => {}
+                }
+                if wants_more {
+                    self.pull(from, out);
+                }
+            }
+        }
+    }
+
+    /// Asks `peer` for what this server lacks, if it is one to ask.
+    fn pull(&mut self, peer: NodeId, out: &mut Outlet<'_, A>) {
+        let position = match &self.scheme {
+            Scheme::Primary(log) if log.term().primary != peer => return,
+            Scheme::Primary(log) => Position::Log(log.term(), self.copy.directory.revision()),
+            Scheme::Symmetric(registers) => Position::Seen(registers.seen().clone()),
+        };
+        if let Some(link) = self.links.get_mut(&peer) {
+            let pull = link.pull(position, out.now.monotonic);
+            self.send(peer, Sync::Pull(pull), out);
+        }
+    }
+
+    fn nudge(&self, peer: NodeId, out: &mut Outlet<'_, A>) {
+        self.send(peer, Sync::Nudge(self.log().map(Log::term)), out);
+    }
+
+    fn send(&self, peer: NodeId, sync: Sync<A>, out: &mut Outlet<'_, A>) {
+        out.send_when_durable(peer, Wire::Sync(self.top().clone(), sync));
+    }
+
+    fn log(&self) -> Option<&Log> {
+        match &self.scheme {
+            Scheme::Primary(log) => Some(log),
+            Scheme::Symmetric(_) => None,
+        }
+    }
+}
+
+/// A branch that no other server, and no other moment of this one, gives.
+fn new_branch<A>(out: &Outlet<'_, A>) -> u64 {
+    const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
+    out.run_id() ^ out.me.0.wrapping_add(1).wrapping_mul(GOLDEN_RATIO)
+}

@@ -1,0 +1,237 @@
+//! Replication from a primary to read-only secondaries.
+//!
+//! 1. Only the primary takes updates. It confirms one when it is on its own disk.
+//! 2. A secondary names its revision. If that is in the primary's history, it gets the commits
+//!    since, and otherwise a snapshot.
+//! 3. Every message carries its sender's term. A server follows the highest term that it has heard
+//!    of, and answers a lower one only with its own. That shuts an old primary out.
+//! 4. A secondary answers only if it was up to date less than `max_staleness` ago.
+//! 5. A primary that starts may have been replaced meanwhile. So it waits until each secondary has
+//!    spoken, or for two ticks.
+
+use alloc::collections::BTreeSet;
+use alloc::vec::Vec;
+use core::cmp::Ordering;
+use core::mem;
+use core::time::Duration;
+
+use protocol_core::NodeId;
+
+use super::shipment::{Item, Position, Shipment, Term};
+use super::{Misfit, ZoneCopy, new_branch};
+use crate::service::outlet::Outlet;
+use crate::service::{Address, Error, Event, Rejection, Zone};
+use crate::{Authority, Commit, Revision, Update};
+
+/// The first tick comes with the start.
+const TICKS_TO_WAIT: u8 = 3;
+
+pub(super) struct Log {
+    me: NodeId,
+    term: Term,
+    /// The last moment at which this secondary is known to have had all of the primary's commits.
+    fresh_at: Option<Duration>,
+    /// The peers that have not spoken since the start, and for how many more ticks that matters.
+    awaited: BTreeSet<NodeId>,
+    ticks_left: u8,
+    heard_since_tick: BTreeSet<NodeId>,
+}
+
+impl Log {
+    pub(super) fn new(me: NodeId, zone: &Zone) -> Self {
+        Self {
+            me,
+            term: Term { epoch: 0, primary: zone.servers[0] },
+            fresh_at: None,
+            awaited: zone.servers.iter().copied().filter(|&server| server != me).collect(),
+            ticks_left: TICKS_TO_WAIT,
+            heard_since_tick: BTreeSet::new(),
+        }
+    }
+
+    pub(super) fn term(&self) -> Term {
+        self.term
+    }
+
+    pub(super) fn is_leading(&self) -> bool {
+        self.term.primary == self.me && (self.awaited.is_empty() || self.ticks_left == 0)
+    }
+
+    pub(super) fn is_fresh<A>(&self, out: &Outlet<'_, A>) -> bool {
+        let age = self.fresh_at.and_then(|at| out.now.monotonic.checked_sub(at));
+        self.is_leading() || age.is_some_and(|age| age <= out.config.max_staleness)
+    }
+
+    /// Returns the secondaries that may not know of this primary.
+    pub(super) fn tick(&mut self, zone: &Zone) -> Vec<NodeId> {
+        self.ticks_left = self.ticks_left.saturating_sub(1);
+        let heard = mem::take(&mut self.heard_since_tick);
+        let is_unheard = |server: &NodeId| {
+            self.term.primary == self.me && *server != self.me && !heard.contains(server)
+        };
+        zone.servers.iter().copied().filter(is_unheard).collect()
+    }
+
+    pub(super) fn apply<A: Address>(
+        &self,
+        copy: &mut ZoneCopy<A>,
+        caller: &dyn Authority,
+        update: &Update<A>,
+        now: Duration,
+    ) -> Result<Option<Shipment<A>>, Error> {
+        let commit = copy.directory.apply_as(caller, now, update)?;
+        Ok((!commit.changes.is_empty())
+            .then(|| self.shipment(commit.previous, commit.revision, items_of(&commit))))
+    }
+
+    pub(super) fn promote<A: Address>(
+        &mut self,
+        copy: &mut ZoneCopy<A>,
+        epoch: u64,
+        out: &mut Outlet<'_, A>,
+    ) -> Result<(), Rejection> {
+        if epoch <= self.term.epoch {
+            return Err(Rejection::OldEpoch(self.term.epoch));
+        }
+        self.ticks_left = 0;
+        self.follow(copy, Term { epoch, primary: self.me }, out);
+        Ok(())
+    }
+
+    /// Returns whether a message under `term` counts.
+    pub(super) fn hear<A: Address>(
+        &mut self,
+        copy: &mut ZoneCopy<A>,
+        from: NodeId,
+        term: Term,
+        out: &mut Outlet<'_, A>,
+    ) -> bool {
+        match term.cmp(&self.term) {
+            Ordering::Greater if copy.zone.servers.contains(&term.primary) => {
+                self.follow(copy, term, out)
+            }
+            Ordering::Equal => {}
+            _ => return false,
+        }
+        self.awaited.remove(&from);
+        self.heard_since_tick.insert(from);
+        true
+    }
+
+    pub(super) fn ship<A: Address>(
+        &self,
+        copy: &ZoneCopy<A>,
+        from: Revision,
+    ) -> Option<Shipment<A>> {
+        (self.term.primary == self.me).then(|| match copy.directory.commits_after(from) {
+            Ok(commits) => {
+                self.shipment(from, copy.directory.revision(), commits.flat_map(items_of))
+            }
+            Err(_) => self.snapshot(copy, from),
+        })
+    }
+
+    pub(super) fn snapshot<A: Address>(&self, copy: &ZoneCopy<A>, from: Revision) -> Shipment<A> {
+        self.shipment(from, copy.directory.revision(), copy.directory.records().map(Item::Entry))
+    }
+
+    pub(super) fn receive<A: Address>(
+        &mut self,
+        copy: &mut ZoneCopy<A>,
+        from: NodeId,
+        shipment: Shipment<A>,
+        asked_at: Duration,
+        out: &mut Outlet<'_, A>,
+    ) {
+        let before = copy.directory.revision();
+        if from != self.term.primary || shipment.from != Position::Log(self.term, before) {
+            return;
+        }
+        let outcome = install(copy, &shipment);
+        if outcome.is_ok() {
+            self.fresh_at = self.fresh_at.max(Some(asked_at.min(out.now.monotonic)));
+        }
+        if copy.directory.revision() == before {
+            return;
+        }
+        if let Some(Item::Entry(_)) = shipment.items.first() {
+            out.emit(Event::Reloaded { zone: copy.zone.top.clone(), discarded: before });
+        }
+        // If only some of the commits fitted, the shipment does not say what the copy now is.
+        out.persist(
+            &copy.zone.top,
+            if outcome.is_ok() { shipment } else { self.snapshot(copy, before) },
+        );
+    }
+
+    pub(super) fn recover<A: Address>(
+        &mut self,
+        copy: &mut ZoneCopy<A>,
+        shipment: &Shipment<A>,
+    ) -> Result<(), Misfit> {
+        match shipment.to {
+            Position::Log(term, _) => self.term = term,
+            Position::Seen(_) => return Err(Misfit),
+        }
+        install(copy, shipment)
+    }
+
+    fn follow<A: Address>(&mut self, copy: &mut ZoneCopy<A>, term: Term, out: &mut Outlet<'_, A>) {
+        (self.term, self.fresh_at) = (term, None);
+        copy.directory.set_branch(new_branch(out));
+        let (zone, revision) = (&copy.zone.top, copy.directory.revision());
+        out.persist(zone, self.shipment(revision, revision, []));
+        out.emit(Event::NewPrimary {
+            zone: zone.clone(),
+            primary: term.primary,
+            epoch: term.epoch,
+        });
+    }
+
+    fn shipment<A>(
+        &self,
+        from: Revision,
+        to: Revision,
+        items: impl IntoIterator<Item = Item<A>>,
+    ) -> Shipment<A> {
+        Shipment {
+            from: Position::Log(self.term, from),
+            to: Position::Log(self.term, to),
+            items: items.into_iter().collect(),
+        }
+    }
+}
+
+fn items_of<A: Clone>(commit: &Commit<A>) -> impl Iterator<Item = Item<A>> {
+    commit.changes.iter().cloned().map(Item::Change).chain([Item::Commit(commit.revision)])
+}
+
+fn install<A: Address>(copy: &mut ZoneCopy<A>, shipment: &Shipment<A>) -> Result<(), Misfit> {
+    let (&Position::Log(_, from), &Position::Log(_, to)) = (&shipment.from, &shipment.to) else {
+        return Err(Misfit);
+    };
+    if let Some(Item::Entry(_)) = shipment.items.first() {
+        let records = shipment.items.iter().filter_map(|item| match item {
+            Item::Entry(record) => Some(record.clone()),
+            _ => None,
+        });
+        copy.directory = copy
+            .zone
+            .directory(copy.directory.names().case_rule(), to, records)
+            .map_err(|_| Misfit)?;
+        return Ok(());
+    }
+    let (mut previous, mut changes) = (from, Vec::new());
+    for item in &shipment.items {
+        match *item {
+            Item::Change(ref change) => changes.push(change.clone()),
+            Item::Commit(revision) => {
+                let commit = Commit { previous, revision, changes: mem::take(&mut changes) };
+                copy.directory.replay(&commit).map_err(|_| Misfit)?;
+                previous = revision;
+            }
+            _ => return Err(Misfit),
+        }
+    }
+    if copy.directory.revision() == to { Ok(()) } else { Err(Misfit) }
+}

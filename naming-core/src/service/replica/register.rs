@@ -1,0 +1,84 @@
+//! What a symmetric zone knows of one name, and the rule that says what the name shows.
+//!
+//! Each of the three stamps only rises, and merging takes the maximum, so servers that have seen the
+//! same writes have the same stamps, in whatever order they saw them. What a name shows follows
+//! from those alone:
+//!
+//! - The newest write at the name stands, unless it is older than the removal of a context above.
+//! - A binding below the name that is newer than its removal brings it back, as an empty context.
+//!
+//! So whatever is shown lies in a context that is shown.
+
+use super::seen::{Seen, Stamp};
+use crate::{Name, Record};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub(super) struct Register {
+    /// The newest write that bound the name.
+    pub(super) bound: Option<Stamp>,
+    /// The newest write that left nothing below it: a removal, or a binding that is no context.
+    pub(super) cleared: Option<Stamp>,
+    /// The newest binding of any name below it.
+    pub(super) needed: Option<Stamp>,
+    /// What the server of the newest write had seen. That tells a conflict from a succession.
+    pub(super) knew: Seen,
+    /// Whether the directory shows the newest write. One that has fallen never stands again.
+    pub(super) stands: bool,
+}
+
+/// A register on its way, with what its newest write bound, if that stands and has not expired.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub(super) struct Write<A> {
+    /// The key of the name.
+    pub(super) key: Name,
+    pub(super) register: Register,
+    pub(super) record: Option<Record<A>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Shown {
+    NewestWrite,
+    EmptyContext,
+    Nothing,
+}
+
+impl Register {
+    pub(super) fn newest(&self) -> Option<Stamp> {
+        self.bound.max(self.cleared)
+    }
+
+    pub(super) fn is_removal(&self) -> bool {
+        self.cleared > self.bound
+    }
+
+    pub(super) fn is_context(&self) -> bool {
+        self.bound > self.cleared
+    }
+
+    /// `floor` is the newest `cleared` above the name.
+    pub(super) fn shown(&self, floor: Option<Stamp>) -> Shown {
+        let is_needed = self.needed > self.cleared.max(floor);
+        if self.stands && self.newest() > floor && (self.is_context() || !is_needed) {
+            Shown::NewestWrite
+        } else if is_needed {
+            Shown::EmptyContext
+        } else {
+            Shown::Nothing
+        }
+    }
+
+    /// The stamps of the writes at the name itself.
+    pub(super) fn own_stamps(&self) -> impl Iterator<Item = Stamp> + use<> {
+        self.bound.into_iter().chain(self.cleared)
+    }
+
+    pub(super) fn is_covered_by(&self, seen: &Seen) -> bool {
+        self.own_stamps().chain(self.needed).all(|stamp| seen.covers(stamp))
+    }
+
+    pub(super) fn weight(&self) -> usize {
+        20 * (3 + self.knew.stamps().len())
+    }
+}

@@ -1,0 +1,106 @@
+//! What the servers of one zone send each other, and store.
+
+use alloc::boxed::Box;
+use alloc::vec::Vec;
+use core::time::Duration;
+
+use protocol_core::NodeId;
+
+use super::register::Write;
+use super::seen::Seen;
+use crate::{Change, Record, Revision};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub(in crate::service) enum Sync<A> {
+    /// There may be something to pull.
+    Nudge(Option<Term>),
+    Pull(Pull),
+    Part(Part<A>),
+}
+
+/// Who is primary. Of two promotions to one epoch, that of the higher node holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub(in crate::service) struct Term {
+    pub(super) epoch: u64,
+    pub(super) primary: NodeId,
+}
+
+/// How far a copy is.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub(super) enum Position {
+    Log(Term, Revision),
+    Seen(Seen),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub(in crate::service) struct Pull {
+    pub(super) position: Position,
+    /// The last shipment of several parts, and how many of them have arrived.
+    pub(super) received: Option<(u64, usize)>,
+    /// By the asker's monotonic clock.
+    pub(super) asked_at: Duration,
+}
+
+/// As much of a shipment as fits in a message.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub(in crate::service) struct Part<A> {
+    pub(super) id: u64,
+    pub(super) index: usize,
+    pub(super) is_last: bool,
+    /// From the pull that the shipment answers.
+    pub(super) asked_at: Duration,
+    pub(super) shipment: Shipment<A>,
+}
+
+/// All that takes a copy from one position to another. It is applied as a whole.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub(in crate::service) struct Shipment<A> {
+    pub(super) from: Position,
+    pub(super) to: Position,
+    pub(super) items: Vec<Item<A>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub(super) enum Item<A> {
+    /// An entry of a snapshot.
+    Entry(Record<A>),
+    Change(Change<A>),
+    /// Ends the changes of one commit.
+    Commit(Revision),
+    Write(Box<Write<A>>),
+}
+
+impl<A> Sync<A> {
+    pub(super) fn term(&self) -> Option<Term> {
+        match self {
+            Self::Nudge(term) => *term,
+            Self::Pull(Pull { position, .. })
+            | Self::Part(Part { shipment: Shipment { to: position, .. }, .. }) => match position {
+                Position::Log(term, _) => Some(*term),
+                Position::Seen(_) => None,
+            },
+        }
+    }
+}
+
+impl<A> Item<A> {
+    pub(super) fn weight(&self) -> usize {
+        match self {
+            Self::Entry(record) => record.weight(),
+            Self::Change(change) => change.weight(),
+            Self::Commit(_) => 24,
+            Self::Write(write) => {
+                write.key.weight()
+                    + write.register.weight()
+                    + write.record.as_ref().map_or(0, Record::weight)
+            }
+        }
+    }
+}

@@ -1,0 +1,258 @@
+//! Symmetric replication: any server takes updates, and for each name the newest stamp wins.
+//!
+//! 1. An update gets one stamp from a hybrid clock, and writes the [`Register`] of each name that
+//!    it changes.
+//! 2. A server says what it has [`Seen`], and gets each register with a stamp beyond that. Stamps
+//!    that it has seen are ignored, so a late message brings nothing back.
+//! 3. Each server ends leases by its own clock. That is no write, so it cannot beat a renewal.
+//! 4. The register of a name that shows nothing is a tombstone. It is dropped once every peer has
+//!    seen it, and all that they wrote before then has arrived. Any write yet to come is newer.
+
+mod merge;
+
+use alloc::boxed::Box;
+use alloc::collections::{BTreeMap, BTreeSet};
+use alloc::vec::Vec;
+use core::ops::Bound::{Excluded, Unbounded};
+use core::time::Duration;
+use core::{iter, mem};
+
+use lamport_clock::HybridClock;
+use protocol_core::NodeId;
+
+use super::register::{Register, Write};
+use super::seen::{Seen, Stamp};
+use super::shipment::{Item, Position, Shipment};
+use super::{Misfit, ZoneCopy};
+use crate::limits::MAX_LABEL_BYTES;
+use crate::service::error::MAX_SYMMETRIC_NAME_BYTES;
+use crate::service::outlet::Outlet;
+use crate::service::{Address, Config, Error, Event, NotSymmetric};
+use crate::update::Action;
+use crate::{Authority, Binding, CaseRule, Change, Name, Record, Update};
+
+/// Names are keys throughout.
+pub(super) struct Registers {
+    clock: HybridClock<NodeId>,
+    seen: Seen,
+    by_name: BTreeMap<Name, Register>,
+    /// Each register under each of its own stamps.
+    by_stamp: BTreeSet<(NodeId, u64, Name)>,
+    tombstones: BTreeSet<Name>,
+    /// What each peer had seen when it last shipped all that it had.
+    reports: BTreeMap<NodeId, Seen>,
+    /// What all had seen at the last collection, unless leases have ended since.
+    collected_at: Option<Seen>,
+}
+
+impl Registers {
+    pub(super) fn new(me: NodeId, config: &Config) -> Self {
+        let clock = HybridClock::new(me, ()).with_max_ahead(config.max_clock_ahead);
+        let (seen, by_name, by_stamp, tombstones, reports) = Default::default();
+        Self { clock, seen, by_name, by_stamp, tombstones, reports, collected_at: None }
+    }
+
+    pub(super) fn seen(&self) -> &Seen {
+        &self.seen
+    }
+
+    pub(super) fn tombstones(&self) -> usize {
+        self.tombstones.len()
+    }
+
+    pub(super) fn apply<A: Address>(
+        &mut self,
+        copy: &mut ZoneCopy<A>,
+        caller: &dyn Authority,
+        update: &Update<A>,
+        now: Duration,
+    ) -> Result<Option<Shipment<A>>, Error> {
+        update.operations.iter().try_for_each(|(_, action)| check_action(action))?;
+        let case = copy.directory.names().case_rule();
+        for expired in copy.directory.apply(now, &Update::new())?.changes {
+            self.tombstones.insert(expired.name().key(case));
+            self.collected_at = None;
+        }
+        let mut shipment = None;
+        if !update.operations.is_empty() {
+            let stamp = self.clock.tick_at(now).map_err(|_| Error::ClockOverflow)?;
+            let commit = copy
+                .directory
+                .apply_vetted(caller, now, update, |key| check_key(key).map_err(Error::from))?;
+            if !commit.changes.is_empty() {
+                let before = self.seen.clone();
+                commit
+                    .changes
+                    .iter()
+                    .for_each(|change| self.write(change, stamp, &copy.zone.top, case));
+                self.seen.add(stamp);
+                shipment = Some(self.ship(copy, &before));
+            }
+        }
+        if copy.zone.servers.len() == 1 {
+            self.collect_tombstones(copy);
+        }
+        Ok(shipment)
+    }
+
+    pub(super) fn ship<A: Address>(
+        &self,
+        copy: &ZoneCopy<A>,
+        to_one_who_has: &Seen,
+    ) -> Shipment<A> {
+        let unseen_of = |latest: &Stamp| {
+            let server = *latest.node();
+            let first = (server, to_one_who_has.counter_of(server).saturating_add(1), Name::root());
+            self.by_stamp
+                .range(first..)
+                .take_while(move |(origin, ..)| *origin == server)
+                .map(|(.., key)| key)
+        };
+        let keys: BTreeSet<&Name> = self.seen.stamps().iter().flat_map(unseen_of).collect();
+        let write = |key: &Name| {
+            let register = self.by_name[key].clone();
+            let record = copy.record(key).filter(|_| register.stands);
+            Item::Write(Box::new(Write { key: key.clone(), register, record }))
+        };
+        let (from, to) =
+            (Position::Seen(to_one_who_has.clone()), Position::Seen(self.seen.clone()));
+        Shipment { from, to, items: keys.into_iter().map(write).collect() }
+    }
+
+    pub(super) fn receive<A: Address>(
+        &mut self,
+        copy: &mut ZoneCopy<A>,
+        from: NodeId,
+        shipment: Shipment<A>,
+        out: &mut Outlet<'_, A>,
+    ) {
+        let Ok(theirs) = self.check(copy, &shipment).cloned() else { return };
+        if !self.seen.covers_all(&theirs) {
+            if theirs
+                .stamps()
+                .iter()
+                .max()
+                .is_some_and(|latest| self.clock.observe_at(latest, out.now.wall).is_err())
+            {
+                return out.emit(Event::ClockAhead { zone: copy.zone.top.clone(), peer: from });
+            }
+            for conflict in self.merge(copy, &shipment.items, &theirs, out.now.wall) {
+                out.emit(Event::Conflict(conflict));
+            }
+            out.persist(&copy.zone.top, shipment);
+        }
+        self.reports.entry(from).or_default().add_all(&theirs);
+    }
+
+    pub(super) fn recover<A: Address>(
+        &mut self,
+        copy: &mut ZoneCopy<A>,
+        shipment: &Shipment<A>,
+        config: &Config,
+    ) -> Result<(), Misfit> {
+        let theirs = self.check(copy, shipment)?;
+        self.merge(copy, &shipment.items, theirs, Duration::ZERO);
+        let latest = self.seen.stamps().iter().max().map_or(0, Stamp::counter);
+        self.clock = HybridClock::resume(*self.clock.node(), latest, ())
+            .with_max_ahead(config.max_clock_ahead);
+        Ok(())
+    }
+
+    pub(super) fn collect_tombstones<A>(&mut self, copy: &ZoneCopy<A>) {
+        let peers = copy.zone.servers.iter().filter(|&server| server != self.clock.node());
+        let nothing = Seen::default();
+        let stable = peers.fold(self.seen.clone(), |all, peer| {
+            all.shared_with(self.reports.get(peer).unwrap_or(&nothing))
+        });
+        if self.collected_at.as_ref() == Some(&stable) {
+            return;
+        }
+        // Innermost first. A tombstone stays while it keeps a register below it from standing.
+        for key in mem::take(&mut self.tombstones).into_iter().rev() {
+            if self.by_name[&key].is_covered_by(&stable) && self.below(&key).next().is_none() {
+                self.edit(&key, |register| *register = Register::default());
+                self.by_name.remove(&key);
+            } else {
+                self.tombstones.insert(key);
+            }
+        }
+        self.collected_at = Some(stable);
+    }
+
+    /// Notes a change that this server has made to its directory.
+    fn write<A>(&mut self, change: &Change<A>, stamp: Stamp, top: &Name, case: CaseRule) {
+        let key = change.name().key(case);
+        let is_removal = matches!(change, Change::Removed(_));
+        let is_context = matches!(change, Change::Put(Record { binding: Binding::Context(_), .. }));
+        let knew = self.seen.clone();
+        self.edit(&key, |register| {
+            register.bound = register.bound.max((!is_removal).then_some(stamp));
+            register.cleared = register.cleared.max((!is_context).then_some(stamp));
+            (register.knew, register.stands) = (knew, true);
+        });
+        if is_removal {
+            self.tombstones.insert(key);
+        } else {
+            self.need_contexts_above(&key, Some(stamp), top);
+            self.tombstones.remove(&key);
+        }
+    }
+
+    /// Returns the contexts for which the stamp is news.
+    fn need_contexts_above(&mut self, key: &Name, stamp: Option<Stamp>, top: &Name) -> Vec<Name> {
+        let mut raised = Vec::new();
+        for context in contexts_above(key, top) {
+            let register = self.by_name.entry(context.clone()).or_default();
+            if register.needed < stamp {
+                register.needed = stamp;
+                raised.push(context);
+            }
+        }
+        raised
+    }
+
+    fn edit(&mut self, key: &Name, change: impl FnOnce(&mut Register)) {
+        let register = self.by_name.entry(key.clone()).or_default();
+        let entry = |stamp: Stamp| (*stamp.node(), stamp.counter(), key.clone());
+        register.own_stamps().for_each(|stamp| _ = self.by_stamp.remove(&entry(stamp)));
+        change(register);
+        self.by_stamp.extend(register.own_stamps().map(entry));
+    }
+
+    fn below(&self, key: &Name) -> impl Iterator<Item = &Name> {
+        let later = self.by_name.range((Excluded(key), Unbounded)).map(|(name, _)| name);
+        later.take_while(|name| name.is_within(key, CaseRule::Sensitive))
+    }
+}
+
+impl<A: Address> ZoneCopy<A> {
+    fn record(&self, key: &Name) -> Option<Record<A>> {
+        self.directory.names().find_literally(key).map(|id| self.directory.record(id))
+    }
+}
+
+/// The top is left out, since nothing can remove it.
+fn contexts_above(key: &Name, top: &Name) -> impl Iterator<Item = Name> + use<> {
+    let depth = top.depth();
+    iter::successors(key.parent(), Name::parent).take_while(move |context| context.depth() > depth)
+}
+
+fn check_action<A>(action: &Action<A>) -> Result<(), NotSymmetric> {
+    match action {
+        Action::Expect(_) => Err(NotSymmetric::Condition),
+        Action::Rename(_) => Err(NotSymmetric::Move),
+        Action::Protect(_) => Err(NotSymmetric::Protection),
+        _ => Ok(()),
+    }
+}
+
+/// A key travels as a name, and spells a context that is brought back. No spelling is over three
+/// times as long as its key, so however servers mix them, a name stays within its limit.
+fn check_key(key: &Name) -> Result<(), NotSymmetric> {
+    if key.bytes() > MAX_SYMMETRIC_NAME_BYTES
+        || key.labels().any(|label| label.len() > MAX_LABEL_BYTES)
+    {
+        return Err(NotSymmetric::LongName);
+    }
+    Ok(())
+}

@@ -1,0 +1,183 @@
+//! What can be asked of the service, and which zone it concerns.
+
+use alloc::vec::Vec;
+
+use crate::directory::access::Reach;
+use crate::update::Action;
+use crate::{Changes, Name, NameError, Page, Record, Revision, Search, ToName, Update};
+
+/// What can be asked of the service. Each does what its method does in a [`View`](crate::View),
+/// across all zones.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[non_exhaustive]
+pub enum Request<A> {
+    /// The entry with addresses that a name leads to. Only this is answered from a cache.
+    Resolve(Name),
+    /// Like `Resolve`, from a client that has found an address not to work. Each cache on the way
+    /// that holds it forgets it.
+    BadAddress(Name, A),
+    /// The entry that a name leads to.
+    Lookup(Name),
+    /// The entry bound at a name, even if it is an alias.
+    Entry(Name),
+    /// The names that an entry has within its own zone.
+    Synonyms(Name),
+    /// A page of a search from a base. Its pages cover the delegated zones too, and may be empty.
+    Search(Name, Search),
+    /// One poll of a watch. [`Command::watch`](super::Command::watch) keeps one going.
+    Changes(Name, Option<Revision>),
+    /// An update within the zone of its first name. It is applied at most once.
+    Update(Update<A>),
+}
+
+/// What a [`Request`] gives.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[non_exhaustive]
+pub enum Answer<A> {
+    /// For `Resolve`, `BadAddress`, `Lookup` and `Entry`.
+    Record(Record<A>),
+    /// For `Synonyms`.
+    Synonyms(Vec<Name>),
+    /// For `Search`.
+    Page(Page<Record<A>>),
+    /// For `Changes`.
+    Changes(Changes<A>),
+    /// For `Update`: it is on the server's stable storage, at this revision.
+    Updated(Revision),
+}
+
+impl<A> Request<A> {
+    /// Short for [`Request::Resolve`], from text.
+    ///
+    /// # Errors
+    ///
+    /// If `name` is not a name.
+    pub fn resolve(name: impl ToName) -> Result<Self, NameError> {
+        Ok(Self::Resolve(name.to_name()?.into_owned()))
+    }
+
+    /// The name to walk, and how.
+    pub(super) fn route(&self) -> (Name, Reach) {
+        let (name, reach) = match self {
+            Self::Resolve(name) | Self::BadAddress(name, _) => (name.clone(), Reach::Addresses),
+            Self::Lookup(name) | Self::Synonyms(name) | Self::Changes(name, _) => {
+                (name.clone(), Reach::Target)
+            }
+            Self::Entry(name) => (name.clone(), Reach::Entry),
+            Self::Search(base, search) => search.route(base),
+            Self::Update(update) => match update.operations.first() {
+                Some((name, action)) => (name.clone(), action.reach()),
+                None => (Name::root(), Reach::Entry),
+            },
+        };
+        (name.into_absolute(), reach)
+    }
+
+    /// A name in the zone that must answer.
+    pub(super) fn home(&self) -> Name {
+        match self.route() {
+            (name, Reach::Parent) => name.parent().unwrap_or(name),
+            (name, _) => name,
+        }
+    }
+
+    /// Each name that the request holds, and how it is walked.
+    pub(super) fn names_mut(&mut self) -> Vec<(&mut Name, Reach)> {
+        let (_, reach) = self.route();
+        match self {
+            Self::Resolve(name)
+            | Self::BadAddress(name, _)
+            | Self::Lookup(name)
+            | Self::Entry(name)
+            | Self::Synonyms(name)
+            | Self::Search(name, _)
+            | Self::Changes(name, _) => alloc::vec![(name, reach)],
+            Self::Update(update) => {
+                let mut names = Vec::new();
+                for (name, action) in &mut update.operations {
+                    names.push((name, action.reach()));
+                    if let Action::Rename(to) = action {
+                        names.push((to, Reach::Parent));
+                    }
+                }
+                names
+            }
+        }
+    }
+
+    /// Whether a server may pursue it for the agent, who then does not know who answered.
+    pub(super) fn can_be_forwarded(&self) -> bool {
+        !matches!(self, Self::Update(_) | Self::Changes(..))
+    }
+}
+
+impl<A> From<Update<A>> for Request<A> {
+    fn from(update: Update<A>) -> Self {
+        Self::Update(update)
+    }
+}
+
+impl<A> Answer<A> {
+    /// The addresses of a record. Other answers have none.
+    pub fn addresses(&self) -> &[A] {
+        match self {
+            Self::Record(record) => record.addresses(),
+            _ => &[],
+        }
+    }
+
+    pub(super) fn weight(&self) -> usize {
+        match self {
+            Self::Record(record) => record.weight(),
+            Self::Synonyms(names) => names.iter().map(Name::weight).sum(),
+            Self::Page(page) => page.entries.iter().map(Record::weight).sum(),
+            Self::Changes(changes) => changes.commits.iter().map(crate::Commit::weight).sum(),
+            Self::Updated(_) => 0,
+        }
+    }
+}
+
+impl<A> Action<A> {
+    /// What changes a context's list of entries belongs to the zone of that context. The rest
+    /// belongs to the zone of the entry, which differs at a delegation.
+    fn reach(&self) -> Reach {
+        match self {
+            Self::Bind(_)
+            | Self::Rebind(_)
+            | Self::Unbind
+            | Self::UnbindRecursive
+            | Self::Rename(_) => Reach::Parent,
+            Self::CreateContextAll => Reach::Target,
+            _ => Reach::Entry,
+        }
+    }
+}
+
+impl<A> Update<A> {
+    /// The names at and below which it may change something.
+    pub(super) fn names(&self) -> impl Iterator<Item = &Name> {
+        self.operations
+            .iter()
+            .flat_map(|(name, action)| match action {
+                Action::Rename(to) => [Some(name), Some(to)],
+                _ => [Some(name), None],
+            })
+            .flatten()
+    }
+
+    pub(super) fn weight(&self) -> usize {
+        let of_action = |action: &Action<A>| match action {
+            Action::Bind(binding) | Action::Rebind(binding) => binding.weight(),
+            Action::Rename(to) => to.weight(),
+            Action::AddAddress(_) | Action::RemoveAddress(_) => crate::weight::ADDRESS_WEIGHT,
+            Action::SetAttribute(attribute) | Action::AddAttributeValues(attribute) => {
+                attribute.weight()
+            }
+            Action::Protect(protection) => protection.as_ref().map_or(0, crate::Protection::weight),
+            _ => 0,
+        };
+        self.operations.iter().map(|(name, action)| name.weight() + of_action(action)).sum()
+    }
+}

@@ -1,0 +1,432 @@
+//! Navigation: taking a request from server to server until one answers.
+//!
+//! An agent does this for its application, and a server for an agent. Each request is a task, and
+//! each stop on its way a leg. A leg goes round the servers of one zone until one replies:
+//!
+//! - An answer ends the task, and fills the caches.
+//! - A referral starts the next leg, unless a cache knows of servers nearer to the name.
+//! - If servers from the cache disown the name or stay silent, the task takes the way that it would
+//!   have taken without the cache.
+//! - Silence until the deadline is "unavailable". Only a server can say "not found".
+
+mod memory;
+mod task;
+
+use alloc::collections::BTreeMap;
+use alloc::vec::Vec;
+use core::time::Duration;
+
+use protocol_core::NodeId;
+
+use self::memory::Memory;
+use self::task::{Leg, Origin, Purpose, Task};
+use super::guard::MAX_CREDENTIAL_BYTES;
+use super::message::{Ask, AskId, Done, MAX_WEIGHT, Mode, Onward, Referral, Reply};
+use super::outlet::{Alarm, Outlet};
+use super::{
+    Address, Answer, CacheHit, Config, Credential, Error, Event, Navigation, Outcome, Rejection,
+    Request,
+};
+use crate::limits::MAX_ALIASES;
+use crate::{Name, Revision};
+
+/// How often a watch asks the server that it has been using, before it turns to the others.
+const WATCH_TRIES: usize = 4;
+
+pub(super) struct Resolver<A> {
+    tasks: BTreeMap<u64, Task<A>>,
+    by_origin: BTreeMap<Origin, u64>,
+    last_task: u64,
+    memory: Memory<A>,
+    /// The server that answered the last broadcast first.
+    discovered: Option<NodeId>,
+}
+
+/// Whether a task goes on. It is out of the table while that is decided.
+type Next<A> = Option<Task<A>>;
+
+impl<A: Address> Resolver<A> {
+    pub(super) fn new(config: &Config) -> Self {
+        let (tasks, by_origin) = Default::default();
+        Self { tasks, by_origin, last_task: 0, memory: Memory::new(config), discovered: None }
+    }
+
+    pub(super) fn start(&mut self, out: &Outlet<'_, A>) {
+        self.last_task = out.run_id();
+    }
+
+    pub(super) fn ask(
+        &mut self,
+        id: u64,
+        request: Request<A>,
+        credential: Credential,
+        out: &mut Outlet<'_, A>,
+    ) -> Result<(), Rejection> {
+        let task = self.admit(id, request, credential, out)?;
+        self.begin(task, None, out);
+        Ok(())
+    }
+
+    pub(super) fn watch(
+        &mut self,
+        id: u64,
+        name: Name,
+        after: Option<Revision>,
+        credential: Credential,
+        out: &mut Outlet<'_, A>,
+    ) -> Result<(), Rejection> {
+        let task = self.admit(id, Request::Changes(name, after), credential, out)?;
+        self.begin(
+            Task { purpose: Purpose::Watch { is_live: false, is_stalled: false }, ..task },
+            None,
+            out,
+        );
+        Ok(())
+    }
+
+    pub(super) fn cancel(&mut self, id: u64, out: &mut Outlet<'_, A>) {
+        if let Some(task) = self.by_origin.remove(&Origin::Application(id)) {
+            self.tasks.remove(&task);
+            out.cancel_timer(Alarm::Retry(task));
+        }
+    }
+
+    /// Pursues a request that this server has taken as far as it can.
+    pub(super) fn forward(
+        &mut self,
+        from: NodeId,
+        ask: Ask<A>,
+        onward: Onward<A>,
+        out: &mut Outlet<'_, A>,
+    ) {
+        let origin = Origin::Asker(from, ask.id);
+        if self.by_origin.contains_key(&origin) {
+            return;
+        }
+        if self.tasks.len() >= out.config.max_pending {
+            return out.reply(from, ask.id, Reply::NotNow(None));
+        }
+        let request = onward.rewritten.unwrap_or(ask.request);
+        let mut task = self.new_task(origin, request, ask.credential, out);
+        let now = out.now.monotonic;
+        task.navigation =
+            if ask.mode == Mode::Recurse { Navigation::Recursive } else { Navigation::Iterative };
+        task.deadline = task.deadline.min(now.saturating_add(ask.patience));
+        task.valid_until = now.saturating_add(onward.lifetime);
+        task.steps = onward.steps;
+        self.begin(task, Some(onward.referral), out);
+    }
+
+    pub(super) fn on_reply(
+        &mut self,
+        from: NodeId,
+        id: AskId,
+        reply: Reply<A>,
+        out: &mut Outlet<'_, A>,
+    ) {
+        let is_awaited = |task: &Task<A>| task.id == id && task.leg.servers.contains(&from);
+        let Some(mut task) = self
+            .tasks
+            .get(&id.task)
+            .is_some_and(is_awaited)
+            .then(|| self.tasks.remove(&id.task))
+            .flatten()
+        else {
+            return;
+        };
+        if let Some(sent) = task.leg.sent_once_to(from) {
+            self.memory.note_delay(from, out.now.monotonic.saturating_sub(sent), out.now.monotonic);
+        }
+        let next = match reply {
+            Reply::Done(done) => self.on_answer(task, from, done, out),
+            Reply::Onward(onward) => self.on_referral(task, from, onward, out),
+            Reply::Here if task.leg.mode.is_none() => {
+                self.discovered = Some(from);
+                self.aim(task, None, out)
+            }
+            Reply::Ticket(ticket)
+                if matches!(task.request, Request::Update(_)) && !task.is_applying() =>
+            {
+                Some(task.take(Leg::new(Some(Mode::Apply(ticket)), None, [from].into()), out))
+            }
+            Reply::NotMine | Reply::NotNow(_) if task.is_applying() => {
+                task.steps += 1;
+                task.leg = Leg::default();
+                self.aim(task, None, out)
+            }
+            Reply::NotMine => self.on_disowned(task, from, out),
+            Reply::NotNow(better) => {
+                if task.leg.is_last_asked(from) && task.leg.prefer(better) {
+                    task.send(out);
+                }
+                Some(task)
+            }
+            Reply::Here | Reply::Ticket(_) => Some(task),
+        };
+        self.tasks.extend(next.map(|task| (id.task, task)));
+    }
+
+    pub(super) fn on_timeout(&mut self, key: u64, out: &mut Outlet<'_, A>) {
+        let Some(mut task) = self.tasks.remove(&key) else { return };
+        let now = out.now.monotonic;
+        if let Some(silent) = task.leg.only_one_asked() {
+            self.memory.note_silence(silent, now, out.config);
+        }
+        let next = if now >= task.deadline {
+            let error = if task.is_applying() { Error::OutcomeUnknown } else { Error::Unavailable };
+            self.fail(task, error, out)
+        } else if task.leg.has_gone_round() && task.leg.guess.is_some() {
+            self.retreat(task, out)
+        } else {
+            task.send(out);
+            Some(task)
+        };
+        self.tasks.extend(next.map(|task| (key, task)));
+    }
+
+    fn admit(
+        &mut self,
+        id: u64,
+        request: Request<A>,
+        credential: Credential,
+        out: &Outlet<'_, A>,
+    ) -> Result<Task<A>, Rejection> {
+        match &request {
+            _ if self.by_origin.contains_key(&Origin::Application(id)) => {
+                return Err(Rejection::IdInUse(id));
+            }
+            _ if self.tasks.len() >= out.config.max_pending => {
+                return Err(Rejection::Busy(self.tasks.len()));
+            }
+            _ if credential.as_bytes().len() > MAX_CREDENTIAL_BYTES => {
+                return Err(Rejection::TooLarge);
+            }
+            Request::Update(update) if update.weight() > MAX_WEIGHT => {
+                return Err(Rejection::TooLarge);
+            }
+            Request::Search(_, search) => search.filter.check()?,
+            _ => {}
+        }
+        Ok(self.new_task(Origin::Application(id), request, credential, out))
+    }
+
+    fn new_task(
+        &mut self,
+        origin: Origin,
+        request: Request<A>,
+        credential: Credential,
+        out: &Outlet<'_, A>,
+    ) -> Task<A> {
+        self.last_task = self.last_task.wrapping_add(1);
+        self.by_origin.insert(origin, self.last_task);
+        Task::new(self.last_task, origin, request, credential, out)
+    }
+
+    fn begin(&mut self, mut task: Task<A>, referral: Option<Referral>, out: &mut Outlet<'_, A>) {
+        let next = if let Some((result, until)) =
+            self.memory.answer(&task.request, &task.credential, out)
+        {
+            task.hit = Some(CacheHit::Address);
+            task.valid_until = task.valid_until.min(until);
+            self.finish(task, result, None, out)
+        } else {
+            self.aim(task, referral, out)
+        };
+        self.tasks.extend(next.map(|task| (task.id.task, task)));
+    }
+
+    /// Starts the next leg: to cached servers, if they are nearer to the name than those of the
+    /// referral, or else to those, or else to where every look-up starts.
+    fn aim(
+        &mut self,
+        task: Task<A>,
+        referral: Option<Referral>,
+        out: &mut Outlet<'_, A>,
+    ) -> Next<A> {
+        if task.steps > MAX_ALIASES {
+            return self.fail(task, Error::TooManySteps, out);
+        }
+        let (config, home) = (out.config, task.request.home());
+        let referral = referral.filter(|_| task.navigation != Navigation::Multicast);
+        let known_depth = referral.as_ref().and_then(|it| it.zone.as_ref()).map(Name::depth);
+        let mode = Some(task.unicast_mode());
+        let mut leg =
+            match (self.memory.holder(&home, known_depth, &task.credential, out), referral) {
+                (Some((zone, servers, until)), referral) => {
+                    Leg::new(mode, Some(zone), servers).guessed(until, referral)
+                }
+                (None, Some(Referral { servers, .. })) if servers.is_empty() => {
+                    return self.fail(task, Error::NoServer(home), out);
+                }
+                (None, Some(Referral { zone, servers, .. })) => Leg::new(mode, zone, servers),
+                (None, None) if task.navigation == Navigation::Multicast => {
+                    Leg::new(Some(Mode::KeepQuiet), None, config.broadcast.clone())
+                }
+                (None, None) if !config.servers.is_empty() => {
+                    Leg::new(mode, None, config.servers.clone())
+                }
+                (None, None) => match self.discovered {
+                    Some(server) => {
+                        Leg::new(mode, None, [server].into()).guessed(Duration::MAX, None)
+                    }
+                    None => Leg::new(None, None, config.broadcast.clone()),
+                },
+            };
+        self.memory.sort_by_nearness(&mut leg.servers, out.now.monotonic);
+        Some(task.take(leg, out))
+    }
+
+    /// Forgets what led to this leg, and goes the longer way.
+    fn retreat(&mut self, mut task: Task<A>, out: &mut Outlet<'_, A>) -> Next<A> {
+        match &task.leg.zone {
+            Some(zone) => self.memory.forget_holder(zone, &task.credential, out.config),
+            None => {
+                self.discovered =
+                    self.discovered.filter(|server| !task.leg.servers.contains(server))
+            }
+        }
+        let referral = task.leg.guess.take().and_then(|guess| guess.instead);
+        self.aim(task, referral, out)
+    }
+
+    fn on_disowned(&mut self, mut task: Task<A>, from: NodeId, out: &mut Outlet<'_, A>) -> Next<A> {
+        let was_awaited = task.leg.is_last_asked(from);
+        task.leg.strike(from);
+        if !task.leg.servers.is_empty() {
+            if was_awaited && !task.leg.has_gone_round() {
+                task.send(out);
+            }
+            Some(task)
+        } else if task.leg.guess.is_some() {
+            self.retreat(task, out)
+        } else {
+            let error = task.leg.zone.take().map_or(Error::Unavailable, Error::BrokenDelegation);
+            self.fail(task, error, out)
+        }
+    }
+
+    fn on_referral(
+        &mut self,
+        mut task: Task<A>,
+        from: NodeId,
+        onward: Onward<A>,
+        out: &mut Outlet<'_, A>,
+    ) -> Next<A> {
+        if task.is_applying() {
+            return Some(task);
+        }
+        task.note_progress(from, Vec::new(), onward.lifetime);
+        task.steps = onward.steps.max(task.steps + 1);
+        if let Some(request) = onward.rewritten {
+            task.request = request;
+        }
+        self.learn_holder(&task, &onward.referral, out);
+        self.aim(task, Some(onward.referral), out)
+    }
+
+    fn on_answer(
+        &mut self,
+        mut task: Task<A>,
+        from: NodeId,
+        done: Done<A>,
+        out: &mut Outlet<'_, A>,
+    ) -> Next<A> {
+        let Done { outcome: Outcome { result, path, hit }, lifetime, holder } = done;
+        task.note_progress(from, path, lifetime);
+        task.hit = task.hit.max(hit);
+        let holder = holder.map(|holder| Referral {
+            lifetime: self.learn_holder(&task, &holder, out).saturating_sub(out.now.monotonic),
+            ..holder
+        });
+        match (&mut task.purpose, result) {
+            (Purpose::Watch { is_live, is_stalled }, Ok(Answer::Changes(changes))) => {
+                task.request = Request::Changes(changes.name.clone(), Some(changes.revision));
+                if let Origin::Application(id) = task.origin
+                    && (!*is_live || !changes.commits.is_empty())
+                {
+                    out.emit(Event::Changed { id, changes });
+                }
+                (*is_live, *is_stalled) = (true, false);
+                // Revisions of a symmetric zone mean something only to the server that gave them.
+                let hold = out.config.timeout;
+                let leg = Leg::new(Some(Mode::Hold(hold)), None, [from; WATCH_TRIES].into());
+                task.restart(hold.saturating_mul(2), out);
+                Some(task.take(leg.guessed(Duration::MAX, None), out))
+            }
+            (_, result) => {
+                self.memory.learn_answer(
+                    &task.asked,
+                    &task.credential,
+                    &result,
+                    task.valid_until,
+                    out,
+                );
+                self.finish(task, result, holder, out)
+            }
+        }
+    }
+
+    /// Returns until when the referral holds. What was learnt through the cache ends with that
+    /// entry, or a server that has lost its zone could keep itself in the cache for good.
+    fn learn_holder(
+        &mut self,
+        task: &Task<A>,
+        referral: &Referral,
+        out: &Outlet<'_, A>,
+    ) -> Duration {
+        let lifetime = referral.lifetime.min(out.config.lifetime);
+        let until = task.leg.started.saturating_add(lifetime).min(task.trusted_until);
+        self.memory.learn_holder(referral, &task.credential, until, out);
+        until
+    }
+
+    fn fail(&mut self, mut task: Task<A>, error: Error, out: &mut Outlet<'_, A>) -> Next<A> {
+        if let (
+            Purpose::Watch { is_live, is_stalled },
+            Origin::Application(id),
+            Error::Unavailable,
+        ) = (&mut task.purpose, task.origin, &error)
+        {
+            if !*is_stalled {
+                out.emit(Event::WatchStalled { id });
+            }
+            (*is_live, *is_stalled) = (false, true);
+            task.restart(out.config.timeout, out);
+            return self.aim(task, None, out);
+        }
+        task.valid_until = Duration::ZERO;
+        let result = Err(error);
+        self.memory.learn_answer(&task.asked, &task.credential, &result, Duration::ZERO, out);
+        self.finish(task, result, None, out)
+    }
+
+    fn finish(
+        &mut self,
+        task: Task<A>,
+        result: Result<Answer<A>, Error>,
+        holder: Option<Referral>,
+        out: &mut Outlet<'_, A>,
+    ) -> Next<A> {
+        self.by_origin.remove(&task.origin);
+        out.cancel_timer(Alarm::Retry(task.id.task));
+        let outcome = Outcome { result, path: task.path, hit: task.hit };
+        match (task.origin, task.purpose) {
+            (Origin::Application(id), Purpose::Answer) => out.emit(Event::Done { id, outcome }),
+            (Origin::Application(id), Purpose::Watch { .. }) => {
+                out.emit(Event::WatchEnded {
+                    id,
+                    error: outcome.result.err().unwrap_or(Error::Unavailable),
+                });
+            }
+            // The asker may yet get through by way of another server.
+            (Origin::Asker(asker, id), _) if outcome.result == Err(Error::Unavailable) => {
+                out.reply(asker, id, Reply::NotNow(None));
+            }
+            (Origin::Asker(asker, id), _) => {
+                let lifetime = task.valid_until.saturating_sub(out.now.monotonic);
+                out.reply(asker, id, Reply::Done(Done { outcome, lifetime, holder }));
+            }
+        }
+        None
+    }
+}

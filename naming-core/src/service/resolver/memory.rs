@@ -1,0 +1,151 @@
+//! What a node remembers from its look-ups: answers, who holds which zone, and who is near.
+
+use alloc::vec::Vec;
+use core::time::Duration;
+
+use protocol_core::NodeId;
+
+use crate::service::cache::Cache;
+use crate::service::message::Referral;
+use crate::service::outlet::Outlet;
+use crate::service::{Address, Answer, Caching, Config, Credential, Error, Request};
+use crate::{CaseRule, Name};
+
+/// A heavier answer is not cached, so that the number of entries also bounds their memory.
+const MAX_CACHED_WEIGHT: usize = 32 << 10;
+
+const MAX_SERVERS_TIMED: usize = 1024;
+
+/// After this long, a server that was slow or silent gets another chance.
+const DELAY_LIFETIME: Duration = Duration::from_mins(1);
+
+/// With the credential in the key, no caller is served what another was allowed to see.
+type Key = (Credential, Name);
+
+pub(super) struct Memory<A> {
+    answers: Cache<Key, Result<Answer<A>, Error>>,
+    holders: Cache<Key, (Name, Vec<NodeId>)>,
+    delays: Cache<NodeId, Duration>,
+}
+
+impl<A: Address> Memory<A> {
+    pub(super) fn new(config: &Config) -> Self {
+        let size = |kind| {
+            if [kind, Caching::Both].contains(&config.caching) { config.cache_size } else { 0 }
+        };
+        Self {
+            answers: Cache::new(size(Caching::Address)),
+            holders: Cache::new(size(Caching::Server)),
+            delays: Cache::new(MAX_SERVERS_TIMED),
+        }
+    }
+
+    /// A cached answer, and when it ends.
+    pub(super) fn answer(
+        &mut self,
+        request: &Request<A>,
+        credential: &Credential,
+        out: &Outlet<'_, A>,
+    ) -> Option<(Result<Answer<A>, Error>, Duration)> {
+        let (Request::Resolve(name) | Request::BadAddress(name, _)) = request else { return None };
+        let key = key(credential, name, out.config);
+        let (result, until) = self.answers.get(&key, out.now.monotonic)?;
+        match (request, result) {
+            (Request::BadAddress(_, bad), Ok(answer)) if answer.addresses().contains(bad) => {
+                self.answers.remove(&key);
+                None
+            }
+            _ => Some((result.clone(), until)),
+        }
+    }
+
+    /// Caches what a name resolved to, or forgets what an update may have changed.
+    pub(super) fn learn_answer(
+        &mut self,
+        request: &Request<A>,
+        credential: &Credential,
+        result: &Result<Answer<A>, Error>,
+        until: Duration,
+        out: &Outlet<'_, A>,
+    ) {
+        let (config, now) = (out.config, out.now.monotonic);
+        match request {
+            Request::Resolve(name) | Request::BadAddress(name, _) => {
+                let until = until.min(now.saturating_add(config.lifetime_of(result)));
+                if until > now
+                    && !result.as_ref().is_ok_and(|answer| answer.weight() > MAX_CACHED_WEIGHT)
+                {
+                    self.answers.insert(key(credential, name, config), result.clone(), until);
+                }
+            }
+            Request::Update(update) => {
+                for name in update.names() {
+                    let top = key(credential, name, config);
+                    let is_below =
+                        |key: &Key| key.0 == top.0 && key.1.is_within(&top.1, CaseRule::Sensitive);
+                    self.answers.remove_run(&top, is_below);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// The deepest cached zone around `name`, if it is deeper than `known_depth`: its top, its
+    /// servers, and when the entry ends.
+    pub(super) fn holder(
+        &mut self,
+        name: &Name,
+        known_depth: Option<usize>,
+        credential: &Credential,
+        out: &Outlet<'_, A>,
+    ) -> Option<(Name, Vec<NodeId>, Duration)> {
+        let mut key = key(credential, name, out.config);
+        while Some(key.1.depth()) > known_depth {
+            if let Some(((zone, servers), until)) = self.holders.get(&key, out.now.monotonic) {
+                return Some((zone.clone(), servers.clone(), until));
+            }
+            key.1 = key.1.parent()?;
+        }
+        None
+    }
+
+    pub(super) fn learn_holder(
+        &mut self,
+        referral: &Referral,
+        credential: &Credential,
+        until: Duration,
+        out: &Outlet<'_, A>,
+    ) {
+        if let Some(zone) = &referral.zone
+            && (1..=MAX_SERVERS_TIMED).contains(&referral.servers.len())
+        {
+            self.holders.insert(
+                key(credential, zone, out.config),
+                (zone.clone(), referral.servers.clone()),
+                until,
+            );
+        }
+    }
+
+    pub(super) fn forget_holder(&mut self, zone: &Name, credential: &Credential, config: &Config) {
+        self.holders.remove(&key(credential, zone, config));
+    }
+
+    pub(super) fn note_delay(&mut self, server: NodeId, delay: Duration, now: Duration) {
+        let smoothed = self.delays.get(&server, now).map_or(delay, |(&old, _)| old / 2 + delay / 2);
+        self.delays.insert(server, smoothed, now.saturating_add(DELAY_LIFETIME));
+    }
+
+    pub(super) fn note_silence(&mut self, server: NodeId, now: Duration, config: &Config) {
+        self.delays.insert(server, config.timeout, now.saturating_add(DELAY_LIFETIME));
+    }
+
+    /// A server that has not been timed comes first, so that it will be.
+    pub(super) fn sort_by_nearness(&mut self, servers: &mut [NodeId], now: Duration) {
+        servers.sort_by_cached_key(|server| self.delays.get(server, now).map(|(&delay, _)| delay));
+    }
+}
+
+fn key(credential: &Credential, name: &Name, config: &Config) -> Key {
+    (credential.clone(), name.key(config.case))
+}

@@ -1,0 +1,222 @@
+//! One request on its way, and the servers that it is waiting for.
+
+use alloc::vec::Vec;
+use core::time::Duration;
+
+use protocol_core::NodeId;
+
+use crate::Name;
+use crate::limits::MAX_ALIASES;
+use crate::service::message::{Ask, AskId, Mode, Referral, Wire};
+use crate::service::outlet::{Alarm, Outlet};
+use crate::service::{Address, CacheHit, Credential, Navigation, Replicas, Request};
+
+pub(super) struct Task<A> {
+    pub(super) id: AskId,
+    pub(super) origin: Origin,
+    pub(super) purpose: Purpose,
+    pub(super) navigation: Navigation,
+    pub(super) credential: Credential,
+    /// The request as it came, and as aliases have rewritten it.
+    pub(super) asked: Request<A>,
+    pub(super) request: Request<A>,
+    pub(super) leg: Leg,
+    pub(super) steps: usize,
+    pub(super) path: Vec<NodeId>,
+    pub(super) hit: Option<CacheHit>,
+    pub(super) deadline: Duration,
+    /// When the first of the bindings that were used may no longer be cached.
+    pub(super) valid_until: Duration,
+    /// When the first of the cached referrals that were used ends.
+    pub(super) trusted_until: Duration,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Origin {
+    Application(u64),
+    Asker(NodeId, AskId),
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Purpose {
+    Answer,
+    /// The flags say what the application was told last.
+    Watch {
+        is_live: bool,
+        is_stalled: bool,
+    },
+}
+
+#[derive(Default)]
+pub(super) struct Leg {
+    /// There is none in a broadcast for any server.
+    pub(super) mode: Option<Mode>,
+    pub(super) zone: Option<Name>,
+    /// In the order in which they are tried.
+    pub(super) servers: Vec<NodeId>,
+    pub(super) guess: Option<Guess>,
+    pub(super) started: Duration,
+    last_sent: Duration,
+    /// How many of the servers have been asked in this round.
+    asked: usize,
+    is_first_round: bool,
+    asks_all: bool,
+}
+
+/// The servers of a leg come from memory, and may be the wrong ones by now.
+pub(super) struct Guess {
+    until: Duration,
+    pub(super) instead: Option<Referral>,
+}
+
+impl<A: Address> Task<A> {
+    pub(super) fn new(
+        key: u64,
+        origin: Origin,
+        request: Request<A>,
+        credential: Credential,
+        out: &Outlet<'_, A>,
+    ) -> Self {
+        Self {
+            id: AskId { task: key, leg: 0 },
+            origin,
+            purpose: Purpose::Answer,
+            navigation: out.config.navigation,
+            credential,
+            asked: request.clone(),
+            request,
+            leg: Leg::default(),
+            steps: 0,
+            path: Vec::new(),
+            hit: None,
+            deadline: out.now.monotonic.saturating_add(out.config.timeout),
+            valid_until: Duration::MAX,
+            trusted_until: Duration::MAX,
+        }
+    }
+
+    /// Prepares a watch for its next poll.
+    pub(super) fn restart(&mut self, patience: Duration, out: &Outlet<'_, A>) {
+        self.deadline = out.now.monotonic.saturating_add(patience);
+        self.trusted_until = Duration::MAX;
+        self.steps = 0;
+        self.path.clear();
+    }
+
+    pub(super) fn unicast_mode(&self) -> Mode {
+        match self.navigation {
+            Navigation::ServerControlled if self.request.can_be_forwarded() => Mode::Iterate,
+            Navigation::Recursive if self.request.can_be_forwarded() => Mode::Recurse,
+            _ => Mode::Refer,
+        }
+    }
+
+    pub(super) fn is_applying(&self) -> bool {
+        matches!(self.leg.mode, Some(Mode::Apply(_)))
+    }
+
+    /// Starts a leg. Replies to earlier ones no longer count.
+    pub(super) fn take(mut self, leg: Leg, out: &mut Outlet<'_, A>) -> Self {
+        // A server that forwards asks one at a time, or the messages would multiply at each level.
+        let may_ask_all =
+            matches!((self.origin, self.purpose), (Origin::Application(_), Purpose::Answer));
+        let asks_all = matches!(leg.mode, None | Some(Mode::KeepQuiet))
+            || may_ask_all && out.config.replicas == Replicas::All;
+        self.id.leg += 1;
+        self.leg = Leg { started: out.now.monotonic, is_first_round: true, asks_all, ..leg };
+        self.send(out);
+        self
+    }
+
+    /// Asks the next server of the leg, or all of them.
+    pub(super) fn send(&mut self, out: &mut Outlet<'_, A>) {
+        let (leg, now) = (&mut self.leg, out.now.monotonic);
+        if leg.has_gone_round() {
+            (leg.asked, leg.is_first_round) = (0, false);
+        }
+        let mut wait = out.config.retry_after;
+        match leg.mode {
+            Some(Mode::Hold(hold)) if leg.asked == 0 => wait = wait.saturating_add(hold),
+            Some(Mode::Hold(_)) => leg.mode = Some(Mode::Refer),
+            _ => {}
+        }
+        let first = leg.asked;
+        leg.asked = if leg.asks_all { leg.servers.len() } else { first + 1 };
+        leg.last_sent = now;
+        let patience = self.deadline.saturating_sub(now);
+        for &server in &leg.servers[first..leg.asked] {
+            let ask = |mode| {
+                let (request, credential, zone) =
+                    (self.request.clone(), self.credential.clone(), leg.zone.clone());
+                Wire::Ask(Ask {
+                    id: self.id,
+                    mode,
+                    request,
+                    credential,
+                    zone,
+                    steps: self.steps,
+                    patience,
+                })
+            };
+            out.send(server, leg.mode.map_or(Wire::WhoServes(self.id), ask));
+        }
+        out.set_timer(Alarm::Retry(self.id.task), wait.min(patience));
+    }
+
+    /// Notes a reply that ends the leg. A lifetime counts from the start of the leg, which is
+    /// before the server looked.
+    pub(super) fn note_progress(&mut self, from: NodeId, beyond: Vec<NodeId>, lifetime: Duration) {
+        if let (Some(guess), Some(_)) = (&self.leg.guess, &self.leg.zone) {
+            self.hit = self.hit.max(Some(CacheHit::Server));
+            self.trusted_until = self.trusted_until.min(guess.until);
+        }
+        self.valid_until = self.valid_until.min(self.leg.started.saturating_add(lifetime));
+        self.path.push(from);
+        self.path.extend(beyond.into_iter().take(MAX_ALIASES));
+    }
+}
+
+impl Leg {
+    /// There must be a server.
+    pub(super) fn new(mode: Option<Mode>, zone: Option<Name>, servers: Vec<NodeId>) -> Self {
+        Self { mode, zone, servers, ..Self::default() }
+    }
+
+    pub(super) fn guessed(self, until: Duration, instead: Option<Referral>) -> Self {
+        Self { guess: Some(Guess { until, instead }), ..self }
+    }
+
+    pub(super) fn has_gone_round(&self) -> bool {
+        self.asked >= self.servers.len()
+    }
+
+    pub(super) fn only_one_asked(&self) -> Option<NodeId> {
+        self.servers[..self.asked].last().copied().filter(|_| !self.asks_all)
+    }
+
+    pub(super) fn is_last_asked(&self, server: NodeId) -> bool {
+        self.only_one_asked() == Some(server)
+    }
+
+    /// When `server` was asked, if the time since then measures its distance.
+    pub(super) fn sent_once_to(&self, server: NodeId) -> Option<Duration> {
+        let is_plain = !matches!(self.mode, Some(Mode::Hold(_) | Mode::Apply(_)));
+        (is_plain && self.is_first_round && self.is_last_asked(server)).then_some(self.last_sent)
+    }
+
+    /// Puts `better` next, unless it has had its turn. Returns whether any server has not.
+    pub(super) fn prefer(&mut self, better: Option<NodeId>) -> bool {
+        if let Some(better) = better.filter(|it| !self.servers[..self.asked].contains(it))
+            && self.servers.len() < crate::limits::MAX_ADDRESSES
+        {
+            self.servers.retain(|&server| server != better);
+            self.servers.insert(self.asked, better);
+        }
+        !self.has_gone_round()
+    }
+
+    pub(super) fn strike(&mut self, server: NodeId) {
+        self.asked -= self.servers[..self.asked].iter().filter(|&&it| it == server).count();
+        self.servers.retain(|&it| it != server);
+    }
+}

@@ -1,0 +1,159 @@
+//! One step of a look-up: as far as this server's own zones can take it.
+//!
+//! The deepest zone around the name interprets it. An alias that leads out of that zone rewrites
+//! the request, and the server tries again. A delegation gives a referral downward, and a name in
+//! none of the zones one upward.
+
+use alloc::borrow::Cow;
+use alloc::vec::Vec;
+use core::time::Duration;
+
+use protocol_core::NodeId;
+
+use super::Server;
+use crate::directory::access::{End, Walk};
+use crate::limits::MAX_ALIASES;
+use crate::service::message::{Ask, Done, MAX_WEIGHT, Mode, Onward, Referral, Reply};
+use crate::service::outlet::Outlet;
+use crate::service::{Address, Answer, Error, Outcome, Request};
+use crate::{Authority, Binding, CaseRule, Name, View};
+
+impl<A: Address> Server<A> {
+    pub(super) fn step(
+        &mut self,
+        from: NodeId,
+        ask: &Ask<A>,
+        caller: &dyn Authority,
+        out: &mut Outlet<'_, A>,
+    ) -> Result<Reply<A>, Error> {
+        let (config, wall) = (out.config, out.now.wall);
+        let (mut request, mut steps, mut lifetime) =
+            (Cow::Borrowed(&ask.request), ask.steps, config.lifetime);
+        let mut zone = self.zone_around(&request.home(), config.case);
+        if let Some(expected) = &ask.zone
+            && zone.as_ref().is_none_or(|zone| zone.depth() < expected.depth())
+        {
+            return Ok(Reply::NotMine);
+        }
+        let (zone, servers) = loop {
+            if steps > MAX_ALIASES {
+                return Err(Error::TooManySteps);
+            }
+            let Some(key) = zone else { break (None, config.parents.clone()) };
+            let replica = &self.replicas[&key];
+            if !replica.can_answer(out) {
+                return Ok(Reply::NotNow(replica.primary().map(|(primary, _)| primary)));
+            }
+            let view = replica.directory().view(caller);
+            let (name, reach) = request.route();
+            let walk = view.walk(&name, reach).map_err(|error| match error {
+                crate::Error::AliasLoop { .. } | crate::Error::TooManyAliases { .. } => {
+                    Error::TooManySteps
+                }
+                error => error.into(),
+            })?;
+            steps += walk.aliases.len();
+            lifetime = lifetime.min(time_left(walk.expires(replica.directory()), wall));
+            match walk.end {
+                _ if steps > MAX_ALIASES => return Err(Error::TooManySteps),
+                End::Here(_) => {
+                    let result = match &*request {
+                        Request::Update(update) => match (replica.check_writable(), ask.mode) {
+                            (Err(primary), _) => return Ok(Reply::NotNow(primary)),
+                            (Ok(()), Mode::Apply(_)) => {
+                                let replica =
+                                    self.replicas.get_mut(&key).expect("it was just found");
+                                replica.apply(caller, update, out).map(Answer::Updated)
+                            }
+                            (Ok(()), _) => return Ok(Reply::Ticket(self.issue_ticket(from, out))),
+                        },
+                        request => read(view, request, walk),
+                    };
+                    return Ok(self.done(&key, result, lifetime, out));
+                }
+                End::Delegated(id) if walk.aliases.is_empty() => {
+                    let entry = view.entry_at(id);
+                    let Binding::Delegation(servers) = entry.binding() else {
+                        unreachable!("the walk ended at one")
+                    };
+                    break (Some(entry.name()), servers.into_iter().map(NodeId).collect());
+                }
+                End::Delegated(_) | End::Outside => rewrite(request.to_mut(), view),
+            }
+            zone = self.zone_around(&request.home(), config.case);
+        };
+        let rewritten = match request {
+            Cow::Owned(request) => Some(request),
+            Cow::Borrowed(_) => None,
+        };
+        let referral = Referral { zone, servers, lifetime: config.lifetime };
+        Ok(Reply::Onward(Onward { rewritten, lifetime, steps: steps + 1, referral }))
+    }
+
+    /// The key of the top of the deepest zone that `name` lies in.
+    fn zone_around(&self, name: &Name, case: CaseRule) -> Option<Name> {
+        core::iter::successors(Some(name.key(case)), Name::parent)
+            .find(|key| self.replicas.contains_key(key))
+    }
+
+    fn done(
+        &self,
+        zone: &Name,
+        result: Result<Answer<A>, Error>,
+        lifetime: Duration,
+        out: &Outlet<'_, A>,
+    ) -> Reply<A> {
+        let mut lifetime = lifetime.min(out.config.lifetime_of(&result));
+        if let Ok(Answer::Record(record)) = &result {
+            lifetime = lifetime.min(time_left(record.expires, out.now.wall));
+        }
+        let (zone, is_denied) = (
+            self.replicas[zone].zone(),
+            matches!(result, Err(Error::Refused(crate::Error::Denied { .. }))),
+        );
+        let holder = (!is_denied).then(|| Referral {
+            zone: Some(zone.top().clone()),
+            servers: zone.servers().to_vec(),
+            lifetime: out.config.lifetime,
+        });
+        Reply::Done(Done {
+            outcome: Outcome { result, path: Vec::new(), hit: None },
+            lifetime,
+            holder,
+        })
+    }
+}
+
+fn read<A: Address>(
+    view: View<'_, A>,
+    request: &Request<A>,
+    walk: Walk,
+) -> Result<Answer<A>, Error> {
+    let answer = match request {
+        Request::Resolve(_) | Request::BadAddress(..) => Answer::Record(view.resolve_at(walk)?),
+        Request::Synonyms(name) => Answer::Synonyms(view.synonyms(name)?),
+        Request::Search(base, search) => Answer::Page(view.search(base, search)?),
+        Request::Changes(name, after) => Answer::Changes(view.changes(name, *after)?),
+        _ => Answer::Record(view.read_at(walk)?),
+    };
+    match answer {
+        answer if answer.weight() <= MAX_WEIGHT => Ok(answer),
+        Answer::Changes(_) => Err(crate::Error::StartAgain.into()),
+        _ => Err(Error::TooLarge),
+    }
+}
+
+/// Replaces each name that leaves the zone with what its aliases make of it.
+fn rewrite<A: Address>(request: &mut Request<A>, view: View<'_, A>) {
+    for (name, reach) in request.names_mut() {
+        if let Ok(walk @ Walk { end: End::Delegated(_) | End::Outside, .. }) =
+            view.walk(name, reach)
+        {
+            *name = walk.name;
+        }
+    }
+}
+
+fn time_left(expires: Option<Duration>, wall: Duration) -> Duration {
+    expires.map_or(Duration::MAX, |expires| expires.saturating_sub(wall))
+}

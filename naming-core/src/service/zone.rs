@@ -1,0 +1,102 @@
+//! A part of the namespace, and the servers that hold it.
+
+use alloc::string::String;
+use alloc::vec::Vec;
+
+use protocol_core::NodeId;
+
+use super::Address;
+use crate::{Binding, CaseRule, Directory, Error, Name, Protection, Record, Revision, ToName};
+
+/// A context and all below it, down to its delegations. Each of its servers gets the same `Zone`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[must_use]
+pub struct Zone {
+    pub(super) top: Name,
+    pub(super) servers: Vec<NodeId>,
+    pub(super) is_symmetric: bool,
+    protection: Option<Protection>,
+    indexes: Vec<String>,
+    history: Option<usize>,
+}
+
+impl Zone {
+    /// The zone at `top`. The first of `servers` starts as its primary, and the others are
+    /// read-only secondaries.
+    ///
+    /// # Errors
+    ///
+    /// If `top` is not a name.
+    pub fn new(top: impl ToName, servers: impl IntoIterator<Item = NodeId>) -> Result<Self, Error> {
+        Ok(Self {
+            top: top.to_name()?.into_owned().into_absolute(),
+            servers: servers.into_iter().collect(),
+            is_symmetric: false,
+            protection: None,
+            indexes: Vec::new(),
+            history: None,
+        })
+    }
+
+    /// Lets every server take updates, and has no primary.
+    pub fn symmetric(self) -> Self {
+        Self { is_symmetric: true, ..self }
+    }
+
+    /// The protection with which the top starts. None is inherited across a delegation.
+    pub fn protection(self, protection: Protection) -> Self {
+        Self { protection: Some(protection), ..self }
+    }
+
+    /// Indexes an attribute, as [`Namespace::add_index`](crate::Namespace::add_index) does.
+    pub fn index(mut self, key: &str) -> Self {
+        self.indexes.push(key.into());
+        self
+    }
+
+    /// See [`Directory::keep_history`].
+    pub fn keep_history(self, commits: usize) -> Self {
+        Self { history: Some(commits), ..self }
+    }
+
+    /// The zone's top.
+    pub fn top(&self) -> &Name {
+        &self.top
+    }
+
+    /// The servers that hold the zone.
+    pub fn servers(&self) -> &[NodeId] {
+        &self.servers
+    }
+
+    /// What the zone above must bind at this one's top.
+    pub fn delegation<A>(&self) -> Binding<A> {
+        Binding::Delegation(self.servers.iter().map(|server| server.0).collect())
+    }
+
+    pub(super) fn first_directory<A: Address>(
+        &self,
+        case: CaseRule,
+    ) -> Result<Directory<A>, Error> {
+        let top = Record::new(self.top.clone(), Binding::Context(Vec::new()));
+        self.directory(
+            case,
+            Revision::default(),
+            [Record { protection: self.protection.clone(), ..top }],
+        )
+    }
+
+    pub(super) fn directory<A: Address>(
+        &self,
+        case: CaseRule,
+        revision: Revision,
+        records: impl IntoIterator<Item = Record<A>>,
+    ) -> Result<Directory<A>, Error> {
+        let mut directory = Directory::with_top(&self.top, case)?;
+        self.indexes.iter().try_for_each(|key| directory.add_index(key))?;
+        if let Some(commits) = self.history {
+            directory.keep_history(commits);
+        }
+        directory.restore(revision, records)
+    }
+}

@@ -1,0 +1,100 @@
+//! A hash table of ids in which a look-up reads one cache line, whatever the hashes are.
+//!
+//! An id whose bucket is full is left out, and only counted. The caller must have another way to
+//! find it. With random hashes that befalls at most one id in 400.
+
+use alloc::vec;
+use alloc::vec::Vec;
+
+use super::Id;
+
+const WAYS: usize = 12;
+const FRESH_LOAD: usize = 4;
+const MAX_LOAD: usize = 6;
+const VACANT: u8 = 0;
+
+#[derive(Clone)]
+pub(super) struct Table {
+    buckets: Vec<Bucket>,
+}
+
+pub(super) enum Probe {
+    Found(Id),
+    Absent,
+    MayBeLeftOut,
+}
+
+#[derive(Clone, Default)]
+#[repr(C, align(64))]
+struct Bucket {
+    /// A byte of each id's hash, which spares most visits to the wrong node.
+    tags: [u8; WAYS],
+    left_out: u32,
+    ids: [Id; WAYS],
+}
+
+impl Table {
+    /// An empty table for `len` ids and half as many again.
+    pub(super) fn for_len(len: usize) -> Self {
+        Self { buckets: vec![Bucket::default(); len / FRESH_LOAD + 1] }
+    }
+
+    pub(super) fn suits(&self, len: usize) -> bool {
+        len <= self.buckets.len() * MAX_LOAD
+    }
+
+    #[inline]
+    pub(super) fn find(&self, hash: u64, is_match: impl Fn(Id) -> bool) -> Probe {
+        let bucket = &self.buckets[self.index(hash)];
+        let mut ways = bucket.ways_tagged(tag(hash));
+        while ways != 0 {
+            let id = bucket.ids[ways.trailing_zeros() as usize];
+            if is_match(id) {
+                return Probe::Found(id);
+            }
+            ways &= ways - 1;
+        }
+        if bucket.left_out == 0 { Probe::Absent } else { Probe::MayBeLeftOut }
+    }
+
+    pub(super) fn insert(&mut self, hash: u64, id: Id) {
+        let bucket = self.bucket_mut(hash);
+        match bucket.tags.iter().position(|&tag| tag == VACANT) {
+            Some(way) => (bucket.tags[way], bucket.ids[way]) = (tag(hash), id),
+            None => bucket.left_out += 1,
+        }
+    }
+
+    /// `id` must have been inserted with this hash.
+    pub(super) fn remove(&mut self, hash: u64, id: Id) {
+        let bucket = self.bucket_mut(hash);
+        match (0..WAYS).find(|&way| bucket.tags[way] != VACANT && bucket.ids[way] == id) {
+            Some(way) => bucket.tags[way] = VACANT,
+            None => bucket.left_out -= 1,
+        }
+    }
+
+    fn bucket_mut(&mut self, hash: u64) -> &mut Bucket {
+        let index = self.index(hash);
+        &mut self.buckets[index]
+    }
+
+    /// Scales the high bits of the hash, so that the size need not be a power of two.
+    #[inline]
+    fn index(&self, hash: u64) -> usize {
+        ((u128::from(hash) * self.buckets.len() as u128) >> 64) as usize
+    }
+}
+
+impl Bucket {
+    /// One bit for each way. This shape compiles to a vector comparison.
+    #[inline]
+    fn ways_tagged(&self, tag: u8) -> u16 {
+        (0..WAYS).fold(0, |ways, way| ways | u16::from(self.tags[way] == tag) << way)
+    }
+}
+
+#[inline]
+fn tag(hash: u64) -> u8 {
+    (hash as u8).max(VACANT + 1)
+}

@@ -1,0 +1,182 @@
+//! Requests to change a directory, as values.
+
+use alloc::vec;
+use alloc::vec::Vec;
+use core::time::Duration;
+
+use crate::{Attribute, Binding, Error, Name, Protection, Revision, ToName};
+
+/// A batch of operations on a [`Directory`](crate::Directory). They take effect in order, and all
+/// or none.
+///
+/// ```
+/// use core::time::Duration;
+/// use naming_core::Update;
+///
+/// let update = Update::new()
+///     .create_context_all("/svc")?
+///     .bind("/svc/db", "10.0.0.5:5432")?
+///     .set_attribute("/svc/db", "role", "primary")?
+///     .lease("/svc/db", Duration::from_secs(10))?;
+/// # Ok::<(), naming_core::Error>(())
+/// ```
+///
+/// An operation does what the method of the same name does in a [`Namespace`](crate::Namespace),
+/// unless it says otherwise. Building fails only on a bad name or attribute key. Every other error
+/// comes when the update is applied.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize), serde(transparent))]
+#[must_use]
+pub struct Update<A> {
+    pub(crate) operations: Vec<(Name, Action<A>)>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[cfg_attr(feature = "serde", serde(rename_all = "snake_case"))]
+pub(crate) enum Action<A> {
+    Expect(Option<Revision>),
+    Bind(Binding<A>),
+    Rebind(Binding<A>),
+    CreateContextAll,
+    Unbind,
+    UnbindRecursive,
+    Rename(Name),
+    AddAddress(A),
+    RemoveAddress(A),
+    SetAttribute(Attribute),
+    AddAttributeValues(Attribute),
+    Lease(Duration),
+    Protect(Option<Protection>),
+}
+
+#[expect(clippy::missing_errors_doc, reason = "the type says it once for all methods")]
+impl<A> Update<A> {
+    /// No operations. Applying it only ends the leases that are due.
+    pub fn new() -> Self {
+        Self { operations: Vec::new() }
+    }
+
+    /// Fails the update with [`Error::Changed`] unless the entry at `name` has this
+    /// [version](crate::Record::version), or, for `None`, unless there is no entry.
+    pub fn expect(self, name: impl ToName, version: Option<Revision>) -> Result<Self, Error> {
+        self.then(name, Action::Expect(version))
+    }
+
+    /// Binds a free name to one address.
+    pub fn bind(self, name: impl ToName, address: A) -> Result<Self, Error> {
+        self.bind_to(name, Binding::Object(vec![address]))
+    }
+
+    /// Binds a free name to anything.
+    pub fn bind_to(self, name: impl ToName, binding: Binding<A>) -> Result<Self, Error> {
+        self.then(name, Action::Bind(binding))
+    }
+
+    /// Makes a free name an alias.
+    pub fn bind_alias(self, name: impl ToName, target: impl ToName) -> Result<Self, Error> {
+        self.bind_to(name, Binding::Alias(target.to_name()?.into_owned()))
+    }
+
+    /// Binds a name to one address, as [`rebind_to`](Self::rebind_to) does.
+    pub fn rebind(self, name: impl ToName, address: A) -> Result<Self, Error> {
+        self.rebind_to(name, Binding::Object(vec![address]))
+    }
+
+    /// Binds a name that may be taken by anything but a context. An entry keeps its attributes and
+    /// protection. Its lease belonged to the old binding, and is dropped.
+    pub fn rebind_to(self, name: impl ToName, binding: Binding<A>) -> Result<Self, Error> {
+        self.then(name, Action::Rebind(binding))
+    }
+
+    /// Creates whichever of the contexts along `name` are missing.
+    pub fn create_context_all(self, name: impl ToName) -> Result<Self, Error> {
+        self.then(name, Action::CreateContextAll)
+    }
+
+    /// Removes an entry that holds no others.
+    pub fn unbind(self, name: impl ToName) -> Result<Self, Error> {
+        self.then(name, Action::Unbind)
+    }
+
+    /// Removes an entry and everything below it.
+    pub fn unbind_recursive(self, name: impl ToName) -> Result<Self, Error> {
+        self.then(name, Action::UnbindRecursive)
+    }
+
+    /// Moves an entry and everything below it, with leases and protections. Each entry that moves
+    /// is a change, and the caller needs [`Rights::WRITE`](crate::Rights::WRITE) to it. A
+    /// delegation cannot move.
+    pub fn rename(self, from: impl ToName, to: impl ToName) -> Result<Self, Error> {
+        self.then(from, Action::Rename(to.to_name()?.into_owned()))
+    }
+
+    /// Gives an object or a context one more address.
+    pub fn add_address(self, name: impl ToName, address: A) -> Result<Self, Error> {
+        self.then(name, Action::AddAddress(address))
+    }
+
+    /// Takes an address from an entry.
+    pub fn remove_address(self, name: impl ToName, address: A) -> Result<Self, Error> {
+        self.then(name, Action::RemoveAddress(address))
+    }
+
+    /// Gives an attribute this one value.
+    pub fn set_attribute(
+        self,
+        name: impl ToName,
+        key: &str,
+        value: impl AsRef<[u8]>,
+    ) -> Result<Self, Error> {
+        self.set_attribute_values(name, key, [value])
+    }
+
+    /// Gives an attribute these values.
+    pub fn set_attribute_values(
+        self,
+        name: impl ToName,
+        key: &str,
+        values: impl IntoIterator<Item: AsRef<[u8]>>,
+    ) -> Result<Self, Error> {
+        let name = name.to_name()?;
+        self.then(&*name, Action::SetAttribute(Attribute::new(key, values, &name)?))
+    }
+
+    /// Adds a value to an attribute.
+    pub fn add_attribute_value(
+        self,
+        name: impl ToName,
+        key: &str,
+        value: impl AsRef<[u8]>,
+    ) -> Result<Self, Error> {
+        let name = name.to_name()?;
+        self.then(&*name, Action::AddAttributeValues(Attribute::new(key, [value], &name)?))
+    }
+
+    /// Removes an attribute.
+    pub fn remove_attribute(self, name: impl ToName, key: &str) -> Result<Self, Error> {
+        self.set_attribute_values(name, key, [""; 0])
+    }
+
+    /// Starts or renews a lease: the entry vanishes `length` after this update, unless it is leased
+    /// again by then. To renew only what is still yours, [`expect`](Self::expect) its version.
+    pub fn lease(self, name: impl ToName, length: Duration) -> Result<Self, Error> {
+        self.then(name, Action::Lease(length))
+    }
+
+    /// Sets the protection of an entry, or lets it inherit one again.
+    pub fn protect(self, name: impl ToName, protection: Option<Protection>) -> Result<Self, Error> {
+        self.then(name, Action::Protect(protection))
+    }
+
+    fn then(mut self, name: impl ToName, action: Action<A>) -> Result<Self, Error> {
+        self.operations.push((name.to_name()?.into_owned(), action));
+        Ok(self)
+    }
+}
+
+impl<A> Default for Update<A> {
+    fn default() -> Self {
+        Self::new()
+    }
+}

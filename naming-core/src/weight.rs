@@ -1,0 +1,74 @@
+//! About the most bytes that a value takes in a binary format. Pages and histories are cut by this.
+
+use crate::{Attribute, Binding, Change, Commit, Name, Protection, Record};
+
+/// What an address is taken to need, since its type does not tell.
+pub(crate) const ADDRESS_WEIGHT: usize = 256;
+
+/// A page of a long answer holds up to this weight, or one item that is heavier.
+pub(crate) const PAGE_WEIGHT: usize = 512 << 10;
+
+/// Escapes make a name at most this much longer.
+const ESCAPE_FACTOR: usize = 6;
+
+/// How many of the first items, whose weights these are, make a page.
+pub(crate) fn page_len(weights: impl Iterator<Item = usize>) -> usize {
+    let totals = weights.scan(0, |total, weight| {
+        *total += weight;
+        Some(*total)
+    });
+    totals.enumerate().take_while(|&(index, total)| index == 0 || total <= PAGE_WEIGHT).count()
+}
+
+impl Name {
+    /// Includes the fields of fixed size that go with a name.
+    pub(crate) fn weight(&self) -> usize {
+        64 + ESCAPE_FACTOR * self.bytes()
+    }
+}
+
+impl Attribute {
+    pub(crate) fn weight(&self) -> usize {
+        let lengths = self.values().len() + self.bytes() / 64 + 4;
+        self.bytes() + lengths
+    }
+}
+
+impl Protection {
+    pub(crate) fn weight(&self) -> usize {
+        self.names().map(str::len).sum()
+    }
+}
+
+impl<A> Binding<A> {
+    pub(crate) fn weight(&self) -> usize {
+        match self {
+            Self::Alias(target) | Self::Reference(target) => target.weight(),
+            Self::Delegation(servers) => 10 * servers.len(),
+            _ => ADDRESS_WEIGHT * self.addresses().len(),
+        }
+    }
+}
+
+impl<A> Record<A> {
+    pub(crate) fn weight(&self) -> usize {
+        let attributes: usize = self.attributes.iter().map(Attribute::weight).sum();
+        let protection = self.protection.as_ref().map_or(0, Protection::weight);
+        self.name.weight() + self.binding.weight() + attributes + protection
+    }
+}
+
+impl<A> Change<A> {
+    pub(crate) fn weight(&self) -> usize {
+        match self {
+            Self::Put(record) => record.weight(),
+            _ => self.name().weight(),
+        }
+    }
+}
+
+impl<A> Commit<A> {
+    pub(crate) fn weight(&self) -> usize {
+        self.changes.iter().map(Change::weight).sum()
+    }
+}
