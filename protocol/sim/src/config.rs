@@ -1,9 +1,10 @@
 //! The world that a simulation runs in.
 
+use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use protocol_core::Needs;
+use protocol_core::{Needs, NodeId};
 
 use crate::ConfigError;
 
@@ -19,6 +20,7 @@ pub struct Config {
     pub(crate) nodes: usize,
     pub(crate) seed: u64,
     pub(crate) delay: RangeInclusive<Duration>,
+    pub(crate) distances: BTreeMap<NodeId, Duration>,
     pub(crate) reorder: bool,
     pub(crate) loss: f64,
     pub(crate) duplication: f64,
@@ -38,6 +40,7 @@ impl Config {
             nodes,
             seed: 0,
             delay: Duration::from_micros(500)..=Duration::from_micros(1500),
+            distances: BTreeMap::new(),
             reorder: false,
             loss: 0.0,
             duplication: 0.0,
@@ -59,6 +62,12 @@ impl Config {
     /// The range from which each message's delay is drawn, uniformly.
     pub fn delay(self, delay: RangeInclusive<Duration>) -> Self {
         Self { delay, ..self }
+    }
+
+    /// Puts a node further away: each message to or from it takes `extra` longer.
+    pub fn distance(mut self, node: NodeId, extra: Duration) -> Self {
+        self.distances.insert(node, extra);
+        self
     }
 
     /// Whether a message may overtake an earlier one on the same link.

@@ -33,6 +33,8 @@ impl Counts {
 #[derive(Debug)]
 pub(crate) struct Network {
     delay: RangeInclusive<Nanos>,
+    /// By node.
+    distances: Vec<Nanos>,
     /// By sender. There are none where links reorder.
     last_arrivals: Vec<LastArrivals>,
     /// Nodes reach each other if they are on the same island.
@@ -42,7 +44,9 @@ pub(crate) struct Network {
 
 impl Network {
     pub(crate) fn new(config: &Config) -> Self {
+        let distance = |node: usize| config.distances.get(&node.into()).map_or(0, |&it| nanos(it));
         Self {
+            distances: (0..config.nodes).map(distance).collect(),
             delay: nanos(*config.delay.start())..=nanos(*config.delay.end()),
             last_arrivals: vec![
                 LastArrivals::default();
@@ -60,13 +64,15 @@ impl Network {
         now: Nanos,
         rng: &mut impl Rng,
     ) -> Nanos {
-        let at = now.saturating_add(rng.random_range(self.delay.clone()));
+        let distance = self.distances[from.index()].saturating_add(self.distances[to.index()]);
+        let at = now.saturating_add(distance).saturating_add(rng.random_range(self.delay.clone()));
         let last = self.last_arrivals.get_mut(from.index());
         last.map_or(at, |last| last.queue_up(to, at, now, self.island.len()))
     }
 
     pub(crate) fn longest_delay(&self) -> Nanos {
-        *self.delay.end()
+        let farthest = self.distances.iter().max().copied().unwrap_or(0);
+        self.delay.end().saturating_add(farthest.saturating_mul(2))
     }
 
     pub(crate) fn connects(&self, a: NodeId, b: NodeId) -> bool {

@@ -115,3 +115,13 @@ fn misuse_is_an_error_and_the_run_goes_on() {
     send_all(&mut sim, A, B, 0..1);
     assert_eq!(seen_by(&mut sim, B), messages(A, 0..1));
 }
+
+#[test]
+fn a_distance_adds_to_each_message_to_or_from_that_node() {
+    let config = Config::new(3).delay(ms(1)..=ms(1)).distance(B, ms(10)).distance(C, ms(100));
+    for (from, to, delay) in [(A, B, 11), (B, A, 11), (B, C, 111), (C, C, 0)] {
+        let mut sim = probes(config.clone());
+        send_all(&mut sim, from, to, 0..1);
+        assert_eq!(finish(&mut sim)[0].at, ms(delay), "from {from} to {to}");
+    }
+}
