@@ -11,6 +11,7 @@ use core::str::FromStr;
 
 use compact_str::CompactString;
 
+pub(crate) use self::parse::is_plain;
 use crate::limits::{MAX_DEPTH, MAX_NAME_BYTES};
 use crate::{CaseRule, NameError, unicode};
 

@@ -10,6 +10,7 @@ mod body;
 mod extent;
 mod node;
 mod order;
+mod shortcuts;
 mod table;
 
 use alloc::vec;
@@ -25,6 +26,7 @@ pub(crate) use extent::Extent;
 pub(crate) use node::Node;
 pub(crate) use order::Ids;
 use order::{Order, Place};
+use shortcuts::Shortcuts;
 use table::{Probe, Table};
 
 /// The index of a node. It is reused once the node is removed.
@@ -40,6 +42,8 @@ pub(crate) struct Tree<A, S = RandomState> {
     slots: Vec<Option<Node<A>>>,
     vacant: Vec<Id>,
     table: Table,
+    /// Offered the step into each context that has children.
+    shortcuts: Shortcuts,
     seed: S,
 }
 
@@ -49,6 +53,7 @@ impl<A, S: BuildHasher + Default> Tree<A, S> {
             slots: vec![Some(Node::new(Id::ROOT, "", "", Body::context()))],
             vacant: Vec::new(),
             table: Table::for_len(0),
+            shortcuts: Shortcuts::for_len(0),
             seed: S::default(),
         }
     }
@@ -71,7 +76,11 @@ impl<A, S: BuildHasher + Default> Tree<A, S> {
         self.slots[id.0 as usize].as_mut().expect("an id in use has a node")
     }
 
-    #[inline]
+    #[expect(
+        clippy::inline_always,
+        reason = "a shorter look-up lets the next one start its cache misses"
+    )]
+    #[inline(always)]
     pub(crate) fn child(&self, parent: Id, key: &[u8]) -> Option<Id> {
         let is_match =
             |id| self.node(id).parent() == parent && self.node(id).key().as_bytes() == key;
@@ -80,6 +89,12 @@ impl<A, S: BuildHasher + Default> Tree<A, S> {
             Probe::Absent => None,
             Probe::MayBeLeftOut => self.search_children(parent, key),
         }
+    }
+
+    /// Passes the first contexts of a path that starts at the root, and returns the rest of it.
+    #[inline]
+    pub(crate) fn take_shortcuts<'p>(&self, path: &'p [u8]) -> (Id, &'p [u8]) {
+        self.shortcuts.follow(path)
     }
 
     /// The children of `parent` whose keys are not before `key`.
@@ -102,7 +117,8 @@ impl<A, S: BuildHasher + Default> Tree<A, S> {
     /// Adds a node. `parent` must be a context without this key, and there must be room.
     pub(crate) fn insert(&mut self, parent: Id, label: &str, key: &str, body: Body<A>) -> Id {
         if !self.table.suits(self.len() + 1) {
-            self.grow_table();
+            self.table = Table::for_len(self.len());
+            self.each_id(|tree, id| tree.table.insert(tree.hash_of(id), id));
         }
         let id = self.vacant.pop().unwrap_or_else(|| self.add_slot());
         self.slots[id.0 as usize] = Some(Node::new(parent, label, key, body));
@@ -126,6 +142,7 @@ impl<A, S: BuildHasher + Default> Tree<A, S> {
         let mut doomed: Vec<Id> = top.children().collect();
         while let Some(id) = doomed.pop() {
             self.table.remove(self.hash_of(id), id);
+            self.withdraw_shortcut(id);
             let node = self.release(id);
             on_removal(id, &node);
             doomed.extend(node.children());
@@ -137,12 +154,24 @@ impl<A, S: BuildHasher + Default> Tree<A, S> {
         self.table.insert(self.hash_of(id), id);
         let (parent, place) = self.place_of(id);
         self.context_mut(parent).children.insert(place, id);
+        self.offer_shortcut(id);
+        if self.node(parent).children().len() == 1 {
+            self.offer_shortcut(parent);
+        }
+        if self.shortcuts.is_crowded() {
+            self.shortcuts = Shortcuts::for_len(self.shortcuts.len());
+            self.each_id(Self::offer_shortcut);
+        }
         self.update_reach(parent, None, Some(self.node(id).reach()));
     }
 
     fn detach(&mut self, id: Id) {
         self.table.remove(self.hash_of(id), id);
         let (parent, place) = self.place_of(id);
+        self.withdraw_shortcut(id);
+        if self.node(parent).children().len() == 1 {
+            self.withdraw_shortcut(parent);
+        }
         self.context_mut(parent).children.remove(place);
         self.update_reach(parent, Some(self.node(id).reach()), None);
     }
@@ -158,12 +187,23 @@ impl<A, S: BuildHasher + Default> Tree<A, S> {
         self.slots[id.0 as usize].take().expect("an id in use has a node")
     }
 
-    fn grow_table(&mut self) {
-        self.table = Table::for_len(self.len());
+    fn offer_shortcut(&mut self, id: Id) {
+        if let Some(node) = passable(&self.slots, id) {
+            self.shortcuts.insert(node.parent(), node.key(), id);
+        }
+    }
+
+    fn withdraw_shortcut(&mut self, id: Id) {
+        if let Some(node) = passable(&self.slots, id) {
+            self.shortcuts.remove(node.parent(), node.key(), id);
+        }
+    }
+
+    /// Leaves out the root.
+    fn each_id(&mut self, visit: impl Fn(&mut Self, Id)) {
         for index in 1..self.slots.len() {
             if self.slots[index].is_some() {
-                let id = Id(index as u32);
-                self.table.insert(self.hash_of(id), id);
+                visit(self, Id(index as u32));
             }
         }
     }
@@ -211,6 +251,11 @@ impl<A, S: BuildHasher + Default> Tree<A, S> {
         hasher.write_u32(parent.0);
         hasher.finish()
     }
+}
+
+/// The node, if a path can lead through it to another.
+fn passable<A>(slots: &[Option<Node<A>>], id: Id) -> Option<&Node<A>> {
+    slots[id.0 as usize].as_ref().filter(|node| id != Id::ROOT && node.children().len() > 0)
 }
 
 /// Grows by an eighth. Doubling would at times reserve twice the memory that the names need.

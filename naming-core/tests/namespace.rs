@@ -194,6 +194,113 @@ fn the_attributes_of_an_entry_share_one_limit() {
 }
 
 #[test]
+fn an_entry_has_at_most_1024_attributes() {
+    let mut namespace = ethz();
+    for key in 0..1024 {
+        namespace.set_attribute("/ch", &key.to_string(), "").unwrap();
+    }
+    let too_many = Err(Error::TooManyAttributes { at: name("/ch") });
+    assert_eq!(namespace.set_attribute("/ch", "one more", ""), too_many);
+    assert_eq!(namespace.add_attribute_value("/ch", "7", "one more"), Ok(true));
+}
+
+#[test]
+fn the_values_of_an_attribute_are_a_set() {
+    let mut namespace = ethz();
+    namespace.set_attribute_values("/ch", "language", ["fr", "de", "fr"]).unwrap();
+    assert_eq!(namespace.add_attribute_value("/ch", "language", "it"), Ok(true));
+    assert_eq!(namespace.add_attribute_value("/ch", "language", "de"), Ok(false));
+    let languages = namespace.entry("/ch").unwrap().attribute("language").unwrap();
+    assert!(languages.texts().eq(["de", "fr", "it"]));
+
+    let too_large = Err(Error::AttributesTooLarge { at: name("/ch") });
+    let rest = MAX_ATTRIBUTE_BYTES - "languagedefrit".len();
+    assert_eq!(namespace.add_attribute_value("/ch", "language", vec![0; rest + 1]), too_large);
+    assert_eq!(namespace.add_attribute_value("/ch", "language", vec![0; rest]), Ok(true));
+}
+
+#[test]
+fn objects_and_contexts_have_several_addresses() {
+    let mut namespace = ethz();
+    assert_eq!(namespace.add_address("/ch/ethz/www", 2), Ok(true));
+    assert_eq!(namespace.add_address("/ch/ethz/www", 1), Ok(false));
+    assert_eq!(namespace.add_address("/ch/ethz", 3), Ok(true));
+    assert_eq!(namespace.resolve("/ch/ethz/www"), Ok(&[1, 2][..]));
+    assert_eq!(namespace.resolve("/ch/ethz"), Ok(&[3][..]));
+
+    assert_eq!(namespace.remove_address("/ch/ethz", &3), Ok(true));
+    assert_eq!(namespace.remove_address("/ch/ethz/www", &2), Ok(true));
+    let empty = Err(Error::EmptyBinding { at: name("/ch/ethz/www") });
+    assert_eq!(namespace.remove_address("/ch/ethz/www", &1), empty);
+    assert_eq!(namespace, ethz());
+
+    namespace.bind_alias("/eth", "/ch/ethz").unwrap();
+    assert_eq!(namespace.add_address("/eth", 4), Err(Error::HoldsNoAddresses { at: name("/eth") }));
+
+    let mut crowded = Namespace::new();
+    (0..8192).for_each(|address| assert_eq!(crowded.add_address("/", address), Ok(true)));
+    assert_eq!(crowded.add_address("/", -1), Err(Error::TooManyAddresses { at: Name::root() }));
+}
+
+#[test]
+fn a_name_of_a_lower_level_is_resolved_in_turn_so_an_object_can_move() {
+    let mut namespace = ethz();
+    namespace.bind("/host7", 7).unwrap();
+    namespace.bind_reference("/vm", "/host7").unwrap();
+    namespace.bind_reference("/db", "vm").unwrap();
+    namespace.set_attribute("/db", "role", "primary").unwrap();
+    assert_eq!(namespace.resolve("/db"), Ok(&[7][..]));
+
+    namespace.rebind_reference("/vm", "/ch/ethz/www").unwrap();
+    assert_eq!(namespace.resolve("/db"), Ok(&[1][..]));
+    assert_eq!(namespace.lookup("/db").unwrap().attribute("role").unwrap().text(), Some("primary"));
+    assert_eq!(namespace.synonyms("/ch/ethz/www"), Ok(vec![name("/ch/ethz/www")]));
+
+    namespace.rebind_reference("/vm", "/db").unwrap();
+    assert_eq!(namespace.resolve("/db"), Err(Error::AliasLoop { at: name("/db") }));
+}
+
+#[test]
+fn the_synonyms_of_a_name_come_through_every_alias_that_leads_there() {
+    let mut namespace = ethz();
+    let aliases =
+        [("/web", "/eth/www"), ("/eth", "/ch/ethz"), ("/ch/www", "ethz/www"), ("/gone", "/eth")];
+    for (alias, target) in aliases.into_iter().chain([("/loop", "/loop"), ("/broken", "/none")]) {
+        namespace.bind_alias(alias, target).unwrap();
+    }
+    namespace.rebind("/gone", 2).unwrap();
+    let expected = ["/ch/ethz/www", "/ch/www", "/eth/www", "/web"].map(name);
+    assert_eq!(namespace.synonyms("/web").unwrap(), expected);
+    namespace.unbind_recursive("/ch").unwrap();
+    assert_eq!(namespace.synonyms("/gone").unwrap(), [name("/gone")]);
+}
+
+#[test]
+fn text_is_never_taken_for_a_label_that_it_only_resembles() {
+    let mut namespace = Namespace::new();
+    for label in ["a/b", r"a\/b", ".", "..", "a\n", "sixteen-byte-ctx", "fifteen-bytectx"] {
+        let context = Name::root().child(label).unwrap();
+        namespace.create_context(&context).unwrap();
+        namespace.add_address(&context, label).unwrap();
+        namespace.bind(context.child("x").unwrap(), label).unwrap();
+    }
+    let texts = namespace.iter().flat_map(|it| {
+        let name = it.name();
+        [name.to_string(), format!("/{}", name.labels().collect::<Vec<_>>().join("/"))]
+    });
+    for text in
+        texts.flat_map(|text| [format!("{text}/"), format!("/{text}"), format!("{text}\0"), text])
+    {
+        let parsed = text.parse::<Name>().map_err(Error::from);
+        assert_eq!(
+            namespace.resolve(&text),
+            parsed.and_then(|it| namespace.resolve(it)),
+            "{text:?}"
+        );
+    }
+}
+
+#[test]
 fn equality_sees_the_shape_of_the_tree_and_the_case_rule() {
     let with = |contexts: [&str; 2]| {
         let mut namespace = Namespace::<u8>::new();

@@ -7,7 +7,7 @@ use core::iter;
 use compact_str::CompactString;
 
 use super::Name;
-use crate::limits::{MAX_DEPTH, MAX_NAME_BYTES};
+use crate::limits::{MAX_DEPTH, MAX_LABEL_BYTES, MAX_NAME_BYTES};
 use crate::{NameError, unicode};
 
 /// Room for the longest name with every character decomposed (three for two bytes) and escaped
@@ -46,6 +46,14 @@ pub(super) fn domain(text: &str) -> Result<Name, NameError> {
     Name::checked(absolute, labels)
 }
 
+/// Whether this text, as a step of a path, is the label with the same bytes.
+#[inline]
+pub(crate) fn is_plain(label: &[u8]) -> bool {
+    (1..=MAX_LABEL_BYTES).contains(&label.len())
+        && !matches!(label, b"." | b"..")
+        && label.iter().all(|byte| matches!(byte, b' '..=b'~') && !matches!(byte, b'\\' | b'/'))
+}
+
 fn check_length(text: &str) -> Result<(), NameError> {
     match text.len() {
         0 => Err(NameError::Empty),
@@ -75,8 +83,7 @@ fn push(labels: &mut Vec<CompactString>, component: &str, offset: usize) -> Resu
     if labels.len() == MAX_DEPTH {
         return Err(NameError::TooDeep);
     }
-    let is_plain = component.bytes().all(|byte| matches!(byte, b' '..=b'~') && byte != b'\\');
-    labels.push(if is_plain {
+    labels.push(if is_plain(component.as_bytes()) {
         unicode::label(component, offset)?
     } else {
         unicode::label(&unescape(component, offset)?, offset)?

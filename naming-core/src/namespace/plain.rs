@@ -3,6 +3,7 @@
 //! It walks the text itself, and gives up on anything else. Errors come from the full walk alone.
 
 use crate::limits::{MAX_LABEL_BYTES, MAX_NAME_BYTES};
+use crate::name::is_plain;
 use crate::tree::Id;
 use crate::{CaseRule, Namespace};
 
@@ -13,21 +14,19 @@ impl<A> Namespace<A> {
         if path.len() >= MAX_NAME_BYTES {
             return None;
         }
-        let mut current = Id::ROOT;
-        for label in path.split(|&byte| byte == b'/') {
-            let is_plain = |&byte: &u8| matches!(byte, b' '..=b'~') && byte != b'\\';
-            if !label.iter().all(is_plain)
-                || matches!(label, b"." | b"..")
-                || label.len() > MAX_LABEL_BYTES
-            {
-                return None;
-            }
-            current = self
-                .tree
-                .child(current, label)
-                .or_else(|| self.child_in_any_case(current, label))?;
+        let (context, rest) = self.tree.take_shortcuts(path);
+        match self.tree.child(context, rest) {
+            Some(id) if self.tree.node(id).is_plain() => Some(id),
+            _ => self.find_plain_from(context, rest),
         }
-        Some(current)
+    }
+
+    #[inline(never)]
+    fn find_plain_from(&self, context: Id, path: &[u8]) -> Option<Id> {
+        path.split(|&byte| byte == b'/').try_fold(context, |parent, label| {
+            let label = Some(label).filter(|label| is_plain(label))?;
+            self.tree.child(parent, label).or_else(|| self.child_in_any_case(parent, label))
+        })
     }
 
     fn child_in_any_case(&self, parent: Id, label: &[u8]) -> Option<Id> {

@@ -15,6 +15,8 @@ pub(crate) struct Node<A> {
     parent: Id,
     /// The label under the case rule. Up to 24 bytes lie in the node itself.
     key: CompactString,
+    /// Whether the key, as text in a path, stands for itself.
+    is_plain: bool,
     pub(crate) body: Body<A>,
     extras: Option<Box<Extras>>,
 }
@@ -28,7 +30,8 @@ struct Extras {
 
 impl<A> Node<A> {
     pub(super) fn new(parent: Id, label: &str, key: &str, body: Body<A>) -> Self {
-        let mut node = Self { parent, key: CompactString::default(), body, extras: None };
+        let mut node =
+            Self { parent, key: CompactString::default(), is_plain: false, body, extras: None };
         node.set_place(parent, label, key);
         node
     }
@@ -40,6 +43,10 @@ impl<A> Node<A> {
 
     pub(crate) fn label(&self) -> &str {
         self.extras.as_ref().and_then(|extras| extras.spelling.as_ref()).unwrap_or(&self.key)
+    }
+
+    pub(crate) fn is_plain(&self) -> bool {
+        self.is_plain
     }
 
     pub(crate) fn is_context(&self) -> bool {
@@ -75,6 +82,7 @@ impl<A> Node<A> {
     pub(super) fn set_place(&mut self, parent: Id, label: &str, key: &str) {
         self.parent = parent;
         self.key = key.into();
+        self.is_plain = crate::name::is_plain(key.as_bytes());
         if label != key {
             self.extras.get_or_insert_default().spelling = Some(label.into());
         } else if let Some(extras) = &mut self.extras {

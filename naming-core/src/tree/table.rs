@@ -6,6 +6,8 @@
 use alloc::vec;
 use alloc::vec::Vec;
 
+use wide::u8x16;
+
 use super::Id;
 
 const WAYS: usize = 12;
@@ -27,9 +29,9 @@ pub(super) enum Probe {
 #[derive(Clone, Default)]
 #[repr(C, align(64))]
 struct Bucket {
-    /// A byte of each id's hash, which spares most visits to the wrong node.
-    tags: [u8; WAYS],
-    left_out: u32,
+    /// A byte of each id's hash, which spares most visits to the wrong node. The last four bytes
+    /// count the ids left out: with them, the tags fill a vector register.
+    tags: [u8; 16],
     ids: [Id; WAYS],
 }
 
@@ -46,7 +48,7 @@ impl Table {
     #[inline]
     pub(super) fn find(&self, hash: u64, is_match: impl Fn(Id) -> bool) -> Probe {
         let bucket = &self.buckets[self.index(hash)];
-        let mut ways = bucket.ways_tagged(tag(hash));
+        let mut ways = positions_of(tag(hash), &bucket.tags) & ((1 << WAYS) - 1);
         while ways != 0 {
             let id = bucket.ids[ways.trailing_zeros() as usize];
             if is_match(id) {
@@ -54,14 +56,14 @@ impl Table {
             }
             ways &= ways - 1;
         }
-        if bucket.left_out == 0 { Probe::Absent } else { Probe::MayBeLeftOut }
+        if bucket.left_out() == 0 { Probe::Absent } else { Probe::MayBeLeftOut }
     }
 
     pub(super) fn insert(&mut self, hash: u64, id: Id) {
         let bucket = self.bucket_mut(hash);
-        match bucket.tags.iter().position(|&tag| tag == VACANT) {
+        match bucket.tags[..WAYS].iter().position(|&tag| tag == VACANT) {
             Some(way) => (bucket.tags[way], bucket.ids[way]) = (tag(hash), id),
-            None => bucket.left_out += 1,
+            None => bucket.set_left_out(bucket.left_out() + 1),
         }
     }
 
@@ -70,7 +72,7 @@ impl Table {
         let bucket = self.bucket_mut(hash);
         match (0..WAYS).find(|&way| bucket.tags[way] != VACANT && bucket.ids[way] == id) {
             Some(way) => bucket.tags[way] = VACANT,
-            None => bucket.left_out -= 1,
+            None => bucket.set_left_out(bucket.left_out() - 1),
         }
     }
 
@@ -87,11 +89,20 @@ impl Table {
 }
 
 impl Bucket {
-    /// One bit for each way. This shape compiles to a vector comparison.
-    #[inline]
-    fn ways_tagged(&self, tag: u8) -> u16 {
-        (0..WAYS).fold(0, |ways, way| ways | u16::from(self.tags[way] == tag) << way)
+    fn left_out(&self) -> u32 {
+        let [.., a, b, c, d] = self.tags;
+        u32::from_ne_bytes([a, b, c, d])
     }
+
+    fn set_left_out(&mut self, count: u32) {
+        self.tags[WAYS..].copy_from_slice(&count.to_ne_bytes());
+    }
+}
+
+/// One bit for each place where `byte` is.
+#[inline]
+pub(super) fn positions_of(byte: u8, bytes: &[u8; 16]) -> u32 {
+    u8x16::from(*bytes).simd_eq(u8x16::splat(byte)).to_bitmask()
 }
 
 #[inline]
