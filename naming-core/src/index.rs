@@ -4,12 +4,13 @@ use alloc::borrow::Cow;
 use alloc::collections::BTreeMap;
 use alloc::collections::btree_map::Entry;
 use alloc::vec::Vec;
+use core::ops::Bound::{Included, Unbounded};
 
 use compact_str::CompactString;
 use roaring::{MultiOps, RoaringBitmap as IdSet};
 
 use crate::attributes::Attributes;
-use crate::filter::matcher::{Condition, Matcher, normalised};
+use crate::filter::matcher::{Condition, Matcher, Range, normalised};
 use crate::filter::number::Number;
 use crate::tree::Id;
 
@@ -20,6 +21,8 @@ pub(crate) struct Indexes(BTreeMap<CompactString, Index>);
 #[derive(Clone, Default)]
 struct Index {
     present: IdSet,
+    /// The entries with more than one value.
+    several: IdSet,
     texts: BTreeMap<Vec<u8>, IdSet>,
     numbers: BTreeMap<Number, IdSet>,
 }
@@ -67,6 +70,13 @@ impl Indexes {
             Matcher::All(matchers) => {
                 let mut sets: Vec<_> =
                     matchers.iter().filter_map(|it| self.candidates(it, budget)).collect();
+                for (key, index) in &self.0 {
+                    let conditions = matchers.iter().filter_map(|it| it.condition_on(key));
+                    let texts = conditions.clone().filter_map(Condition::texts);
+                    sets.extend(index.between(&index.texts, texts, budget));
+                    let numbers = conditions.filter_map(Condition::numbers);
+                    sets.extend(index.between(&index.numbers, numbers, budget));
+                }
                 sets.sort_by_key(|set| set.len());
                 sets.into_iter().reduce(|both, set| Cow::Owned(&*both & &*set))
             }
@@ -83,7 +93,9 @@ impl Indexes {
 
 impl Index {
     fn add(&mut self, id: Id, value: &[u8]) {
-        self.present.insert(id.0);
+        if !self.present.insert(id.0) {
+            self.several.insert(id.0);
+        }
         self.texts.entry(normalised(value).into_owned()).or_default().insert(id.0);
         if let Some(number) = Number::parse(value) {
             self.numbers.entry(number).or_default().insert(id.0);
@@ -92,6 +104,7 @@ impl Index {
 
     fn remove(&mut self, id: Id, value: &[u8]) {
         self.present.remove(id.0);
+        self.several.remove(id.0);
         remove_from(self.texts.entry(normalised(value).into_owned()), id);
         if let Some(number) = Number::parse(value) {
             remove_from(self.numbers.entry(number), id);
@@ -119,6 +132,27 @@ impl Index {
             }
             Condition::Never => Some(Cow::default()),
         }
+    }
+
+    /// The candidates for a lower and an upper bound together, each of which may be wide. An entry
+    /// with several values can meet the bounds with two that both lie outside them.
+    fn between<'r, T: Ord + 'r>(
+        &self,
+        values: &BTreeMap<T, IdSet>,
+        ranges: impl Iterator<Item = &'r Range<T>>,
+        budget: usize,
+    ) -> Option<Cow<'_, IdSet>> {
+        let (mut lows, mut highs) = (Vec::new(), Vec::new());
+        for range in ranges {
+            match range {
+                (Included(low), Unbounded) => lows.push(low),
+                (Unbounded, Included(high)) => highs.push(high),
+                _ => {}
+            }
+        }
+        let (low, high) = (lows.into_iter().max()?, highs.into_iter().min()?);
+        let inside = values.range(low..).take_while(|&(value, _)| value <= high);
+        Some(Cow::Owned(&*union(inside.map(|(_, ids)| Some(ids)), budget)? | &self.several))
     }
 }
 

@@ -80,6 +80,13 @@ impl Matcher {
             }
         }
     }
+
+    pub(crate) fn condition_on(&self, key: &str) -> Option<&Condition> {
+        match self {
+            Self::Value(ours, condition) if ours == key => Some(condition),
+            _ => None,
+        }
+    }
 }
 
 impl Condition {
@@ -101,6 +108,14 @@ impl Condition {
             (Comparison::SameCase, _) => Self::SameCase(tidied(value, unicode::compose).into()),
             (Comparison::SameBytes, _) => Self::SameBytes(value.clone()),
         }
+    }
+
+    pub(crate) fn texts(&self) -> Option<&Range<Vec<u8>>> {
+        if let Self::Texts(range) = self { Some(range) } else { None }
+    }
+
+    pub(crate) fn numbers(&self) -> Option<&Range<Number>> {
+        if let Self::Numbers(range) = self { Some(range) } else { None }
     }
 
     fn accepts(&self, value: &[u8]) -> bool {

@@ -59,7 +59,8 @@ impl<A> Namespace<A> {
     ///
     /// An index serves equality, presence, comparisons and patterns with a fixed start at a cost
     /// that follows their hits, and other patterns at one that follows the number of distinct
-    /// values. It does not serve negation.
+    /// values. A range between two comparisons also visits each entry that has several values for
+    /// the key. An index does not serve negation.
     ///
     /// # Errors
     ///
