@@ -7,6 +7,7 @@ mod entropy;
 mod failure;
 mod lock;
 mod mutex;
+mod name;
 mod output;
 mod runtime;
 mod uuid;
@@ -31,6 +32,9 @@ enum Command {
     Entropy(entropy::Args),
     /// Make UUIDs, as uuidgen does, and read them back
     Uuid(uuid::Args),
+    /// Compare the ways in which a name service can navigate and cache
+    #[command(subcommand)]
+    Name(name::Command),
 }
 
 fn main() -> ExitCode {
@@ -40,6 +44,7 @@ fn main() -> ExitCode {
         Command::Certs(args) => certs::run(&args),
         Command::Entropy(args) => entropy::run(&args),
         Command::Uuid(args) => uuid::run(&args),
+        Command::Name(command) => name::run(&command),
     };
     outcome.map_or_else(|failure| failure.report(), |()| ExitCode::SUCCESS)
 }

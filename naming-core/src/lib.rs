@@ -6,6 +6,8 @@ extern crate alloc;
 
 mod attributes;
 mod binding;
+#[cfg(feature = "sim")]
+pub mod compare;
 mod directory;
 mod entry;
 mod error;
