@@ -95,6 +95,8 @@ pub struct Outcome<A> {
     pub path: Vec<NodeId>,
     /// Which cache helped, here or on the way.
     pub hit: Option<CacheHit>,
+    /// The revision of the copy that answered. An error or a cached answer has none.
+    pub revision: Option<Revision>,
 }
 
 /// The kind of cache that helped with a request.

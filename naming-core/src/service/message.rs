@@ -120,7 +120,7 @@ pub(super) struct Referral {
 impl<A> Reply<A> {
     /// An error that is not to be cached.
     pub(super) fn failure(error: super::Error) -> Self {
-        let outcome = Outcome { result: Err(error), path: Vec::new(), hit: None };
+        let outcome = Outcome { result: Err(error), path: Vec::new(), hit: None, revision: None };
         Self::Done(Done { outcome, lifetime: Duration::ZERO, holder: None })
     }
 }

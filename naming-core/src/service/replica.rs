@@ -23,7 +23,7 @@ pub(super) use self::shipment::{Shipment, Sync};
 use self::symmetric::Registers;
 use super::message::Wire;
 use super::outlet::Outlet;
-use super::{Address, Config, ConfigError, Error, Rejection, Stored, Zone};
+use super::{Address, Config, ConfigError, Error, Rejection, Request, Stored, Zone};
 use crate::{Authority, Directory, Name, Revision, Update};
 
 pub(super) struct Replica<A> {
@@ -114,8 +114,20 @@ impl<A: Address> Replica<A> {
         Stored { zone: self.top().clone(), shipment }
     }
 
-    pub(super) fn can_answer(&self, out: &Outlet<'_, A>) -> bool {
-        self.log().is_none_or(|log| log.is_fresh(out))
+    /// How far this copy may lag its primary, unless that is too far for it to answer `request`.
+    pub(super) fn lag(&self, request: &Request<A>, out: &Outlet<'_, A>) -> Option<Duration> {
+        let Some(log) = self.log().filter(|log| !log.is_leading()) else {
+            return Some(Duration::ZERO);
+        };
+        match request {
+            // Only the primary can tell a revision that is on its way from one that was lost.
+            Request::Changes(_, Some(after))
+                if after.number > self.directory().revision().number =>
+            {
+                None
+            }
+            _ => log.lag(out.now.monotonic).filter(|&lag| lag <= out.config.max_staleness),
+        }
     }
 
     /// The error names the primary.

@@ -331,9 +331,9 @@ impl<A: Address> Resolver<A> {
         done: Done<A>,
         out: &mut Outlet<'_, A>,
     ) -> Next<A> {
-        let Done { outcome: Outcome { result, path, hit }, lifetime, holder } = done;
+        let Done { outcome: Outcome { result, path, hit, revision }, lifetime, holder } = done;
         task.note_progress(from, path, lifetime);
-        task.hit = task.hit.max(hit);
+        (task.hit, task.revision) = (task.hit.max(hit), revision);
         let holder = holder.map(|holder| Referral {
             lifetime: self.learn_holder(&task, &holder, out).saturating_sub(out.now.monotonic),
             ..holder
@@ -409,7 +409,7 @@ impl<A: Address> Resolver<A> {
     ) -> Next<A> {
         self.by_origin.remove(&task.origin);
         out.cancel_timer(Alarm::Retry(task.id.task));
-        let outcome = Outcome { result, path: task.path, hit: task.hit };
+        let outcome = Outcome { result, path: task.path, hit: task.hit, revision: task.revision };
         match (task.origin, task.purpose) {
             (Origin::Application(id), Purpose::Answer) => out.emit(Event::Done { id, outcome }),
             (Origin::Application(id), Purpose::Watch { .. }) => {

@@ -5,7 +5,8 @@
 //!    since, and otherwise a snapshot.
 //! 3. Every message carries its sender's term. A server follows the highest term that it has heard
 //!    of, and answers a lower one only with its own. That shuts an old primary out.
-//! 4. A secondary answers only if it was up to date less than `max_staleness` ago.
+//! 4. A secondary answers only if it was up to date less than `max_staleness` ago. That time
+//!    is taken off the lifetime of its answers.
 //! 5. A primary that starts may have been replaced meanwhile. So it waits until each secondary has
 //!    spoken, or for two ticks.
 
@@ -57,9 +58,8 @@ impl Log {
         self.term.primary == self.me && (self.awaited.is_empty() || self.ticks_left == 0)
     }
 
-    pub(super) fn is_fresh<A>(&self, out: &Outlet<'_, A>) -> bool {
-        let age = self.fresh_at.and_then(|at| out.now.monotonic.checked_sub(at));
-        self.is_leading() || age.is_some_and(|age| age <= out.config.max_staleness)
+    pub(super) fn lag(&self, now: Duration) -> Option<Duration> {
+        now.checked_sub(self.fresh_at?)
     }
 
     /// Returns the secondaries that may not know of this primary.

@@ -5,11 +5,11 @@ use core::time::Duration;
 
 use protocol_core::NodeId;
 
-use crate::Name;
 use crate::limits::MAX_ALIASES;
 use crate::service::message::{Ask, AskId, Mode, Referral, Wire};
 use crate::service::outlet::{Alarm, Outlet};
 use crate::service::{Address, CacheHit, Credential, Navigation, Replicas, Request};
+use crate::{Name, Revision};
 
 pub(super) struct Task<A> {
     pub(super) id: AskId,
@@ -24,6 +24,7 @@ pub(super) struct Task<A> {
     pub(super) steps: usize,
     pub(super) path: Vec<NodeId>,
     pub(super) hit: Option<CacheHit>,
+    pub(super) revision: Option<Revision>,
     pub(super) deadline: Duration,
     /// When the first of the bindings that were used may no longer be cached.
     pub(super) valid_until: Duration,
@@ -89,6 +90,7 @@ impl<A: Address> Task<A> {
             steps: 0,
             path: Vec::new(),
             hit: None,
+            revision: None,
             deadline: out.now.monotonic.saturating_add(out.config.timeout),
             valid_until: Duration::MAX,
             trusted_until: Duration::MAX,

@@ -35,15 +35,18 @@ impl<A: Address> Server<A> {
         {
             return Ok(Reply::NotMine);
         }
-        let (zone, servers) = loop {
+        let referral = loop {
             if steps > MAX_ALIASES {
                 return Err(Error::TooManySteps);
             }
-            let Some(key) = zone else { break (None, config.parents.clone()) };
+            let Some(key) = zone else {
+                break Referral { zone: None, servers: config.parents.clone(), lifetime };
+            };
             let replica = &self.replicas[&key];
-            if !replica.can_answer(out) {
+            let Some(lag) = replica.lag(&request, out) else {
                 return Ok(Reply::NotNow(replica.primary().map(|(primary, _)| primary)));
-            }
+            };
+            let fresh_for = config.lifetime.saturating_sub(lag);
             let view = replica.directory().view(caller);
             let (name, reach) = request.route();
             let walk = view.walk(&name, reach).map_err(|error| match error {
@@ -53,7 +56,8 @@ impl<A: Address> Server<A> {
                 error => error.into(),
             })?;
             steps += walk.aliases.len();
-            lifetime = lifetime.min(time_left(walk.expires(replica.directory()), wall));
+            lifetime =
+                lifetime.min(fresh_for).min(time_left(walk.expires(replica.directory()), wall));
             match walk.end {
                 _ if steps > MAX_ALIASES => return Err(Error::TooManySteps),
                 End::Here(_) => {
@@ -69,6 +73,7 @@ impl<A: Address> Server<A> {
                         },
                         request => read(view, request, walk),
                     };
+                    lifetime = lifetime.min(config.lifetime_of(&result).saturating_sub(lag));
                     return Ok(self.done(&key, result, lifetime, out));
                 }
                 End::Delegated(id) if walk.aliases.is_empty() => {
@@ -76,7 +81,8 @@ impl<A: Address> Server<A> {
                     let Binding::Delegation(servers) = entry.binding() else {
                         unreachable!("the walk ended at one")
                     };
-                    break (Some(entry.name()), servers.into_iter().map(NodeId).collect());
+                    let servers = servers.into_iter().map(NodeId).collect();
+                    break Referral { zone: Some(entry.name()), servers, lifetime: fresh_for };
                 }
                 End::Delegated(_) | End::Outside => rewrite(request.to_mut(), view),
             }
@@ -86,7 +92,6 @@ impl<A: Address> Server<A> {
             Cow::Owned(request) => Some(request),
             Cow::Borrowed(_) => None,
         };
-        let referral = Referral { zone, servers, lifetime: config.lifetime };
         Ok(Reply::Onward(Onward { rewritten, lifetime, steps: steps + 1, referral }))
     }
 
@@ -100,24 +105,22 @@ impl<A: Address> Server<A> {
         &self,
         zone: &Name,
         result: Result<Answer<A>, Error>,
-        lifetime: Duration,
+        mut lifetime: Duration,
         out: &Outlet<'_, A>,
     ) -> Reply<A> {
-        let mut lifetime = lifetime.min(out.config.lifetime_of(&result));
         if let Ok(Answer::Record(record)) = &result {
             lifetime = lifetime.min(time_left(record.expires, out.now.wall));
         }
-        let (zone, is_denied) = (
-            self.replicas[zone].zone(),
-            matches!(result, Err(Error::Refused(crate::Error::Denied { .. }))),
-        );
+        let replica = &self.replicas[zone];
+        let revision = result.is_ok().then(|| replica.directory().revision());
+        let is_denied = matches!(result, Err(Error::Refused(crate::Error::Denied { .. })));
         let holder = (!is_denied).then(|| Referral {
-            zone: Some(zone.top().clone()),
-            servers: zone.servers().to_vec(),
+            zone: Some(replica.top().clone()),
+            servers: replica.zone().servers().to_vec(),
             lifetime: out.config.lifetime,
         });
         Reply::Done(Done {
-            outcome: Outcome { result, path: Vec::new(), hit: None },
+            outcome: Outcome { result, path: Vec::new(), hit: None, revision },
             lifetime,
             holder,
         })
