@@ -1,0 +1,15 @@
+//! Servers and agents in the simulator.
+
+mod caches;
+mod faults;
+mod garbage;
+mod guards;
+mod hierarchy;
+mod navigation;
+mod primary;
+mod settings;
+mod symmetric;
+mod tap;
+mod updates;
+mod watches;
+mod world;
