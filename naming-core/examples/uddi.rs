@@ -37,7 +37,10 @@ fn main() -> Result<(), Error> {
     for hit in &hits {
         println!("transport over land: {} at {}", hit.name(), hit.addresses()[0]);
     }
-    assert_eq!(hits.iter().map(|hit| hit.addresses()).collect::<Vec<_>>(), [[SERVICES[0].2]]);
+    assert_eq!(
+        hits.iter().map(naming_core::Entry::addresses).collect::<Vec<_>>(),
+        [[SERVICES[0].2]]
+    );
     Ok(())
 }
 

@@ -31,7 +31,8 @@ fn filter(rng: &mut ChaCha8Rng, depth: u32) -> (Filter, Predicate) {
     let (key, number) = (*KEYS.choose(rng).unwrap(), value(rng));
     let any = |test: fn(u32, u32) -> bool| -> Predicate {
         Box::new(move |entry| {
-            let mut texts = entry.attribute(key).into_iter().flat_map(|it| it.texts());
+            let mut texts =
+                entry.attribute(key).into_iter().flat_map(naming_core::Attribute::texts);
             texts.any(|text| test(text.trim().parse().unwrap(), number))
         })
     };

@@ -36,17 +36,15 @@ pub(super) fn node(me: NodeId, navigation: Navigation, caching: Caching) -> Node
         broadcast: (0..SERVERS).map(NodeId::from).collect(),
         ..Config::default()
     };
-    let node = match me.index().checked_sub(SERVERS).map(|agent| agent / AGENTS_PER_RACK) {
-        Some(rack) => {
+    let node =
+        if let Some(rack) = me.index().checked_sub(SERVERS).map(|agent| agent / AGENTS_PER_RACK) {
             Node::agent(me, Config { servers: [NodeId::from(FIRST_RACK + rack)].into(), ..config })
-        }
-        None => {
+        } else {
             let parents = parent(me.index()).into_iter().map(NodeId::from).collect();
             // A server's own updates, which move the objects, then cost no messages.
             let config = Config { parents, navigation: Navigation::Iterative, ..config };
             Node::server(me, config, [zone(me.index())], &[])
-        }
-    };
+        };
     node.expect("the settings are valid")
 }
 

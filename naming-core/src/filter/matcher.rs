@@ -96,11 +96,11 @@ impl Condition {
             Test::Substrings(parts) => return Self::Substrings(Pattern::new(parts)),
             Test::Compare(comparison, value) => (comparison, value),
         };
-        let text = || Included(normalised(value).into_owned());
+        let bound = || Included(normalised(value).into_owned());
         match (comparison, Number::parse(value).map(Included)) {
-            (Comparison::Equal, _) => Self::Texts((text(), text())),
-            (Comparison::AtLeast, None) => Self::Texts((text(), Unbounded)),
-            (Comparison::AtMost, None) => Self::Texts((Unbounded, text())),
+            (Comparison::Equal, _) => Self::Texts((bound(), bound())),
+            (Comparison::AtLeast, None) => Self::Texts((bound(), Unbounded)),
+            (Comparison::AtMost, None) => Self::Texts((Unbounded, bound())),
             (Comparison::AtLeast, Some(number)) => Self::Numbers((number, Unbounded)),
             (Comparison::AtMost, Some(number)) => Self::Numbers((Unbounded, number)),
             (Comparison::SameNumber, Some(number)) => Self::Numbers((number.clone(), number)),

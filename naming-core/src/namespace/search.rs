@@ -88,7 +88,7 @@ impl<A> Namespace<A> {
     ) -> Vec<Entry<'_, A>> {
         let is_hit =
             |entry: &Entry<'_, A>| matcher.accepts(entry.node().attributes()) && is_shown(*entry);
-        let mut scan = self.scan(span).take_while(|entry| Some(entry.id()) != span.end).peekable();
+        let mut rest = self.scan(span).take_while(|entry| Some(entry.id()) != span.end).peekable();
         let mut hits = Vec::new();
         let mut budget = FIRST_BUDGET;
         loop {
@@ -98,8 +98,8 @@ impl<A> Namespace<A> {
                 return self.in_order(span, entries).filter(is_hit).take(wanted).collect();
             }
             let missing = wanted - hits.len();
-            hits.extend(scan.by_ref().take(budget).filter(is_hit).take(missing));
-            if hits.len() == wanted || scan.peek().is_none() {
+            hits.extend(rest.by_ref().take(budget).filter(is_hit).take(missing));
+            if hits.len() == wanted || rest.peek().is_none() {
                 return hits;
             }
             budget = budget.saturating_mul(4);

@@ -130,7 +130,7 @@ impl<A: Address> Protocol for Node<A> {
             Input::Command(Command { order, credential }) => match order {
                 Order::Ask(id, request) => resolver.ask(id, request, credential, out)?,
                 Order::Watch(id, name, after) => {
-                    resolver.watch(id, name, after, credential, out)?
+                    resolver.watch(id, name, after, credential, out)?;
                 }
                 Order::Cancel(id) => resolver.cancel(id, out),
                 Order::Promote(top, epoch) => server.promote(top, epoch, out)?,

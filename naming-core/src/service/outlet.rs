@@ -34,6 +34,7 @@ pub struct Stored<A> {
 }
 
 /// An [`Effect`](protocol_core::Effect) that does not name the machine.
+#[expect(clippy::large_enum_variant, reason = "each is passed on at once, and never stored")]
 pub(super) enum Output<A> {
     Send(NodeId, Message<A>),
     Emit(Event<A>),

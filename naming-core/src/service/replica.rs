@@ -198,7 +198,9 @@ impl<A: Address> Replica<A> {
                 alloc::vec::Vec::new()
             }
         };
-        unheard.into_iter().for_each(|peer| self.nudge(peer, out));
+        for peer in unheard {
+            self.nudge(peer, out);
+        }
         for peer in self.copy.zone.servers.clone() {
             self.pull(peer, out);
         }
@@ -241,10 +243,10 @@ impl<A: Address> Replica<A> {
                 let (shipment, wants_more) = link.on_part(part);
                 match (&mut self.scheme, shipment) {
                     (Scheme::Primary(log), Some(shipment)) => {
-                        log.receive(&mut self.copy, from, shipment, asked_at, out)
+                        log.receive(&mut self.copy, from, shipment, asked_at, out);
                     }
                     (Scheme::Symmetric(registers), Some(shipment)) => {
-                        registers.receive(&mut self.copy, from, shipment, out)
+                        registers.receive(&mut self.copy, from, shipment, out);
                     }
                     (_, None) => {}
                 }

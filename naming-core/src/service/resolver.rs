@@ -282,7 +282,7 @@ impl<A: Address> Resolver<A> {
             Some(zone) => self.memory.forget_holder(zone, &task.credential, out.config),
             None => {
                 self.discovered =
-                    self.discovered.filter(|server| !task.leg.servers.contains(server))
+                    self.discovered.filter(|server| !task.leg.servers.contains(server));
             }
         }
         let referral = task.leg.guess.take().and_then(|guess| guess.instead);
@@ -338,6 +338,13 @@ impl<A: Address> Resolver<A> {
             lifetime: self.learn_holder(&task, &holder, out).saturating_sub(out.now.monotonic),
             ..holder
         });
+        if let (Ok(Answer::Updated(_)), Some(Referral { zone: Some(zone), .. })) =
+            (&result, &holder)
+        {
+            self.memory.learn_writer(zone, from, &task.credential, out);
+            // The names that aliases led to may be cached too.
+            self.memory.learn_answer(&task.request, &task.credential, &result, Duration::ZERO, out);
+        }
         match (&mut task.purpose, result) {
             (Purpose::Watch { is_live, is_stalled }, Ok(Answer::Changes(changes))) => {
                 task.request = Request::Changes(changes.name.clone(), Some(changes.revision));

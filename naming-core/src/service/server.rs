@@ -234,7 +234,10 @@ impl<A: Address> Server<A> {
         }
         match self.replicas().filter_map(Replica::next_expiry).min() {
             Some(expiry) => {
-                out.set_timer(Alarm::Expiry, expiry.saturating_sub(out.now.wall).min(LONGEST_SLEEP))
+                out.set_timer(
+                    Alarm::Expiry,
+                    expiry.saturating_sub(out.now.wall).min(LONGEST_SLEEP),
+                );
             }
             None => out.cancel_timer(Alarm::Expiry),
         }

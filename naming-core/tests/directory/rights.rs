@@ -114,12 +114,11 @@ fn a_capability_covers_one_subtree_and_no_alias_or_move_widens_it() -> Result<()
 }
 
 #[test]
-fn a_hidden_entry_is_not_removed_moved_or_replaced_along_with_others() -> Result<(), Error> {
+fn a_hidden_entry_is_not_removed_moved_or_replaced_along_with_others() {
     let root = User::new("root");
     let denied = |at| Err(Error::Denied { at: name(at) });
     assert_eq!(attempt(&root, Update::new().unbind_recursive("/pub")), denied("/pub"));
     assert_eq!(attempt(&root, Update::new().rename("/pub", "/moved")), denied("/pub"));
     assert_eq!(attempt(&root, Update::new().rebind("/pub/hr", 1)), denied("/pub/hr"));
     assert_eq!(attempt(&root, Update::new().create_context_all("/pub/hr/x")), denied("/pub/hr/x"));
-    Ok(())
 }

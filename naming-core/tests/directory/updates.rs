@@ -154,7 +154,7 @@ fn a_directory_keeps_to_its_own_part_of_the_namespace() {
     );
     assert_eq!(apply(&mut directory, Update::new().bind("/eu/zrh/db", 1)), delegated);
     assert_eq!(apply(&mut directory, Update::new().rename("/eu/zrh", "/eu/gva")), delegated);
-    assert_eq!(directory.names().resolve("/eu/zrh/db").unwrap_err(), delegated.unwrap_err());
+    assert_eq!(directory.names().resolve("/eu/zrh/db").err(), delegated.err());
     assert_eq!(through_postcard(&directory), directory);
     apply(&mut directory, Update::new().unbind("/eu/zrh")).unwrap();
 }

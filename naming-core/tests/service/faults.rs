@@ -123,7 +123,9 @@ fn healed_symmetric_servers_are_equal() {
     // Each server numbers its own revisions.
     let contents = |world: &World, server| {
         let mut records = records(world, server);
-        records.iter_mut().for_each(|record| record.version = Revision::default());
+        for record in &mut records {
+            record.version = Revision::default();
+        }
         records
     };
     let mut confirmed = 0;

@@ -68,7 +68,9 @@ fn commands() -> Vec<Command<Address>> {
 
 fn busy_world(navigation: Navigation) -> World {
     let mut world = fill(mixed_plan(navigation).start());
-    commands().into_iter().for_each(|command| world.command(AGENT, command));
+    for command in commands() {
+        world.command(AGENT, command);
+    }
     world.wait(secs(2));
     world
 }
@@ -117,9 +119,11 @@ fn no_stored_record_causes_a_panic() {
         for _ in 0..SEEDS * 10 {
             if let Ok(records) = postcard::from_bytes::<Vec<Stored<Address>>>(&mutated(&bytes, rng))
             {
-                let mut node = Node::server(server, Config::default(), [zone.clone()], &records);
+                let node = Node::server(server, Config::default(), [zone.clone()], &records);
                 outcomes[usize::from(node.is_ok())] += 1;
-                node.iter_mut().for_each(|node| _ = handle(node, Input::Start { restarted: true }));
+                if let Ok(mut node) = node {
+                    handle(&mut node, Input::Start { restarted: true }).unwrap();
+                }
             }
         }
     }

@@ -178,7 +178,9 @@ fn a_checkpoint_takes_the_place_of_the_records() {
     bind_many(&mut world, 10);
     promote(&mut world, B, 4);
     world.update(B, Update::new().lease("/1", secs(500)));
-    SERVERS.into_iter().for_each(|server| world.compact(server));
+    for server in SERVERS {
+        world.compact(server);
+    }
     world.update(B, Update::new().unbind("/2"));
     let before = world.directory(B, "/").clone();
     world.inject(SERVERS.map(Fault::Restart));

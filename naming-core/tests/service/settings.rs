@@ -69,7 +69,7 @@ fn commands_past_a_limit_are_rejected() {
         Some(Rejection::TooLarge)
     );
     assert_eq!(
-        reject(ask(0).with_credential(Credential::new([0; 16_385]))),
+        reject(ask(0).with_credential(Credential::new(vec![0; 16_385]))),
         Some(Rejection::TooLarge)
     );
     assert_eq!(reject(Command::promote(name("/"), 1)), Some(Rejection::CannotPromote(name("/"))));

@@ -22,6 +22,21 @@ fn an_update_finds_its_primary_through_aliases_and_delegations() {
 }
 
 #[test]
+fn an_agent_reads_its_own_update_before_the_other_servers_have_it() {
+    for mut plan in plans() {
+        plan.zones[1] = plan.zones[1].clone().symmetric();
+        let mut world = start(plan.links(|it| it.write_delay(ms(50))));
+        for (written, read) in [("/home/new", "/eu/zrh/new"), ("/eu/new", "/eu/new")] {
+            assert_eq!(world.resolve(AGENT, read), not_found(read));
+            for address in 0..4 {
+                world.try_update(AGENT, Update::new().rebind(written, address)).unwrap();
+                assert_eq!(world.resolve(AGENT, read), Ok(address));
+            }
+        }
+    }
+}
+
+#[test]
 fn an_update_that_spans_zones_changes_nothing() {
     let mut world = start(plan(Navigation::Iterative, Caching::None));
     let down = Update::new().bind("/eu/a", 1).unwrap().bind("/eu/zrh/b", 2);

@@ -14,15 +14,15 @@ const B: NodeId = NodeId(1);
 
 /// What the agent has been told since the last call, with a word for each change.
 fn news(world: &mut World) -> Vec<String> {
-    let word = |change: &Change<u32>| match change {
+    let describe = |change: &Change<u32>| match change {
         Change::Put(record) => format!("+{}", record.name),
         change => format!("-{}", change.name()),
     };
     let events = world.events().into_iter().filter(|(node, _)| *node == AGENT);
-    let words = events.flat_map(|(_, event)| match event {
+    let told = events.flat_map(|(_, event)| match event {
         Event::Changed { changes, .. } if changes.commits.is_empty() => vec!["live".into()],
         Event::Changed { changes, .. } => {
-            changes.commits.iter().flat_map(|it| &it.changes).map(word).collect()
+            changes.commits.iter().flat_map(|it| &it.changes).map(describe).collect()
         }
         Event::WatchStalled { .. } => vec!["stalled".into()],
         Event::WatchEnded { error: Error::Refused(Refusal::StartAgain), .. } => {
@@ -30,7 +30,7 @@ fn news(world: &mut World) -> Vec<String> {
         }
         event => panic!("{event:?}"),
     });
-    words.collect()
+    told.collect()
 }
 
 fn watch(world: &mut World, text: &str) {

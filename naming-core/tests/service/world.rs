@@ -16,6 +16,7 @@ use protocol_sim::{Fault, Simulation};
 use crate::tap::{Address, Tap, Traffic};
 
 pub(crate) type Built = Result<Update<Address>, naming_core::Error>;
+type Configure = Box<dyn Fn(NodeId, &mut Config)>;
 type Admit = fn(&Credential, Duration) -> Option<Box<dyn Authority>>;
 
 /// What a test changes for the nodes' next runs.
@@ -30,7 +31,7 @@ struct Setup {
 pub(crate) struct Plan {
     pub(crate) links: protocol_sim::Config,
     pub(crate) zones: Vec<Zone>,
-    pub(crate) configure: Box<dyn Fn(NodeId, &mut Config)>,
+    pub(crate) configure: Configure,
     pub(crate) guard: Option<Admit>,
 }
 

@@ -108,7 +108,7 @@ impl Log {
     ) -> bool {
         match term.cmp(&self.term) {
             Ordering::Greater if copy.zone.servers.contains(&term.primary) => {
-                self.follow(copy, term, out)
+                self.follow(copy, term, out);
             }
             Ordering::Equal => {}
             _ => return false,

@@ -25,6 +25,8 @@ type Key = (Credential, Name);
 pub(super) struct Memory<A> {
     answers: Cache<Key, Result<Answer<A>, Error>>,
     holders: Cache<Key, (Name, Vec<NodeId>)>,
+    /// Like `holders`, with only the server that took this node's last update, while others may lack it.
+    writers: Cache<Key, (Name, Vec<NodeId>)>,
     delays: Cache<NodeId, Duration>,
 }
 
@@ -36,6 +38,7 @@ impl<A: Address> Memory<A> {
         Self {
             answers: Cache::new(size(Caching::Address)),
             holders: Cache::new(size(Caching::Server)),
+            writers: Cache::new(config.max_pending),
             delays: Cache::new(MAX_SERVERS_TIMED),
         }
     }
@@ -101,7 +104,9 @@ impl<A: Address> Memory<A> {
     ) -> Option<(Name, Vec<NodeId>, Duration)> {
         let mut key = key(credential, name, out.config);
         while Some(key.1.depth()) > known_depth {
-            if let Some(((zone, servers), until)) = self.holders.get(&key, out.now.monotonic) {
+            let now = out.now.monotonic;
+            let known = self.writers.get(&key, now).or_else(|| self.holders.get(&key, now));
+            if let Some(((zone, servers), until)) = known {
                 return Some((zone.clone(), servers.clone(), until));
             }
             key.1 = key.1.parent()?;
@@ -127,8 +132,25 @@ impl<A: Address> Memory<A> {
         }
     }
 
+    pub(super) fn learn_writer(
+        &mut self,
+        zone: &Name,
+        server: NodeId,
+        credential: &Credential,
+        out: &Outlet<'_, A>,
+    ) {
+        let until = out.now.monotonic.saturating_add(out.config.sync_interval.saturating_mul(2));
+        self.writers.insert(
+            key(credential, zone, out.config),
+            (zone.clone(), [server].into()),
+            until,
+        );
+    }
+
     pub(super) fn forget_holder(&mut self, zone: &Name, credential: &Credential, config: &Config) {
-        self.holders.remove(&key(credential, zone, config));
+        let key = key(credential, zone, config);
+        self.writers.remove(&key);
+        self.holders.remove(&key);
     }
 
     pub(super) fn note_delay(&mut self, server: NodeId, delay: Duration, now: Duration) {

@@ -26,7 +26,7 @@ impl<A: Address> Server<A> {
         caller: &dyn Authority,
         out: &mut Outlet<'_, A>,
     ) -> Result<Reply<A>, Error> {
-        let (config, wall) = (out.config, out.now.wall);
+        let (config, now) = (out.config, out.now.wall);
         let (mut request, mut steps, mut lifetime) =
             (Cow::Borrowed(&ask.request), ask.steps, config.lifetime);
         let mut zone = self.zone_around(&request.home(), config.case);
@@ -57,7 +57,7 @@ impl<A: Address> Server<A> {
             })?;
             steps += walk.aliases.len();
             lifetime =
-                lifetime.min(fresh_for).min(time_left(walk.expires(replica.directory()), wall));
+                lifetime.min(fresh_for).min(time_left(walk.expires(replica.directory()), now));
             match walk.end {
                 _ if steps > MAX_ALIASES => return Err(Error::TooManySteps),
                 End::Here(_) => {
