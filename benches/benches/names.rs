@@ -7,7 +7,7 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use criterion::{BatchSize, BenchmarkId, Criterion, Throughput};
-use naming_core::{CaseRule, Name, Namespace};
+use naming_core::{CaseRule, Directory, Filter, Name, Namespace, Search, Update};
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
@@ -25,6 +25,7 @@ fn main() {
     for size in SIZES {
         tree(&mut criterion, size);
         wide_context(&mut criterion, size);
+        directory(&mut criterion, size);
     }
     criterion.final_summary();
 }
@@ -107,6 +108,43 @@ fn wide_context(criterion: &mut Criterion, size: usize) {
     });
     group.bench_function(BenchmarkId::new("count", size), |b| {
         b.iter(|| namespace.list(black_box("/numbers")).unwrap().len());
+    });
+}
+
+/// Each entry has an indexed serial number, and one class that all share.
+fn directory(criterion: &mut Criterion, size: usize) {
+    let name = |n: usize| format!("/rack{}/svc{}", n / 100, n % 100);
+    let mut directory = Directory::new();
+    for key in ["class", "serial"] {
+        directory.add_index(key).unwrap();
+    }
+    for n in 0..size {
+        let update = Update::new()
+            .create_context_all(format!("/rack{}", n / 100))
+            .and_then(|update| update.bind(name(n), n))
+            .and_then(|update| update.set_attribute(name(n), "class", "printer"))
+            .and_then(|update| update.set_attribute(name(n), "serial", n.to_string()));
+        directory.apply(Duration::ZERO, &update.unwrap()).unwrap();
+    }
+    let mut group = criterion.benchmark_group("names/directory");
+    let id = |name| BenchmarkId::new(name, size);
+
+    let searches =
+        shuffled(size - 10, |n| format!("(&(class=printer)(serial>={n})(serial<={}))", n + 9));
+    let mut next = searches.iter().cycle();
+    group.bench_function(id("search-ten-hits"), |b| {
+        b.iter(|| {
+            let search = Search::new(next.next().unwrap().parse::<Filter>().unwrap());
+            assert_eq!(directory.names().search("/", &search).unwrap().entries.len(), 10);
+        });
+    });
+    let names = shuffled(size, name);
+    let mut next = names.iter().cycle().zip(size..);
+    group.bench_function(id("rebind"), |b| {
+        b.iter(|| {
+            let (name, address) = next.next().unwrap();
+            directory.apply(Duration::ZERO, &Update::new().rebind(name, address).unwrap()).unwrap()
+        });
     });
 }
 
