@@ -187,6 +187,13 @@ impl<A: Clone + PartialEq> Directory<A> {
         self.branch = branch;
     }
 
+    /// Starts a history on `branch` that shares no revision with the one so far.
+    #[cfg(feature = "service")]
+    pub(crate) fn restart_history(&mut self, branch: u64) {
+        (self.branch, self.revision.branch) = (branch, branch);
+        self.history.clear();
+    }
+
     /// `vet` sees the key of each name that the update touches, and may still refuse it.
     pub(crate) fn apply_vetted<E: From<Error>>(
         &mut self,

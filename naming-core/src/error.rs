@@ -117,7 +117,9 @@ pub enum Error {
     #[error("`{at}` holds other names, so it cannot be leased")]
     CannotBeLeased { at: Name },
     /// An update passes [`MAX_CONTEXT_MOVES`].
-    #[error("one update moves at most {MAX_CONTEXT_MOVES} contexts")]
+    #[error(
+        "one update moves at most {MAX_CONTEXT_MOVES} contexts, or large entries that it has changed"
+    )]
     TooManyMoves,
     /// The changes since a revision cannot be told. Read the subtree anew, and watch from there.
     #[error("the changes since that revision are not available; start again")]

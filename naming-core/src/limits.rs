@@ -27,5 +27,6 @@ pub const MAX_FILTER_DEPTH: usize = 64;
 /// The longest text of a search filter, in bytes.
 pub const MAX_FILTER_BYTES: usize = 1 << 16;
 
-/// The most renames of contexts in one update.
+/// The most renames of contexts in one update. An entry of over about 8 KiB counts as one, if the
+/// update has already changed or moved it.
 pub const MAX_CONTEXT_MOVES: usize = 64;

@@ -36,6 +36,12 @@ impl Rights {
 pub trait Authority {
     /// The caller's rights at a name, which need not be bound.
     fn rights(&self, place: Place<'_>) -> Rights;
+
+    /// Whether its rights follow from names alone. If so, a delegation is hidden from it like any
+    /// entry. If not, only the delegated servers know its rights, so it is always referred to them.
+    fn ignores_protection(&self) -> bool {
+        false
+    }
 }
 
 /// A name that an [`Authority`] is asked about.
@@ -66,6 +72,10 @@ impl<'a> Place<'a> {
 impl Authority for Rights {
     fn rights(&self, _: Place<'_>) -> Rights {
         *self
+    }
+
+    fn ignores_protection(&self) -> bool {
+        true
     }
 }
 
@@ -170,5 +180,9 @@ impl Capabilities {
 impl Authority for Capabilities {
     fn rights(&self, place: Place<'_>) -> Rights {
         self.0.iter().filter(|(top, _)| place.is_within(top)).map(|(_, rights)| *rights).collect()
+    }
+
+    fn ignores_protection(&self) -> bool {
+        true
     }
 }

@@ -46,6 +46,11 @@ impl<A> History<A> {
         self.trim();
     }
 
+    #[cfg(feature = "service")]
+    pub(super) fn clear(&mut self) {
+        *self = Self { limit: self.limit, ..Self::new() };
+    }
+
     pub(super) fn push(&mut self, logged: Logged<A>) {
         self.weight += logged.commit.weight();
         self.commits.push_back(logged);

@@ -11,6 +11,8 @@ use crate::tree::Id;
 use crate::update::Action;
 use crate::{Authority, Binding, Entry, EntryKind, Error, Name, Record, Revision, Rights, Update};
 
+const LARGE_WEIGHT: usize = 8 << 10;
+
 impl<A: Clone + PartialEq> Transaction<'_, A> {
     pub(super) fn perform(
         &mut self,
@@ -18,7 +20,7 @@ impl<A: Clone + PartialEq> Transaction<'_, A> {
         now: Duration,
         update: &Update<A>,
     ) -> Result<(), Error> {
-        let mut session = Session { transaction: self, caller, context_moves: 0 };
+        let mut session = Session { transaction: self, caller, costly_moves: 0 };
         update.operations.iter().try_for_each(|(name, action)| session.perform(now, name, action))
     }
 }
@@ -26,7 +28,7 @@ impl<A: Clone + PartialEq> Transaction<'_, A> {
 struct Session<'a, 't, A> {
     transaction: &'a mut Transaction<'t, A>,
     caller: &'a dyn Authority,
-    context_moves: usize,
+    costly_moves: usize,
 }
 
 impl<A: Clone + PartialEq> Session<'_, '_, A> {
@@ -96,12 +98,17 @@ impl<A: Clone + PartialEq> Session<'_, '_, A> {
     fn rebind(&mut self, name: &Name, binding: &Binding<A>) -> Result<(), Error> {
         let located = self.locate(name, Reach::Parent)?;
         let Some(id) = located.visible() else { return self.bind(name, binding) };
-        let old = self.transaction.directory.record(id);
-        located.existing(rights_to_bind(binding) | rights_to_bind(&old.binding))?;
-        if let Binding::Context(_) = old.binding {
-            return Err(Error::IsAContext { at: located.name });
+        let old = self.transaction.entry(id).binding();
+        located.existing(rights_to_bind(binding) | rights_to_bind(&old))?;
+        let name = located.name;
+        if let Binding::Context(_) = old {
+            return Err(Error::IsAContext { at: name });
         }
-        self.transaction.put(Record { binding: binding.clone(), expires: None, ..old })
+        binding.check(&name)?;
+        let directory = self.transaction.edit(id, &name);
+        directory.set_lease(id, None);
+        directory.set_binding(id, &name, binding.clone());
+        Ok(())
     }
 
     fn create_context_all(&mut self, name: &Name) -> Result<(), Error> {
@@ -151,8 +158,8 @@ impl<A: Clone + PartialEq> Session<'_, '_, A> {
         }
         let to =
             located.name.prefix(located.name.depth() - 1).child(to.label().unwrap_or_default())?;
-        self.context_moves += usize::from(self.transaction.entry(id).kind() == EntryKind::Context);
-        if self.context_moves > MAX_CONTEXT_MOVES {
+        self.costly_moves += usize::from(self.is_costly_to_move(id));
+        if self.costly_moves > MAX_CONTEXT_MOVES {
             return Err(Error::TooManyMoves);
         }
         let ids = self.check_each(id, Rights::WRITE)?;
@@ -168,6 +175,13 @@ impl<A: Clone + PartialEq> Session<'_, '_, A> {
             })?;
             self.transaction.put(Record { name, ..record })
         })
+    }
+
+    /// A move copies what it moves, so an update could otherwise copy much more than there is.
+    fn is_costly_to_move(&self, id: Id) -> bool {
+        let Transaction { directory, revision, .. } = &*self.transaction;
+        self.transaction.entry(id).kind() == EntryKind::Context
+            || directory.version(id) == *revision && directory.record(id).weight() > LARGE_WEIGHT
     }
 
     fn locate(&self, name: &Name, reach: Reach) -> Result<Located<'_, A>, Error> {

@@ -97,26 +97,37 @@ impl<A: Clone + PartialEq> Directory<A> {
         };
     }
 
+    /// The binding must be checked, and an entry that holds others must stay a context.
+    pub(super) fn set_binding(&mut self, id: Id, name: &Name, binding: Binding<A>) {
+        let body = Body::new(binding, name).expect("the binding is checked");
+        if let Body::Delegation(_) = self.names.set_body(id, body) {
+            self.delegations.remove(&name.key(self.names.case_rule()));
+        }
+        self.note_delegation(id, name);
+    }
+
+    fn note_delegation(&mut self, id: Id, name: &Name) {
+        if let Body::Delegation(_) = self.names.tree().node(id).body {
+            self.delegations.insert(name.key(self.names.case_rule()), id);
+        }
+    }
+
     fn write(&mut self, record: Record<A>, attributes: Attributes) {
         let Record { name, binding, protection, expires, version, .. } = record;
-        let is_delegation = matches!(binding, Binding::Delegation(_));
-        let body = Body::new(binding, &name).expect("the record is checked");
         let label = name.label().unwrap_or_default();
         let id = if let Some(id) = self.names.find_literally(&name) {
             if self.names.tree().node(id).label() != label {
                 self.names.respell(id, label);
             }
-            if let Body::Delegation(_) = self.names.set_body(id, body) {
-                self.delegations.remove(&name.key(self.names.case_rule()));
-            }
+            self.set_binding(id, &name, binding);
             id
         } else {
             let parent = self.names.find_literally(&name.prefix(name.depth() - 1));
-            self.names.insert_node(parent.expect("the parent is checked"), label, body)
+            let body = Body::new(binding, &name).expect("the record is checked");
+            let id = self.names.insert_node(parent.expect("the parent is checked"), label, body);
+            self.note_delegation(id, &name);
+            id
         };
-        if is_delegation {
-            self.delegations.insert(name.key(self.names.case_rule()), id);
-        }
         self.names.set_attributes(id, attributes);
         self.set_protection(id, protection);
         self.set_lease(id, expires);

@@ -15,6 +15,8 @@ pub(super) struct Transaction<'a, A> {
     pub(super) revision: Revision,
     /// By the key of the full name.
     originals: BTreeMap<Name, Option<Original<A>>>,
+    /// What each touched context had, for the entries below it that are touched later.
+    old_protections: BTreeMap<Id, Option<Protection>>,
 }
 
 struct Original<A> {
@@ -28,7 +30,8 @@ impl<'a, A: Clone + PartialEq> Transaction<'a, A> {
         revision: Revision,
         work: impl FnOnce(&mut Self) -> Result<(), E>,
     ) -> Result<Commit<A>, E> {
-        let mut transaction = Self { directory, revision, originals: BTreeMap::new() };
+        let (originals, old_protections) = Default::default();
+        let mut transaction = Self { directory, revision, originals, old_protections };
         match work(&mut transaction) {
             Ok(()) => Ok(transaction.commit()),
             Err(error) => {
@@ -104,14 +107,21 @@ impl<'a, A: Clone + PartialEq> Transaction<'a, A> {
         let key = name.key(directory.names.case_rule());
         self.originals.entry(key.clone()).or_insert_with(|| {
             let id = directory.names.find_literally(name)?;
-            let protection_over = directory.protection_over(id).cloned();
-            Some(Original { record: directory.record(id), protection_over })
+            let (record, tree) = (directory.record(id), directory.names.tree());
+            if tree.node(id).is_context() {
+                self.old_protections.insert(id, record.protection.clone());
+            }
+            let old = |id| {
+                self.old_protections.get(&id).map_or(directory.protections.get(&id), Option::as_ref)
+            };
+            let protection_over = tree.lineage(id).chain([Id::ROOT]).find_map(old).cloned();
+            Some(Original { record, protection_over })
         });
         key
     }
 
     fn commit(self) -> Commit<A> {
-        let Self { directory, revision, originals } = self;
+        let Self { directory, revision, originals, .. } = self;
         let (mut removals, mut others) = (Vec::new(), Vec::new());
         for (key, original) in originals {
             match (original, directory.names.find_literally(&key)) {

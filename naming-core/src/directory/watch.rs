@@ -28,13 +28,14 @@ impl<A: Clone + PartialEq> View<'_, A> {
     /// from which to watch. The name need not be bound.
     ///
     /// A long answer ends early, between two commits. To mirror a subtree, get a revision, read the
-    /// subtree, and then apply the changes since that revision.
+    /// subtree, and then apply the changes since that revision. A revision does not say who asked,
+    /// so a caller that has gained or lost groups or capabilities is another, and must start anew.
     ///
     /// # Errors
     ///
     /// [`Error::StartAgain`] wherever the answer would have a gap: the commits are no longer kept,
-    /// the revision is of another history, the caller's rights in the subtree have changed, or an
-    /// alias in `name` has. Also if a right is missing.
+    /// the revision is of another history, a protection has changed what the caller may see in the
+    /// subtree, or an alias in `name` has changed. Also if a right is missing.
     pub fn changes(self, name: impl ToName, after: Option<Revision>) -> Result<Changes<A>, Error> {
         let directory = self.directory;
         let after = after.unwrap_or(directory.revision);

@@ -15,6 +15,9 @@ pub(super) const MAX_CREDENTIAL_BYTES: usize = 16 << 10;
 pub struct Credential(Box<[u8]>);
 
 /// Checks credentials for a server. A closure with the arguments of `admit` is a guard.
+///
+/// One credential must always prove the same caller, or none. Caches and watches rely on that: to
+/// change someone's groups or capabilities, stop admitting the old credential.
 pub trait Guard: Send {
     /// The caller that `credential` proves at the wall time `now`, if it proves one.
     fn admit(&self, credential: &Credential, now: Duration) -> Option<Box<dyn Authority>>;

@@ -145,7 +145,12 @@ impl<A: Address> Replica<A> {
 
     pub(super) fn start(&mut self, out: &Outlet<'_, A>) {
         self.links.values_mut().for_each(|link| link.start(out.run_id()));
-        self.copy.directory.set_branch(new_branch(out));
+        let branch = self.copy.new_branch(out);
+        match self.scheme {
+            Scheme::Primary(_) => self.copy.directory.set_branch(branch),
+            // Revisions are not stored, so recovery has given ones that may have been used before.
+            Scheme::Symmetric(_) => self.copy.directory.restart_history(branch),
+        }
     }
 
     pub(super) fn apply(
@@ -241,16 +246,17 @@ impl<A: Address> Replica<A> {
             Sync::Part(part) => {
                 let asked_at = part.asked_at;
                 let (shipment, wants_more) = link.on_part(part);
-                match (&mut self.scheme, shipment) {
+                let outcome = match (&mut self.scheme, shipment) {
                     (Scheme::Primary(log), Some(shipment)) => {
-                        log.receive(&mut self.copy, from, shipment, asked_at, out);
+                        log.receive(&mut self.copy, from, shipment, asked_at, out)
                     }
                     (Scheme::Symmetric(registers), Some(shipment)) => {
-                        registers.receive(&mut self.copy, from, shipment, out);
+                        registers.receive(&mut self.copy, from, shipment, out)
                     }
-                    (_, None) => {}
-                }
-                if wants_more {
+                    (_, None) => Ok(()),
+                };
+                // What was refused would come again, so that waits for the next tick.
+                if wants_more && outcome.is_ok() {
                     self.pull(from, out);
                 }
             }
@@ -286,8 +292,9 @@ impl<A: Address> Replica<A> {
     }
 }
 
-/// A branch that no other server, and no other moment of this one, gives.
-fn new_branch<A>(out: &Outlet<'_, A>) -> u64 {
-    const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
-    out.run_id() ^ out.me.0.wrapping_add(1).wrapping_mul(GOLDEN_RATIO)
+impl<A> ZoneCopy<A> {
+    /// A branch that no other server, and no other moment of this one, gives.
+    fn new_branch(&self, out: &Outlet<'_, A>) -> u64 {
+        self.zone.branch(out.config.case, &[out.me.0, out.run_id()])
+    }
 }

@@ -106,11 +106,11 @@ impl<A: Address> Resolver<A> {
         if self.tasks.len() >= out.config.max_pending {
             return out.reply(from, ask.id, Reply::NotNow(None));
         }
+        let recurses = ask.mode == Mode::Recurse && onward.rewritten.is_none();
         let request = onward.rewritten.unwrap_or(ask.request);
         let mut task = self.new_task(origin, request, ask.credential, out);
         let now = out.now.monotonic;
-        task.navigation =
-            if ask.mode == Mode::Recurse { Navigation::Recursive } else { Navigation::Iterative };
+        task.navigation = if recurses { Navigation::Recursive } else { Navigation::Iterative };
         task.deadline = task.deadline.min(now.saturating_add(ask.patience));
         task.valid_until = now.saturating_add(onward.lifetime);
         task.steps = onward.steps;
@@ -142,7 +142,8 @@ impl<A: Address> Resolver<A> {
             Reply::Onward(onward) => self.on_referral(task, from, onward, out),
             Reply::Here if task.leg.mode.is_none() => {
                 self.discovered = Some(from);
-                self.aim(task, None, out)
+                let leg = Leg::new(Some(task.unicast_mode()), None, [from].into());
+                Some(task.take(leg, out))
             }
             Reply::Ticket(ticket)
                 if matches!(task.request, Request::Update(_)) && !task.is_applying() =>
@@ -156,7 +157,8 @@ impl<A: Address> Resolver<A> {
             }
             Reply::NotMine => self.on_disowned(task, from, out),
             Reply::NotNow(better) => {
-                if task.leg.is_last_asked(from) && task.leg.prefer(better) {
+                task.stop_recursing();
+                if task.leg.is_awaiting(from) && task.leg.prefer(better) {
                     task.send(out);
                 }
                 Some(task)
@@ -172,9 +174,12 @@ impl<A: Address> Resolver<A> {
         if let Some(silent) = task.leg.only_one_asked() {
             self.memory.note_silence(silent, now, out.config);
         }
+        task.stop_recursing();
         let next = if now >= task.deadline {
             let error = if task.is_applying() { Error::OutcomeUnknown } else { Error::Unavailable };
             self.fail(task, error, out)
+        } else if task.leg.servers.is_empty() {
+            self.aim(task, None, out)
         } else if task.leg.has_gone_round() && task.leg.guess.is_some() {
             self.retreat(task, out)
         } else {
@@ -223,6 +228,7 @@ impl<A: Address> Resolver<A> {
     }
 
     fn begin(&mut self, mut task: Task<A>, referral: Option<Referral>, out: &mut Outlet<'_, A>) {
+        task.updates_before = self.memory.updates();
         let next = if let Some((result, until)) =
             self.memory.answer(&task.request, &task.credential, out)
         {
@@ -342,8 +348,6 @@ impl<A: Address> Resolver<A> {
             (&result, &holder)
         {
             self.memory.learn_writer(zone, from, &task.credential, out);
-            // The names that aliases led to may be cached too.
-            self.memory.learn_answer(&task.request, &task.credential, &result, Duration::ZERO, out);
         }
         match (&mut task.purpose, result) {
             (Purpose::Watch { is_live, is_stalled }, Ok(Answer::Changes(changes))) => {
@@ -361,13 +365,7 @@ impl<A: Address> Resolver<A> {
                 Some(task.take(leg.guessed(Duration::MAX, None), out))
             }
             (_, result) => {
-                self.memory.learn_answer(
-                    &task.asked,
-                    &task.credential,
-                    &result,
-                    task.valid_until,
-                    out,
-                );
+                self.memory.learn_outcome(&task, &result, out);
                 self.finish(task, result, holder, out)
             }
         }
@@ -398,12 +396,12 @@ impl<A: Address> Resolver<A> {
                 out.emit(Event::WatchStalled { id });
             }
             (*is_live, *is_stalled) = (false, true);
-            task.restart(out.config.timeout, out);
-            return self.aim(task, None, out);
+            task.pause(out);
+            return Some(task);
         }
         task.valid_until = Duration::ZERO;
         let result = Err(error);
-        self.memory.learn_answer(&task.asked, &task.credential, &result, Duration::ZERO, out);
+        self.memory.learn_outcome(&task, &result, out);
         self.finish(task, result, None, out)
     }
 

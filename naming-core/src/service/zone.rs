@@ -74,6 +74,17 @@ impl Zone {
         Binding::Delegation(self.servers.iter().map(|server| server.0).collect())
     }
 
+    /// A branch that no other zone gives, nor this one for another `occasion`. It is FNV-1a, since
+    /// all servers and releases must agree on the first.
+    pub(super) fn branch(&self, case: CaseRule, occasion: &[u64]) -> u64 {
+        let key = self.top.key(case);
+        let top = key.labels().flat_map(|label| label.bytes().chain([0xff]));
+        top.chain(occasion.iter().flat_map(|number| number.to_le_bytes()))
+            .fold(0xcbf2_9ce4_8422_2325, |hash, byte| {
+                (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3)
+            })
+    }
+
     pub(super) fn first_directory<A: Address>(
         &self,
         case: CaseRule,
@@ -81,7 +92,7 @@ impl Zone {
         let top = Record::new(self.top.clone(), Binding::Context(Vec::new()));
         self.directory(
             case,
-            Revision::default(),
+            Revision { number: 0, branch: self.branch(case, &[]) },
             [Record { protection: self.protection.clone(), ..top }],
         )
     }

@@ -170,3 +170,23 @@ fn one_update_moves_at_most_64_contexts() {
     assert_eq!(apply(&mut directory, moves(65)), Err(Error::TooManyMoves));
     apply(&mut directory, moves(64)).unwrap();
 }
+
+/// If each operation copied the entry, this would take 10^9 steps.
+#[test]
+fn a_long_batch_does_not_copy_a_large_entry_again_and_again() -> Result<(), Error> {
+    let mut directory = Directory::new();
+    directory.add_index("member")?;
+    let members = (0..50_000).map(|number| number.to_string());
+    apply(
+        &mut directory,
+        Update::new().bind("/a", 0)?.set_attribute_values("/a", "member", members),
+    )?;
+    apply(&mut directory, (0..20_000).try_fold(Update::new(), |all, _| all.rebind("/a", 1)))?;
+    assert_eq!(directory.names().resolve("/a")?, [1]);
+
+    apply(&mut directory, Update::new().set_attribute("/a", "member", [0; 10_000]))?;
+    let there_and_back = |all: Update<u8>, _| all.rename("/a", "/b")?.rename("/b", "/a");
+    let moves = (0..10_000).try_fold(Update::new(), there_and_back);
+    assert_eq!(apply(&mut directory, moves), Err(Error::TooManyMoves));
+    Ok(())
+}

@@ -126,3 +126,24 @@ fn a_long_answer_ends_between_commits_and_goes_on_from_there() -> Result<(), Err
     assert_eq!(sizes, [2, 2, 1]);
     Ok(())
 }
+
+#[test]
+fn a_removal_is_told_by_the_protection_from_before_its_batch() -> Result<(), Error> {
+    let closed = Protection::owned_by("root");
+    let open = closed.clone().with_others(Rights::READ);
+    for (before, during, told) in [(&closed, &open, 0), (&open, &closed, 1)] {
+        let mut directory = Directory::new();
+        let setup = Update::new().protect("/", Some(open.clone()))?.create_context_all("/c/d")?;
+        let setup = setup.protect("/c", Some(before.clone()))?.bind("/c/d/x", 1);
+        let since = apply(&mut directory, setup)?.revision;
+        apply(
+            &mut directory,
+            Update::new().protect("/c", Some(during.clone()))?.unbind_recursive("/c"),
+        )?;
+        for top in ["/", "/c/d/x"] {
+            let news = directory.view(&User::new("guest")).changes(top, Some(since))?;
+            assert_eq!(news.commits.len(), told, "{top}");
+        }
+    }
+    Ok(())
+}

@@ -2,12 +2,14 @@
 
 use std::time::Duration;
 
-use naming_core::service::{Answer, Command, Credential, Error, Event, Request};
+use naming_core::service::{
+    Answer, Caching, Command, Credential, Error, Event, Navigation, Request,
+};
 use naming_core::{
     Authority, Capabilities, Error as Refusal, Filter, Protection, Rights, Search, Update, User,
 };
 
-use crate::hierarchy::{AGENT, OTHER_AGENT, US, fill, plans};
+use crate::hierarchy::{AGENT, OTHER_AGENT, ROOT, US, fill, plan, plans};
 use crate::world::{Plan, World, name, not_found, secs, zone};
 
 fn admit(credential: &Credential, _: Duration) -> Option<Box<dyn Authority>> {
@@ -132,4 +134,31 @@ fn a_watch_ends_when_its_credential_does() {
 fn debug_output_hides_a_credential() {
     let command = Command::<u32>::cancel(0).with_credential(Credential::new("s"));
     assert!(format!("{command:?}").ends_with("credential: Credential(..) }"));
+}
+
+#[test]
+fn the_owner_of_a_zone_reaches_it_through_a_closed_one() {
+    for mut plan in plans() {
+        plan.zones[3] = plan.zones[3].clone().protection(Protection::owned_by("west"));
+        let mut world = fill(guarded(plan));
+        for (user, expected) in [("user west", Ok(443)), ("user guest", denied("/us/web"))] {
+            world.credential = Credential::new(user);
+            assert_eq!(world.resolve(AGENT, "/us/web"), expected);
+        }
+    }
+}
+
+#[test]
+fn a_zone_outside_a_capability_does_not_show() {
+    let mut world =
+        fill(guarded(plan(Navigation::Iterative, Caching::None).configure(|node, config| {
+            if node == AGENT {
+                config.servers = vec![ROOT[0]];
+            }
+        })));
+    world.credential = Credential::new("zurich");
+    for text in ["/us/web", "/asia/web"] {
+        let outcome = world.look_up(AGENT, text);
+        assert_eq!((outcome.result, outcome.path), (denied(text), vec![ROOT[0]]));
+    }
 }

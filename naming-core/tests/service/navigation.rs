@@ -291,3 +291,32 @@ fn an_entry_its_target_and_its_synonyms_can_each_be_asked_for() {
     let synonyms = world.ask(AGENT, Request::Synonyms(name("/home/west/www"))).result;
     assert_eq!(synonyms, Ok(Answer::Synonyms(vec![name("/us/web"), name("/us/www")])));
 }
+
+#[test]
+fn retries_on_slow_links_do_not_multiply_along_a_loop() {
+    let slow = || plan(Navigation::Recursive, Caching::None).links(|it| it.delay(ms(10)..=ms(10)));
+    let mut aliases = start(slow());
+    aliases.update(EU[0], Update::new().bind_alias("/eu/a", "/eu/zrh/a"));
+    aliases.update(ZRH[0], Update::new().bind_alias("/eu/zrh/a", "/eu/a"));
+    let parents = slow().configure(|node, config| {
+        config.parents = if ZRH.contains(&node) { EU.into() } else { ZRH.into() };
+    });
+    for (mut world, text, most) in [(aliases, "/eu/a", 500), (parents.start(), "/time", 4000)] {
+        world.traffic.take();
+        assert_eq!(world.resolve(AGENT, text), Err(Error::TooManySteps));
+        world.wait(secs(10));
+        let sent = world.traffic.take().len();
+        assert!(sent < most, "{sent} messages for {text}");
+    }
+}
+
+#[test]
+fn a_server_found_by_broadcast_may_be_slow() {
+    for navigation in UNICASTS {
+        let plan = plan(navigation, Caching::None).configure(|_, config| config.servers.clear());
+        let mut world = start(plan.links(|it| it.distance(AGENT, ms(200))));
+        for _ in 0..2 {
+            assert_eq!(world.resolve(AGENT, "/us/web"), Ok(443));
+        }
+    }
+}

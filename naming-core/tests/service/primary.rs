@@ -190,3 +190,21 @@ fn a_checkpoint_takes_the_place_of_the_records() {
         (&before, Some((B, 4)))
     );
 }
+
+#[test]
+fn a_shipment_that_was_cut_for_an_earlier_run_is_not_taken_for_fresh() {
+    let mut world = Plan::new(4, [zone("/", &SERVERS)]).links(|it| it.distance(C, ms(100))).start();
+    world.wait(secs(100));
+    bind_many(&mut world, 5000);
+    world.wait(ms(200));
+    assert_eq!(world.names(C), [""; 0]);
+    world.inject([Fault::Crash(C)]);
+    world.update(A, Update::new().bind("/new", 1));
+    world.wait(secs(3600));
+    world.inject([Fault::Restart(C)]);
+    while world.directory(C, "/").revision().number == 0 {
+        world.wait(ms(10));
+    }
+    world.inject([Fault::Partition(vec![C])]);
+    assert_eq!(world.resolve(C, "/new"), Ok(1));
+}

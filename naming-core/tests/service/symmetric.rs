@@ -213,3 +213,25 @@ fn writes_from_a_clock_far_ahead_wait_until_their_time_and_are_reported() {
     world.wait(secs(600));
     assert_all_hold(&world, &["/0", "/1", "/2"]);
 }
+
+#[test]
+fn a_large_shipment_that_is_put_off_comes_again_only_once_a_tick() {
+    let mut world = plan().links(|it| it.wall_skew(secs(600))).start();
+    for server in SERVERS {
+        let bind = |all: Update<u32>, number| all.bind(format!("/{server}-{number}"), 0);
+        world.update(server, (0..2000).try_fold(Update::new(), bind));
+    }
+    world.events();
+    world.wait(secs(3));
+    assert!((1..=12).contains(&world.events().len()));
+}
+
+#[test]
+fn a_write_loses_to_the_same_binding_with_a_shorter_lease() {
+    let leased = |length| Update::new().rebind("/a", 1)?.lease("/a", secs(length));
+    let start = || Update::new().bind("/a", 0);
+    for earlier in [Update::new().rebind("/a", 1), leased(100)] {
+        assert_eq!(losers(&mut race(start(), earlier, leased(10))), [("/a".into(), A, Some(1))]);
+    }
+    assert_eq!(losers(&mut race(start(), leased(10), leased(10))), []);
+}

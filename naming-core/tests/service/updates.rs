@@ -1,6 +1,6 @@
 //! How an update reaches its server, and what the agent learns of it.
 
-use naming_core::service::{Caching, Command, Error, Event, Navigation};
+use naming_core::service::{Caching, Command, Error, Event, Navigation, Replicas, Request};
 use naming_core::{Error as Refusal, Update};
 use protocol_sim::Fault;
 
@@ -121,4 +121,33 @@ fn a_cancelled_request_gives_no_event_and_frees_its_id() {
     assert_eq!(world.events(), []);
     world.command(AGENT, Command::ask(id, Update::new().bind("/us/new", 1).unwrap()));
     assert!(world.outcome(id).result.is_ok());
+}
+
+#[test]
+fn an_agent_that_asks_all_of_the_secondaries_is_sent_to_the_primary() {
+    let mut world = start(plan(Navigation::Iterative, Caching::None).configure(|_, config| {
+        config.servers.retain(|&server| server != ZRH[0]);
+        config.replicas = Replicas::All;
+    }));
+    assert_eq!(world.ask(AGENT, Update::new().bind("/eu/zrh/new", 1).unwrap()).path, [ZRH[0]]);
+}
+
+#[test]
+fn a_look_up_that_an_update_overtakes_is_not_cached() {
+    let mut overtaken = 0;
+    for seed in 0..200 {
+        let plan = Plan::new(8, [zone("/", &[US])]).configure(|_, it| it.caching = Caching::Both);
+        let mut world = plan.links(|it| it.seed(seed).reorder(true).delay(ms(1)..=ms(50))).start();
+        let update = world.send(AGENT, Update::new().bind("/a", 1).unwrap());
+        world.wait(ms(40));
+        world.send(AGENT, Request::Resolve(name("/a")));
+        world.wait(secs(1));
+        let events = world.events();
+        let [(_, Event::Done { id, .. }), (_, Event::Done { outcome, .. })] = &events[..] else {
+            panic!("{events:?}")
+        };
+        overtaken += usize::from(*id == update && outcome.result.is_err());
+        assert_eq!(world.resolve(AGENT, "/a"), Ok(1), "seed {seed}");
+    }
+    assert!(overtaken > 0);
 }

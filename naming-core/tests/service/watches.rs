@@ -171,3 +171,40 @@ fn a_watch_on_bad_links_gets_every_change_once_and_in_order() {
         assert_eq!(seen, expected, "seed {seed}");
     }
 }
+
+#[test]
+fn a_symmetric_server_does_not_reuse_a_revision_after_a_restart() {
+    let mut world = Plan::new(8, [zone("/", &[A]).symmetric()]).start();
+    let change_and_restart = |world: &mut World, update| {
+        world.update(A, update);
+        world.compact(A);
+        world.inject([Fault::Restart(A)]);
+    };
+    change_and_restart(&mut world, Update::new().bind("/a", 1));
+    watch(&mut world, "/");
+    world.inject([Fault::Partition(vec![AGENT])]);
+    change_and_restart(&mut world, Update::new().unbind("/a").unwrap().bind("/b", 2));
+    world.inject([Fault::Heal]);
+    world.wait(secs(10));
+    assert_eq!(news(&mut world), ["start again"]);
+}
+
+#[test]
+fn a_watch_does_not_slip_into_another_zone_of_the_same_server() {
+    let zones = [zone("/", &[A]), zone("/eu", &[A])];
+    let mut world = Plan::new(8, zones.clone()).start();
+    world.update(A, Update::new().bind_to("/eu", zones[1].delegation()).unwrap().bind("/svc", 1));
+    world.update(A, Update::new().bind("/eu/svc", 2));
+    watch(&mut world, "/svc");
+    world.update(A, Update::new().unbind("/svc").unwrap().bind_alias("/svc", "/eu/svc"));
+    assert_eq!(news(&mut world), ["start again"]);
+}
+
+#[test]
+fn a_watch_whose_server_holds_nothing_waits_between_tries() {
+    let mut world = Plan::new(8, [zone("/", &[A])]).configure(|_, it| it.servers = vec![B]).start();
+    world.command(AGENT, Command::watch(WATCH, name("/"), None));
+    world.wait(secs(10));
+    assert_eq!(news(&mut world), ["stalled"]);
+    assert!((40..100).contains(&world.traffic.take().len()));
+}

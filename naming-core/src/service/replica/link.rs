@@ -18,6 +18,7 @@ pub(super) struct Link<A> {
     incoming: Vec<Item<A>>,
     outgoing: Vec<Part<A>>,
     last_id: u64,
+    run: u64,
 }
 
 impl<A: Clone> Link<A> {
@@ -30,16 +31,17 @@ impl<A: Clone> Link<A> {
             incoming,
             outgoing,
             last_id: 0,
+            run: 0,
         }
     }
 
     pub(super) fn start(&mut self, run_id: u64) {
-        self.last_id = run_id;
+        (self.last_id, self.run) = (run_id, run_id);
     }
 
     /// Gives up the shipments of an earlier term.
     pub(super) fn reset(&mut self) {
-        *self = Self { last_id: self.last_id, ..Self::new() };
+        *self = Self { last_id: self.last_id, run: self.run, ..Self::new() };
     }
 
     /// Returns whether to pull now.
@@ -50,7 +52,7 @@ impl<A: Clone> Link<A> {
 
     pub(super) fn pull(&mut self, position: Position, now: Duration) -> Pull {
         (self.is_pulling, self.was_nudged) = (true, self.was_nudged && !self.incoming.is_empty());
-        Pull { position, received: self.received, asked_at: now }
+        Pull { position, received: self.received, run: self.run, asked_at: now }
     }
 
     pub(super) fn on_pull(
@@ -62,16 +64,19 @@ impl<A: Clone> Link<A> {
             (Some((id, count)), Some(first)) if id == first.id => count,
             _ => 0,
         };
-        if let Some(part) = self.outgoing.get(wanted) {
+        if let Some(part) = self.outgoing.get(wanted).filter(|part| part.run == pull.run) {
             return Some(part.clone());
         }
-        self.outgoing = self.split(ship(&pull.position)?, pull.asked_at);
+        self.outgoing = self.split(ship(&pull.position)?, pull);
         if self.outgoing.len() == 1 { self.outgoing.pop() } else { self.outgoing.first().cloned() }
     }
 
     /// Returns the shipment that `part` completes, and whether to pull again.
     pub(super) fn on_part(&mut self, part: Part<A>) -> (Option<Shipment<A>>, bool) {
-        let Part { id, index, is_last, mut shipment, .. } = part;
+        let Part { id, index, is_last, run, mut shipment, .. } = part;
+        if run != self.run {
+            return (None, false);
+        }
         if index == 0 && is_last {
             self.is_pulling = false;
             return (Some(shipment), self.was_nudged);
@@ -91,7 +96,7 @@ impl<A: Clone> Link<A> {
     fn split(
         &mut self,
         Shipment { from, to, items }: Shipment<A>,
-        asked_at: Duration,
+        &Pull { run, asked_at, .. }: &Pull,
     ) -> Vec<Part<A>> {
         self.last_id = self.last_id.wrapping_add(1);
         let (mut rest, mut parts) = (items.into_iter(), Vec::new());
@@ -106,6 +111,7 @@ impl<A: Clone> Link<A> {
                 id: self.last_id,
                 index: parts.len(),
                 is_last: rest.len() == 0,
+                run,
                 asked_at,
                 shipment,
             });

@@ -19,7 +19,7 @@ use core::time::Duration;
 use protocol_core::NodeId;
 
 use super::shipment::{Item, Position, Shipment, Term};
-use super::{Misfit, ZoneCopy, new_branch};
+use super::{Misfit, ZoneCopy};
 use crate::service::outlet::Outlet;
 use crate::service::{Address, Error, Event, Rejection, Zone};
 use crate::{Authority, Commit, Revision, Update};
@@ -142,17 +142,17 @@ impl Log {
         shipment: Shipment<A>,
         asked_at: Duration,
         out: &mut Outlet<'_, A>,
-    ) {
+    ) -> Result<(), Misfit> {
         let before = copy.directory.revision();
         if from != self.term.primary || shipment.from != Position::Log(self.term, before) {
-            return;
+            return Ok(());
         }
         let outcome = install(copy, &shipment);
         if outcome.is_ok() {
             self.fresh_at = self.fresh_at.max(Some(asked_at.min(out.now.monotonic)));
         }
         if copy.directory.revision() == before {
-            return;
+            return outcome;
         }
         if let Some(Item::Entry(_)) = shipment.items.first() {
             out.emit(Event::Reloaded { zone: copy.zone.top.clone(), discarded: before });
@@ -162,6 +162,7 @@ impl Log {
             &copy.zone.top,
             if outcome.is_ok() { shipment } else { self.snapshot(copy, before) },
         );
+        outcome
     }
 
     pub(super) fn recover<A: Address>(
@@ -178,7 +179,7 @@ impl Log {
 
     fn follow<A: Address>(&mut self, copy: &mut ZoneCopy<A>, term: Term, out: &mut Outlet<'_, A>) {
         (self.term, self.fresh_at) = (term, None);
-        copy.directory.set_branch(new_branch(out));
+        copy.directory.set_branch(copy.new_branch(out));
         let (zone, revision) = (&copy.zone.top, copy.directory.revision());
         out.persist(zone, self.shipment(revision, revision, []));
         out.emit(Event::NewPrimary {

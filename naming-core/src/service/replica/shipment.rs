@@ -41,7 +41,8 @@ pub(in crate::service) struct Pull {
     pub(super) position: Position,
     /// The last shipment of several parts, and how many of them have arrived.
     pub(super) received: Option<(u64, usize)>,
-    /// By the asker's monotonic clock.
+    /// The asker's run, and the time by the monotonic clock of that run.
+    pub(super) run: u64,
     pub(super) asked_at: Duration,
 }
 
@@ -53,6 +54,7 @@ pub(in crate::service) struct Part<A> {
     pub(super) index: usize,
     pub(super) is_last: bool,
     /// From the pull that the shipment answers.
+    pub(super) run: u64,
     pub(super) asked_at: Duration,
     pub(super) shipment: Shipment<A>,
 }

@@ -125,8 +125,8 @@ impl Registers {
         from: NodeId,
         shipment: Shipment<A>,
         out: &mut Outlet<'_, A>,
-    ) {
-        let Ok(theirs) = self.check(copy, &shipment).cloned() else { return };
+    ) -> Result<(), Misfit> {
+        let theirs = self.check(copy, &shipment)?.clone();
         if !self.seen.covers_all(&theirs) {
             if theirs
                 .stamps()
@@ -134,7 +134,8 @@ impl Registers {
                 .max()
                 .is_some_and(|latest| self.clock.observe_at(latest, out.now.wall).is_err())
             {
-                return out.emit(Event::ClockAhead { zone: copy.zone.top.clone(), peer: from });
+                out.emit(Event::ClockAhead { zone: copy.zone.top.clone(), peer: from });
+                return Err(Misfit);
             }
             for conflict in self.merge(copy, &shipment.items, &theirs, out.now.wall) {
                 out.emit(Event::Conflict(conflict));
@@ -142,6 +143,7 @@ impl Registers {
             out.persist(&copy.zone.top, shipment);
         }
         self.reports.entry(from).or_default().add_all(&theirs);
+        Ok(())
     }
 
     pub(super) fn recover<A: Address>(

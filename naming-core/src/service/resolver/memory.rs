@@ -5,6 +5,7 @@ use core::time::Duration;
 
 use protocol_core::NodeId;
 
+use super::task::Task;
 use crate::service::cache::Cache;
 use crate::service::message::Referral;
 use crate::service::outlet::Outlet;
@@ -28,6 +29,7 @@ pub(super) struct Memory<A> {
     /// Like `holders`, with only the server that took this node's last update, while others may lack it.
     writers: Cache<Key, (Name, Vec<NodeId>)>,
     delays: Cache<NodeId, Duration>,
+    updates: u64,
 }
 
 impl<A: Address> Memory<A> {
@@ -40,6 +42,7 @@ impl<A: Address> Memory<A> {
             holders: Cache::new(size(Caching::Server)),
             writers: Cache::new(config.max_pending),
             delays: Cache::new(MAX_SERVERS_TIMED),
+            updates: 0,
         }
     }
 
@@ -62,28 +65,35 @@ impl<A: Address> Memory<A> {
         }
     }
 
+    /// How many of this node's updates have ended.
+    pub(super) fn updates(&self) -> u64 {
+        self.updates
+    }
+
     /// Caches what a name resolved to, or forgets what an update may have changed.
-    pub(super) fn learn_answer(
+    pub(super) fn learn_outcome(
         &mut self,
-        request: &Request<A>,
-        credential: &Credential,
+        task: &Task<A>,
         result: &Result<Answer<A>, Error>,
-        until: Duration,
         out: &Outlet<'_, A>,
     ) {
         let (config, now) = (out.config, out.now.monotonic);
-        match request {
-            Request::Resolve(name) | Request::BadAddress(name, _) => {
-                let until = until.min(now.saturating_add(config.lifetime_of(result)));
+        match (&task.asked, &task.request) {
+            // An answer that was on its way during an update may be from before it.
+            (Request::Resolve(name) | Request::BadAddress(name, _), _)
+                if task.updates_before == self.updates =>
+            {
+                let until = task.valid_until.min(now.saturating_add(config.lifetime_of(result)));
                 if until > now
                     && !result.as_ref().is_ok_and(|answer| answer.weight() > MAX_CACHED_WEIGHT)
                 {
-                    self.answers.insert(key(credential, name, config), result.clone(), until);
+                    self.answers.insert(key(&task.credential, name, config), result.clone(), until);
                 }
             }
-            Request::Update(update) => {
-                for name in update.names() {
-                    let top = key(credential, name, config);
+            (Request::Update(asked), Request::Update(rewritten)) => {
+                self.updates += 1;
+                for name in asked.names().chain(rewritten.names()) {
+                    let top = key(&task.credential, name, config);
                     let is_below =
                         |key: &Key| key.0 == top.0 && key.1.is_within(&top.1, CaseRule::Sensitive);
                     self.answers.remove_run(&top, is_below);

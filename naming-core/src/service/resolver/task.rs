@@ -30,6 +30,8 @@ pub(super) struct Task<A> {
     pub(super) valid_until: Duration,
     /// When the first of the cached referrals that were used ends.
     pub(super) trusted_until: Duration,
+    /// How many of this node's updates had ended when the task began.
+    pub(super) updates_before: u64,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -94,6 +96,7 @@ impl<A: Address> Task<A> {
             deadline: out.now.monotonic.saturating_add(out.config.timeout),
             valid_until: Duration::MAX,
             trusted_until: Duration::MAX,
+            updates_before: 0,
         }
     }
 
@@ -103,6 +106,21 @@ impl<A: Address> Task<A> {
         self.trusted_until = Duration::MAX;
         self.steps = 0;
         self.path.clear();
+    }
+
+    /// Leaves a watch with no leg until its next timeout.
+    pub(super) fn pause(&mut self, out: &mut Outlet<'_, A>) {
+        self.restart(out.config.timeout.saturating_add(out.config.retry_after), out);
+        self.leg = Leg::default();
+        out.set_timer(Alarm::Retry(self.id.task), out.config.retry_after);
+    }
+
+    /// A server that asks again iterates. Otherwise each retry would start a chain of servers, each
+    /// of which retries too.
+    pub(super) fn stop_recursing(&mut self) {
+        if let (Origin::Asker(..), Some(Mode::Recurse)) = (self.origin, self.leg.mode) {
+            (self.navigation, self.leg.mode) = (Navigation::Iterative, Some(Mode::Refer));
+        }
     }
 
     pub(super) fn unicast_mode(&self) -> Mode {
@@ -198,6 +216,10 @@ impl Leg {
 
     pub(super) fn is_last_asked(&self, server: NodeId) -> bool {
         self.only_one_asked() == Some(server)
+    }
+
+    pub(super) fn is_awaiting(&self, server: NodeId) -> bool {
+        self.asks_all || self.is_last_asked(server)
     }
 
     /// When `server` was asked, if the time since then measures its distance.

@@ -77,7 +77,7 @@ impl Registers {
         for (key, Contest { newest, claims }) in contests {
             let kept = self.settle(&key, newest, &copy.zone.top);
             for (stamp, lost) in
-                claims.into_iter().filter(|(_, claim)| !is_same(claim.as_ref(), kept.as_ref()))
+                claims.into_iter().filter(|(_, claim)| is_lost(claim.as_ref(), kept.as_ref()))
             {
                 let name =
                     lost.as_ref().or(kept.as_ref()).map_or(&key, |record| &record.name).clone();
@@ -194,6 +194,13 @@ fn claim<A>(register: &Register, record: Option<Record<A>>) -> Option<(Stamp, Op
         .newest()
         .filter(|_| register.stands && (record.is_some() || register.is_removal()))?;
     Some((stamp, record))
+}
+
+/// A write is not lost if the name has the same, for at least as long.
+fn is_lost<A: PartialEq>(claim: Option<&Record<A>>, kept: Option<&Record<A>>) -> bool {
+    let end =
+        |record: Option<&Record<A>>| record.and_then(|it| it.expires).unwrap_or(Duration::MAX);
+    !is_same(claim, kept) || end(kept) < end(claim)
 }
 
 /// Apart from spelling, lease and version.
