@@ -62,7 +62,14 @@ impl<A: Address> Resolver<A> {
         credential: Credential,
         out: &mut Outlet<'_, A>,
     ) -> Result<(), Rejection> {
-        let task = self.admit(id, request, credential, out)?;
+        let mut task = self.admit(id, request, credential, out)?;
+        // A server consults its cache only when it looks up on an agent's behalf.
+        if let Request::Resolve(name) | Request::BadAddress(name, _) = &task.request
+            && task.unicast_mode() != Mode::Refer
+            && self.memory.has_written(name, &task.credential, out)
+        {
+            task.navigation = Navigation::Iterative;
+        }
         self.begin(task, None, out);
         Ok(())
     }
@@ -253,31 +260,29 @@ impl<A: Address> Resolver<A> {
             return self.fail(task, Error::TooManySteps, out);
         }
         let (config, home) = (out.config, task.request.home());
+        let referred = referral.as_ref().and_then(|it| it.zone.as_ref());
+        let holder = self.memory.holder(&home, referred, &task, out);
         let referral = referral.filter(|_| task.navigation != Navigation::Multicast);
-        let known_depth = referral.as_ref().and_then(|it| it.zone.as_ref()).map(Name::depth);
         let mode = Some(task.unicast_mode());
-        let mut leg =
-            match (self.memory.holder(&home, known_depth, &task.credential, out), referral) {
-                (Some((zone, servers, until)), referral) => {
-                    Leg::new(mode, Some(zone), servers).guessed(until, referral)
-                }
-                (None, Some(Referral { servers, .. })) if servers.is_empty() => {
-                    return self.fail(task, Error::NoServer(home), out);
-                }
-                (None, Some(Referral { zone, servers, .. })) => Leg::new(mode, zone, servers),
-                (None, None) if task.navigation == Navigation::Multicast => {
-                    Leg::new(Some(Mode::KeepQuiet), None, config.broadcast.clone())
-                }
-                (None, None) if !config.servers.is_empty() => {
-                    Leg::new(mode, None, config.servers.clone())
-                }
-                (None, None) => match self.discovered {
-                    Some(server) => {
-                        Leg::new(mode, None, [server].into()).guessed(Duration::MAX, None)
-                    }
-                    None => Leg::new(None, None, config.broadcast.clone()),
-                },
-            };
+        let mut leg = match (holder, referral) {
+            (Some((zone, servers, until)), referral) => {
+                Leg::new(mode, Some(zone), servers).guessed(until, referral)
+            }
+            (None, Some(Referral { servers, .. })) if servers.is_empty() => {
+                return self.fail(task, Error::NoServer(home), out);
+            }
+            (None, Some(Referral { zone, servers, .. })) => Leg::new(mode, zone, servers),
+            (None, None) if task.navigation == Navigation::Multicast => {
+                Leg::new(Some(Mode::KeepQuiet), None, config.broadcast.clone())
+            }
+            (None, None) if !config.servers.is_empty() => {
+                Leg::new(mode, None, config.servers.clone())
+            }
+            (None, None) => match self.discovered {
+                Some(server) => Leg::new(mode, None, [server].into()).guessed(Duration::MAX, None),
+                None => Leg::new(None, None, config.broadcast.clone()),
+            },
+        };
         self.memory.sort_by_nearness(&mut leg.servers, out.now.monotonic);
         Some(task.take(leg, out))
     }

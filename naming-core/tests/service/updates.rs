@@ -4,7 +4,7 @@ use naming_core::service::{Caching, Command, Error, Event, Navigation, Replicas,
 use naming_core::{Error as Refusal, Update};
 use protocol_sim::Fault;
 
-use crate::hierarchy::{AGENT, EU, OTHER_AGENT, US, ZRH, plan, plans, start};
+use crate::hierarchy::{AGENT, EU, OTHER_AGENT, ROOT, US, ZRH, plan, plans, start};
 use crate::world::{Plan, ms, name, not_found, secs, zone};
 
 #[test]
@@ -32,6 +32,49 @@ fn an_agent_reads_its_own_update_before_the_other_servers_have_it() {
                 world.try_update(AGENT, Update::new().rebind(written, address)).unwrap();
                 assert_eq!(world.resolve(AGENT, read), Ok(address));
             }
+        }
+    }
+}
+
+#[test]
+fn an_agent_reads_its_own_update_through_an_alias_in_the_zone_above() {
+    for navigation in [Navigation::Iterative, Navigation::Multicast] {
+        let plan = plan(navigation, Caching::None);
+        let mut world = start(plan.links(|it| it.write_delay(ms(50)).distance(EU[0], ms(20))));
+        world.update(ROOT[0], Update::new().bind_alias("/post", "/eu/mail"));
+        for address in 0..4 {
+            world.try_update(AGENT, Update::new().rebind("/eu/mail", address)).unwrap();
+            assert_eq!(world.resolve(AGENT, "/post"), Ok(address), "{navigation}");
+        }
+    }
+}
+
+#[test]
+fn no_server_answers_an_agent_from_before_its_own_update() {
+    for plan in plans() {
+        let mut world = start(plan.configure(|_, config| config.servers.truncate(1)));
+        assert_eq!(world.resolve(AGENT, "/us/web"), Ok(443));
+        assert_eq!(world.resolve(AGENT, "/us/new/db"), not_found("/us/new"));
+        let update = Update::new().rebind("/us/web", 444).unwrap().create_context_all("/us/new");
+        world.update(AGENT, update.unwrap().bind("/us/new/db", 1));
+        for _ in 0..12 {
+            world.wait(secs(3));
+            let answers = ["/us/web", "/us/new/db"].map(|text| world.resolve(AGENT, text));
+            assert_eq!(answers, [Ok(444), Ok(1)]);
+        }
+    }
+}
+
+#[test]
+fn after_an_update_in_one_zone_every_other_is_still_reached() {
+    let names = ["/time", "/eu/mail", "/eu/zrh/db", "/us/web"];
+    for written in names {
+        for plan in plans() {
+            let mut world = start(plan);
+            world.update(AGENT, Update::new().set_attribute(written, "seen", "yes"));
+            let answers = names.map(|text| world.resolve(AGENT, text));
+            assert_eq!(answers, [123, 25, 5432, 443].map(Ok), "after {written}");
+            world.update(AGENT, Update::new().bind("/eu/zrh/new", 1));
         }
     }
 }

@@ -1,6 +1,7 @@
 //! What a node remembers from its look-ups: answers, who holds which zone, and who is near.
 
 use alloc::vec::Vec;
+use core::iter::successors;
 use core::time::Duration;
 
 use protocol_core::NodeId;
@@ -9,7 +10,7 @@ use super::task::Task;
 use crate::service::cache::Cache;
 use crate::service::message::Referral;
 use crate::service::outlet::Outlet;
-use crate::service::{Address, Answer, Caching, Config, Credential, Error, Request};
+use crate::service::{Address, Answer, Caching, Config, Credential, Error, Navigation, Request};
 use crate::{CaseRule, Name};
 
 /// A heavier answer is not cached, so that the number of entries also bounds their memory.
@@ -28,6 +29,8 @@ pub(super) struct Memory<A> {
     holders: Cache<Key, (Name, Vec<NodeId>)>,
     /// Like `holders`, with only the server that took this node's last update, while others may lack it.
     writers: Cache<Key, (Name, Vec<NodeId>)>,
+    /// The names that this node has updated, while a server may still have cached what was before.
+    written: Cache<Key, ()>,
     delays: Cache<NodeId, Duration>,
     updates: u64,
 }
@@ -41,6 +44,7 @@ impl<A: Address> Memory<A> {
             answers: Cache::new(size(Caching::Address)),
             holders: Cache::new(size(Caching::Server)),
             writers: Cache::new(config.max_pending),
+            written: Cache::new(config.max_pending),
             delays: Cache::new(MAX_SERVERS_TIMED),
             updates: 0,
         }
@@ -97,25 +101,42 @@ impl<A: Address> Memory<A> {
                     let is_below =
                         |key: &Key| key.0 == top.0 && key.1.is_within(&top.1, CaseRule::Sensitive);
                     self.answers.remove_run(&top, is_below);
+                    self.written.insert(top, (), now.saturating_add(config.lifetime));
                 }
             }
             _ => {}
         }
     }
 
-    /// The deepest cached zone around `name`, if it is deeper than `known_depth`: its top, its
-    /// servers, and when the entry ends.
+    /// Whether a server's cache may hold an answer for `name` from before this node's own update.
+    pub(super) fn has_written(
+        &mut self,
+        name: &Name,
+        credential: &Credential,
+        out: &Outlet<'_, A>,
+    ) -> bool {
+        successors(Some(name.key(out.config.case)), Name::parent)
+            .any(|top| self.written.get(&(credential.clone(), top), out.now.monotonic).is_some())
+    }
+
+    /// The deepest cached zone around `name`: its top, its servers, and when the entry ends.
+    ///
+    /// A zone above the one that the task was `referred` to would only refer it again. For that zone
+    /// itself the referral is newer than the cache, but a multicast does not follow referrals.
     pub(super) fn holder(
         &mut self,
         name: &Name,
-        known_depth: Option<usize>,
-        credential: &Credential,
+        referred: Option<&Name>,
+        task: &Task<A>,
         out: &Outlet<'_, A>,
     ) -> Option<(Name, Vec<NodeId>, Duration)> {
-        let mut key = key(credential, name, out.config);
-        while Some(key.1.depth()) > known_depth {
-            let now = out.now.monotonic;
-            let known = self.writers.get(&key, now).or_else(|| self.holders.get(&key, now));
+        let (referred, now) = (referred.map(Name::depth), out.now.monotonic);
+        let mut key = key(&task.credential, name, out.config);
+        while Some(key.1.depth()) >= referred {
+            let is_news =
+                Some(key.1.depth()) > referred || task.navigation == Navigation::Multicast;
+            let known = self.writers.get(&key, now);
+            let known = known.or_else(|| self.holders.get(&key, now).filter(|_| is_news));
             if let Some(((zone, servers), until)) = known {
                 return Some((zone.clone(), servers.clone(), until));
             }
