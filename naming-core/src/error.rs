@@ -114,7 +114,7 @@ pub enum Error {
     #[error("the owner or group of `{at}` is longer than {MAX_LABEL_BYTES} bytes")]
     InvalidProtection { at: Name },
     /// Contexts and delegations take no leases.
-    #[error("`{at}` holds other names, so it cannot be leased")]
+    #[error("`{at}` is a context or a delegation, so it cannot be leased")]
     CannotBeLeased { at: Name },
     /// An update passes [`MAX_CONTEXT_MOVES`].
     #[error(

@@ -35,11 +35,12 @@ use crate::limits::MAX_FILTER_DEPTH;
 /// # Matching
 ///
 /// There is no schema. A condition holds if any value of the attribute meets it, and so fails
-/// where the attribute is not set.
+/// where the attribute is not set. Keys follow the namespace's [`CaseRule`](crate::CaseRule), so by
+/// default their letter case matters.
 ///
 /// | Text | A value meets it if it |
 /// | --- | --- |
-/// | `(k=v)`, `(k~=v)` | equals `v`, apart from letter case, the encoding of accents, and spaces at its ends or in a row |
+/// | `(k=v)`, `(k~=v)`, `(k:=v)`, `(k:caseIgnoreMatch:=v)` | equals `v`, apart from letter case, the encoding of accents, and spaces at its ends or in a row |
 /// | `(k=*)` | exists |
 /// | `(k=a*b*c)` | has these parts in this order, compared in the same way |
 /// | `(k>=v)`, `(k<=v)` | where `v` is a decimal number such as `-12.5`, is one too and compares so; otherwise, compares so as text |
@@ -48,8 +49,8 @@ use crate::limits::MAX_FILTER_DEPTH;
 /// | `(k:integerMatch:=v)` | is the same number |
 ///
 /// Values that are not UTF-8 are compared byte for byte. `(&)` is true and `(|)` false. The
-/// parser also takes spaces between conditions, and one condition without parentheses. It refuses
-/// other matching rules, a rule with no key, and `:dn`.
+/// parser also takes spaces between conditions, one condition without parentheses, and a rule's
+/// object id. It refuses other matching rules, a rule with no key, and `:dn`.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Filter {
     node: Node,

@@ -159,7 +159,11 @@ impl<A> Update<A> {
     }
 
     /// Starts or renews a lease: the entry vanishes `length` after this update, unless it is leased
-    /// again by then. To renew only what is still yours, [`expect`](Self::expect) its version.
+    /// again by then. To renew only what is still yours, [`expect`](Self::expect) its version,
+    /// which a renewal leaves as it is.
+    ///
+    /// A [`Directory`](crate::Directory) has no clock: the entry stays until an update succeeds at
+    /// or after that time. Apply an empty one at its [`next_expiry`](crate::Directory::next_expiry).
     pub fn lease(self, name: impl ToName, length: Duration) -> Result<Self, Error> {
         self.then(name, Action::Lease(length))
     }

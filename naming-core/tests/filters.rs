@@ -100,7 +100,17 @@ fn a_filter_may_be_typed_loosely() {
     for text in [" ( & (a=1)\r\n\t( ! ( b c =2) ) )\n", "&(a=1)(!(b c=2))"] {
         assert_eq!(text.parse(), Ok(clean.clone()), "{text:?}");
     }
-    assert_eq!("a=1".parse(), Ok(Filter::equals("a", "1")));
+    assert_eq!("a=R&D".parse(), Ok(Filter::equals("a", "R&D")));
+    assert_eq!("!(a=x && y)".parse(), Ok(!Filter::equals("a", "x && y")));
+}
+
+#[test]
+fn a_search_refuses_a_built_filter_whose_key_no_attribute_can_have() {
+    for key in [String::new(), "k".repeat(256)] {
+        let search = Search::new(!(Filter::present("a") | Filter::present(&key)));
+        let refusal = Namespace::<u8>::new().search("/", &search).unwrap_err();
+        assert_eq!(refusal, Error::InvalidFilter(FilterError::ExpectedKey { offset: 10 }));
+    }
 }
 
 #[test]
@@ -112,8 +122,11 @@ fn an_error_gives_the_position() {
         ("(&(a=1)b=2)", ExpectedOpening { offset: 7 }),
         ("(!(a=1)(b=2))", ExpectedClosing { offset: 7 }),
         ("(=1)", ExpectedKey { offset: 1 }),
-        ("(é>1)", ExpectedOperator { offset: 3 }),
-        ("(a!=1)", ExpectedOperator { offset: 2 }),
+        ("(é>1)", UnsupportedOperator { offset: 3 }),
+        ("(a!=1)", UnsupportedOperator { offset: 2 }),
+        ("a=1 && b=2", InfixOperator { offset: 4 }),
+        (" a=1||b=2", InfixOperator { offset: 4 }),
+        ("a=1)", UnmatchedClosing { offset: 3 }),
         ("(a)", ExpectedOperator { offset: 2 }),
         (r"(a=x\2)", BadEscape { offset: 4 }),
         (r"(a=C:\Users)", BadEscape { offset: 5 }),

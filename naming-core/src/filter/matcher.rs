@@ -50,10 +50,18 @@ impl Filter {
     }
 
     pub(crate) fn matcher(&self, case: CaseRule) -> Result<Matcher, FilterError> {
-        if self.depth > MAX_FILTER_DEPTH {
+        if self.depth > MAX_FILTER_DEPTH || self.has_bad_key() {
             self.check()?;
         }
         Ok(Matcher::new(self, case))
+    }
+
+    fn has_bad_key(&self) -> bool {
+        match &self.node {
+            Node::All(filters) | Node::Any(filters) => filters.iter().any(Self::has_bad_key),
+            Node::Not(filter) => filter.has_bad_key(),
+            Node::Test(key, _) => unicode::label(key, 0).is_err(),
+        }
     }
 }
 

@@ -35,8 +35,23 @@ pub enum FilterError {
     /// The key is not followed by a comparison.
     #[error("expected `=`, `>=`, `<=`, `~=` or `:=` at byte {offset} of the filter")]
     ExpectedOperator { offset: usize },
+    /// The comparison is `<`, `>` or `!=`, which RFC 4515 does not have.
+    #[error(
+        "filters have no `<`, `>` or `!=`, as at byte {offset}: use `<=` or `>=`, or negate with \
+         `(!(key=value))`"
+    )]
+    UnsupportedOperator { offset: usize },
+    /// Text without parentheses holds `&&` or `||`, and so is hardly meant as one condition.
+    #[error(
+        "`&&` or `||` at byte {offset} of the filter: join conditions as in `(&(a=1)(b=2))`, or put \
+         a single one in parentheses"
+    )]
+    InfixOperator { offset: usize },
     /// A backslash does not start an escape.
-    #[error(r"bad escape at byte {offset} of the filter: expected two hex digits, as in `\2a`")]
+    #[error(
+        "bad escape at byte {offset} of the filter: expected two hex digits, as in `\\5c` for a \
+         backslash"
+    )]
     BadEscape { offset: usize },
     /// A value holds `(` or NUL, or `*` where it is no wildcard.
     #[error(r"the character at byte {offset} of the filter must be written `\{byte:02x}`")]
@@ -48,9 +63,12 @@ pub enum FilterError {
     /// An extensible match has `:dn`, or names a rule that is not supported.
     #[error(
         "unsupported matching rule at byte {offset} of the filter: expected caseIgnoreMatch, \
-         caseExactMatch, integerMatch or octetStringMatch"
+         caseExactMatch, integerMatch or octetStringMatch; write `\\3a` for a colon in a key"
     )]
     UnsupportedRule { offset: usize },
+    /// A `)` has no `(` to match.
+    #[error(r"the `)` at byte {offset} of the filter closes nothing; in a value, write `\29`")]
+    UnmatchedClosing { offset: usize },
     /// Text follows the filter.
     #[error("the filter ends before byte {offset}; join conditions with `(&…)` or `(|…)`")]
     TrailingText { offset: usize },
@@ -68,9 +86,10 @@ pub(super) fn filter(text: &str) -> Result<Filter, FilterError> {
     }
     let mut parser = Parser { text: text.as_bytes(), offset: 0 };
     parser.skip_spaces();
-    let filter = if parser.peek() == Some(b'(') { parser.filter(1)? } else { parser.content(1)? };
+    let filter = if parser.peek() == Some(b'(') { parser.filter(1)? } else { parser.bare()? };
     match parser.peek() {
         None => Ok(filter),
+        Some(b')') => Err(FilterError::UnmatchedClosing { offset: parser.offset }),
         Some(_) => Err(FilterError::TrailingText { offset: parser.offset }),
     }
 }
@@ -97,6 +116,15 @@ impl Parser<'_> {
         }
         self.skip_spaces();
         Ok(filter)
+    }
+
+    /// A whole filter without its outer parentheses.
+    fn bare(&mut self) -> Result<Filter, FilterError> {
+        let outside = self.text.split(|&byte| byte == b'(').next().unwrap_or_default();
+        match outside.windows(2).position(|pair| matches!(pair, b"&&" | b"||")) {
+            Some(offset) => Err(FilterError::InfixOperator { offset }),
+            None => self.content(1),
+        }
     }
 
     fn content(&mut self, depth: usize) -> Result<Filter, FilterError> {
@@ -154,6 +182,8 @@ impl Parser<'_> {
             Ok(Comparison::Equal)
         } else if self.take(b":") {
             self.rule()
+        } else if let [b'<' | b'>', ..] | [b'!', b'=', ..] = self.text[self.offset..] {
+            Err(FilterError::UnsupportedOperator { offset: self.offset })
         } else {
             Err(FilterError::ExpectedOperator { offset: self.offset })
         }

@@ -18,6 +18,29 @@ pub struct Credential(Box<[u8]>);
 ///
 /// One credential must always prove the same caller, or none. Caches and watches rely on that: to
 /// change someone's groups or capabilities, stop admitting the old credential.
+///
+/// ```
+/// use core::time::Duration;
+/// use naming_core::service::{Command, Config, Credential, Node, Request, Zone};
+/// use naming_core::{Authority, Rights};
+/// use protocol_core::NodeId;
+///
+/// // A real guard would verify a signature.
+/// fn admit(credential: &Credential, _now: Duration) -> Option<Box<dyn Authority>> {
+///     match credential.as_bytes() {
+///         b"" => Some(Box::new(Rights::READ)),
+///         b"the operator's token" => Some(Box::new(Rights::all())),
+///         _ => None,
+///     }
+/// }
+///
+/// let zone = Zone::new("/", [NodeId(0)])?;
+/// let server = Node::<u16>::server(NodeId(0), Config::default(), [zone], &[])?.with_guard(admit);
+///
+/// let token = Credential::new("the operator's token");
+/// let command = Command::<u16>::ask(1, Request::resolve("/db")?).with_credential(token);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 pub trait Guard: Send {
     /// The caller that `credential` proves at the wall time `now`, if it proves one.
     fn admit(&self, credential: &Credential, now: Duration) -> Option<Box<dyn Authority>>;
