@@ -100,6 +100,7 @@ fn a_filter_may_be_typed_loosely() {
     for text in [" ( & (a=1)\r\n\t( ! ( b c =2) ) )\n", "&(a=1)(!(b c=2))"] {
         assert_eq!(text.parse(), Ok(clean.clone()), "{text:?}");
     }
+    assert_eq!("a=1".parse(), Ok(Filter::equals("a", "1")));
     assert_eq!("a=R&D".parse(), Ok(Filter::equals("a", "R&D")));
     assert_eq!("!(a=x && y)".parse(), Ok(!Filter::equals("a", "x && y")));
 }

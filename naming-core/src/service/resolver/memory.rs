@@ -115,8 +115,8 @@ impl<A: Address> Memory<A> {
         credential: &Credential,
         out: &Outlet<'_, A>,
     ) -> bool {
-        successors(Some(name.key(out.config.case)), Name::parent)
-            .any(|top| self.written.get(&(credential.clone(), top), out.now.monotonic).is_some())
+        keys_around(credential, name, out.config)
+            .any(|key| self.written.get(&key, out.now.monotonic).is_some())
     }
 
     /// The deepest cached zone around `name`: its top, its servers, and when the entry ends.
@@ -131,18 +131,17 @@ impl<A: Address> Memory<A> {
         out: &Outlet<'_, A>,
     ) -> Option<(Name, Vec<NodeId>, Duration)> {
         let (referred, now) = (referred.map(Name::depth), out.now.monotonic);
-        let mut key = key(&task.credential, name, out.config);
-        while Some(key.1.depth()) >= referred {
-            let is_news =
-                Some(key.1.depth()) > referred || task.navigation == Navigation::Multicast;
-            let known = self.writers.get(&key, now);
-            let known = known.or_else(|| self.holders.get(&key, now).filter(|_| is_news));
-            if let Some(((zone, servers), until)) = known {
-                return Some((zone.clone(), servers.clone(), until));
-            }
-            key.1 = key.1.parent()?;
-        }
-        None
+        keys_around(&task.credential, name, out.config)
+            .take_while(|key| Some(key.1.depth()) >= referred)
+            .find_map(|key| {
+                let is_news =
+                    Some(key.1.depth()) > referred || task.navigation == Navigation::Multicast;
+                let ((zone, servers), until) = match self.writers.get(&key, now) {
+                    None if is_news => self.holders.get(&key, now)?,
+                    writer => writer?,
+                };
+                Some((zone.clone(), servers.clone(), until))
+            })
     }
 
     pub(super) fn learn_holder(
@@ -201,4 +200,9 @@ impl<A: Address> Memory<A> {
 
 fn key(credential: &Credential, name: &Name, config: &Config) -> Key {
     (credential.clone(), name.key(config.case))
+}
+
+/// The keys of `name` and of each context above it, the deepest first.
+fn keys_around(credential: &Credential, name: &Name, config: &Config) -> impl Iterator<Item = Key> {
+    successors(Some(name.key(config.case)), Name::parent).map(|name| (credential.clone(), name))
 }
