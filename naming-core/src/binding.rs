@@ -1,5 +1,6 @@
 //! What a name can be bound to.
 
+use alloc::string::String;
 use alloc::vec::Vec;
 
 use crate::limits::MAX_ADDRESSES;
@@ -19,8 +20,24 @@ pub enum Binding<A> {
     Alias(Name),
     /// A name of a lower level, whose addresses this entry shares.
     Reference(Name),
-    /// The node ids of the servers that hold this name and those below it.
-    Delegation(Vec<u64>),
+    /// The servers that hold this name and those below it.
+    Delegation(Vec<Delegate>),
+}
+
+/// A server to which a name is delegated.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub struct Delegate {
+    /// Its node id.
+    pub id: u64,
+    /// Where it listens. It can be empty if the driver knows every node.
+    pub address: String,
+}
+
+impl From<u64> for Delegate {
+    fn from(id: u64) -> Self {
+        Self { id, address: String::new() }
+    }
 }
 
 impl<A> Binding<A> {

@@ -83,6 +83,24 @@ impl<A: Clone + PartialEq> Directory<A> {
         Ok(Self::at(top.to_name()?.into_owned().into_absolute(), case))
     }
 
+    /// Fills a new directory with the [`records`](Self::records) that another had at `revision`.
+    ///
+    /// # Errors
+    ///
+    /// If a record breaks a rule, or comes before its context.
+    pub fn restore(
+        mut self,
+        revision: Revision,
+        records: impl IntoIterator<Item = Record<A>>,
+    ) -> Result<Self, Error> {
+        for record in records {
+            self.store(record)?;
+        }
+        self.revision = revision;
+        self.history.clear();
+        Ok(self)
+    }
+
     /// The context that the directory holds.
     pub fn top(&self) -> &Name {
         &self.top
@@ -223,20 +241,6 @@ impl<A: Clone + PartialEq> Directory<A> {
 
     pub(crate) fn next_revision(&self) -> Revision {
         Revision { number: self.revision.number.saturating_add(1), branch: self.branch }
-    }
-
-    /// Fills an empty directory. A context must come before what it holds.
-    #[cfg(any(feature = "serde", feature = "service"))]
-    pub(crate) fn restore(
-        mut self,
-        revision: Revision,
-        records: impl IntoIterator<Item = Record<A>>,
-    ) -> Result<Self, Error> {
-        for record in records {
-            self.store(record)?;
-        }
-        self.revision = revision;
-        Ok(self)
     }
 
     fn at(top: Name, case: CaseRule) -> Self {

@@ -27,7 +27,7 @@ mod update;
 mod weight;
 
 pub use attributes::Attribute;
-pub use binding::Binding;
+pub use binding::{Binding, Delegate};
 pub use directory::{Changes, Directory, View};
 pub use entry::{Children, Descendants, Entry, EntryKind};
 pub use error::{Error, NameError};

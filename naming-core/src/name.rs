@@ -109,6 +109,17 @@ impl Name {
             && self.labels().zip(top.labels()).all(same)
     }
 
+    /// Bytes that are equal for the names of one entry under `case`, and that sort as entries are
+    /// listed. Use them as the key of an entry in a store.
+    pub fn sort_key(&self, case: CaseRule) -> Vec<u8> {
+        let mut key = Vec::with_capacity(self.bytes());
+        for label in self.labels() {
+            // UTF-8 has no byte 0xff, so this frees zero to end the label.
+            key.extend(case.key(label).bytes().map(|byte| byte + 1).chain([0]));
+        }
+        key
+    }
+
     /// The absolute name by which this one is compared and ordered. It may pass the limits.
     pub(crate) fn key(&self, case: CaseRule) -> Self {
         Self::of_entry(self.labels().map(|label| case.key(label).into()).collect())

@@ -42,6 +42,12 @@ pub trait Authority {
     fn ignores_protection(&self) -> bool {
         false
     }
+
+    /// Names that revoke this caller: a server that has one of them bound does not admit it. So a
+    /// revocation is stored and replicated like any entry.
+    fn revoked_by(&self) -> &[Name] {
+        &[]
+    }
 }
 
 /// A name that an [`Authority`] is asked about.

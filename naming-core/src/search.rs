@@ -27,6 +27,7 @@ pub struct Search {
     pub(crate) filter: Filter,
     pub(crate) scope: Scope,
     pub(crate) page_size: usize,
+    pub(crate) stays_in_zone: bool,
     pub(crate) cursor: Option<Cursor>,
 }
 
@@ -69,7 +70,7 @@ pub struct Cursor {
 impl Search {
     /// Searches a whole subtree, 1,000 hits to a page.
     pub fn new(filter: Filter) -> Self {
-        Self { filter, scope: Scope::Subtree, page_size: 1000, cursor: None }
+        Self { filter, scope: Scope::Subtree, page_size: 1000, stays_in_zone: false, cursor: None }
     }
 
     /// Lists a context.
@@ -85,6 +86,11 @@ impl Search {
     /// The most hits on a page. Zero counts as one.
     pub fn page_size(self, page_size: usize) -> Self {
         Self { page_size, ..self }
+    }
+
+    /// Takes a delegation for an entry like any other, and does not go on at its servers.
+    pub fn within_zone(self) -> Self {
+        Self { stays_in_zone: true, ..self }
     }
 
     /// Asks for the page that starts at `cursor`, which also fixes the base.

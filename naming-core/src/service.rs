@@ -3,6 +3,7 @@
 mod cache;
 mod command;
 mod config;
+mod consensus;
 mod error;
 mod guard;
 mod message;
@@ -16,6 +17,7 @@ mod zone;
 
 pub use command::{CacheHit, Command, Conflict, Event, Outcome};
 pub use config::{Caching, Config, Navigation, Replicas};
+pub use consensus::{HeldRead, Proposal, Standing, Ticket};
 pub use error::{ConfigError, Error, NotSymmetric, Rejection};
 pub use guard::{Credential, Guard};
 pub use message::Message;

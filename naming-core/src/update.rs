@@ -47,6 +47,7 @@ pub(crate) enum Action<A> {
     SetAttribute(Attribute),
     AddAttributeValues(Attribute),
     Lease(Duration),
+    LeaseUntil(Duration),
     Protect(Option<Protection>),
 }
 
@@ -168,9 +169,20 @@ impl<A> Update<A> {
         self.then(name, Action::Lease(length))
     }
 
+    /// Like [`lease`](Self::lease), up to a time on the clock by which updates are applied.
+    pub fn lease_until(self, name: impl ToName, end: Duration) -> Result<Self, Error> {
+        self.then(name, Action::LeaseUntil(end))
+    }
+
     /// Sets the protection of an entry, or lets it inherit one again.
     pub fn protect(self, name: impl ToName, protection: Option<Protection>) -> Result<Self, Error> {
         self.then(name, Action::Protect(protection))
+    }
+
+    /// Adds the operations of `other` after these.
+    pub fn followed_by(mut self, other: Self) -> Self {
+        self.operations.extend(other.operations);
+        self
     }
 
     fn then(mut self, name: impl ToName, action: Action<A>) -> Result<Self, Error> {

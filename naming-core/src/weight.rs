@@ -44,7 +44,7 @@ impl<A> Binding<A> {
     pub(crate) fn weight(&self) -> usize {
         match self {
             Self::Alias(target) | Self::Reference(target) => target.weight(),
-            Self::Delegation(servers) => 10 * servers.len(),
+            Self::Delegation(servers) => servers.iter().map(|it| 16 + it.address.len()).sum(),
             _ => ADDRESS_WEIGHT * self.addresses().len(),
         }
     }

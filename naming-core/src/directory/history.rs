@@ -46,7 +46,6 @@ impl<A> History<A> {
         self.trim();
     }
 
-    #[cfg(feature = "service")]
     pub(super) fn clear(&mut self) {
         *self = Self { limit: self.limit, ..Self::new() };
     }

@@ -64,12 +64,8 @@ impl<A: Clone + PartialEq> Session<'_, '_, A> {
                     names.add_attribute_value(&name, attribute.key(), it).map(drop)
                 })
             }
-            Action::Lease(length) => {
-                let (id, _) = self.existing(name, Rights::BIND)?;
-                // A lease is a removal that comes later.
-                self.check_each(id, Rights::BIND)?;
-                self.transaction.lease(id, now.saturating_add(*length))
-            }
+            Action::Lease(length) => self.lease(name, now.saturating_add(*length)),
+            Action::LeaseUntil(end) => self.lease(name, *end),
             Action::Protect(protection) => {
                 let (id, name) = self.existing(name, Rights::ADMINISTER)?;
                 check_protection(protection.as_ref(), &name)?;
@@ -109,6 +105,13 @@ impl<A: Clone + PartialEq> Session<'_, '_, A> {
         directory.set_lease(id, None);
         directory.set_binding(id, &name, binding.clone());
         Ok(())
+    }
+
+    fn lease(&mut self, name: &Name, end: Duration) -> Result<(), Error> {
+        let (id, _) = self.existing(name, Rights::BIND)?;
+        // A lease is a removal that comes later.
+        self.check_each(id, Rights::BIND)?;
+        self.transaction.lease(id, end)
     }
 
     fn create_context_all(&mut self, name: &Name) -> Result<(), Error> {

@@ -106,8 +106,8 @@ impl<'a, A: Clone + PartialEq> View<'a, A> {
         };
 
         let start = search.cursor.as_ref().map(|it| (it.name.key(case), it.past));
-        let end =
-            self.next_delegation(here, start.as_ref()).filter(|_| search.scope == Scope::Subtree);
+        let goes_below = search.scope == Scope::Subtree && !search.stays_in_zone;
+        let end = goes_below.then(|| self.next_delegation(here, start.as_ref())).flatten();
         let span = Span { top: id, scope: search.scope, start, end };
         let size = search.page_size.clamp(1, MAX_PAGE_SIZE);
         let hits =
@@ -124,6 +124,13 @@ impl<'a, A: Clone + PartialEq> View<'a, A> {
             None => came_from_above.then(|| Cursor { base, name: top.clone(), past: true }),
         };
         Ok(Page { entries, next })
+    }
+
+    /// The delegations that the caller may list, in [order](crate#order).
+    pub fn delegations(self) -> impl Iterator<Item = Record<A>> {
+        let all = self.directory.delegations.values();
+        all.filter(move |&&id| self.rights_to(self.entry_at(id)).contains(Rights::READ))
+            .map(move |&id| self.directory.record(id))
     }
 
     pub(crate) fn resolve_at(self, walk: Walk) -> Result<Record<A>, Error> {
@@ -168,6 +175,7 @@ impl Search {
     pub(crate) fn route(&self, base: &Name) -> (Name, Reach) {
         match (&self.cursor, self.scope) {
             (None, _) => (base.clone(), Reach::Target),
+            (Some(Cursor { base, .. }), _) if self.stays_in_zone => (base.clone(), Reach::Literal),
             (Some(Cursor { name, past: false, .. }), Scope::Subtree) => {
                 (name.clone(), Reach::Literal)
             }

@@ -5,8 +5,8 @@ use alloc::vec::Vec;
 use lamport_clock::Timestamp;
 use protocol_core::NodeId;
 
-use super::{Answer, Credential, Error, Request};
-use crate::{Changes, Name, Record, Revision};
+use super::{Answer, Credential, Error, HeldRead, Proposal, Request, Standing};
+use crate::{Changes, Delegate, Name, Record, Revision, Update};
 
 /// What an application tells a [`Node`](super::Node). It picks each `id`, which the events repeat.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -15,6 +15,7 @@ use crate::{Changes, Name, Record, Revision};
 pub struct Command<A> {
     pub(super) order: Order<A>,
     pub(super) credential: Credential,
+    pub(super) is_fresh: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -24,6 +25,10 @@ pub(super) enum Order<A> {
     Watch(u64, Name, Option<Revision>),
     Cancel(u64),
     Promote(Name, u64),
+    Apply(u64, Name, Update<A>),
+    Report(Name, Standing),
+    Conclude(Proposal<A>, Option<Result<Revision, Error>>),
+    Resume(HeldRead<A>, bool),
 }
 
 impl<A> Command<A> {
@@ -48,13 +53,41 @@ impl<A> Command<A> {
         Self::new(Order::Promote(top, epoch))
     }
 
+    /// Applies an update of any size to this server's copy of the zone at `top`, which does not
+    /// use consensus. [`Event::Done`] follows at once, before the update is on stable storage.
+    pub fn apply(id: u64, top: Name, update: Update<A>) -> Self {
+        Self::new(Order::Apply(id, top, update))
+    }
+
+    /// Says how the consensus on the zone at `top` stands.
+    pub fn report(top: Name, standing: Standing) -> Self {
+        Self::new(Order::Report(top, standing))
+    }
+
+    /// Gives a proposal its result, or `None` for the agent to try again.
+    pub fn conclude(proposal: Proposal<A>, result: Option<Result<Revision, Error>>) -> Self {
+        Self::new(Order::Conclude(proposal, result))
+    }
+
+    /// Lets a read go on, if this server was confirmed as the primary, or else turns it away.
+    pub fn resume(read: HeldRead<A>, is_confirmed: bool) -> Self {
+        Self::new(Order::Resume(read, is_confirmed))
+    }
+
+    /// Makes a read show every update that was confirmed before it. It passes every cache, and
+    /// only primaries answer it. Without consensus, one that is cut off may not know that it has been
+    /// replaced. A symmetric zone refuses it.
+    pub fn fresh(self) -> Self {
+        Self { is_fresh: true, ..self }
+    }
+
     /// Sends a credential with the request or the watch.
     pub fn with_credential(self, credential: Credential) -> Self {
         Self { credential, ..self }
     }
 
     fn new(order: Order<A>) -> Self {
-        Self { order, credential: Credential::default() }
+        Self { order, credential: Credential::default(), is_fresh: false }
     }
 }
 
@@ -82,6 +115,13 @@ pub enum Event<A> {
     /// The writes from a symmetric peer are put off, because their stamps are more than
     /// [`max_clock_ahead`](super::Config::max_clock_ahead) ahead.
     ClockAhead { zone: Name, peer: NodeId },
+    /// This server is about to refer to these servers, or to ask them. Only those with an address
+    /// are told of.
+    Introduced(Vec<Delegate>),
+    /// An update awaits the consensus engine, and then [`Command::conclude`].
+    Proposed(Proposal<A>),
+    /// A fresh read awaits [`Command::resume`].
+    Held(HeldRead<A>),
 }
 
 /// How a request ended.

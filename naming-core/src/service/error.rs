@@ -50,6 +50,18 @@ pub enum Error {
     ClockOverflow,
 }
 
+impl Error {
+    /// To an update, a name of another zone is no reason to look further.
+    pub(super) fn of_update(self) -> Self {
+        match self {
+            Self::Refused(crate::Error::Delegated { at } | crate::Error::Outside { at }) => {
+                Self::SpansZones(at)
+            }
+            error => error,
+        }
+    }
+}
+
 /// What a symmetric zone refuses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
@@ -72,6 +84,9 @@ pub enum NotSymmetric {
         "in a symmetric zone, a name has at most {MAX_SYMMETRIC_NAME_BYTES} bytes with its case folded, and a label 255"
     )]
     LongName,
+    /// [`Command::fresh`](super::Command::fresh).
+    #[error("a symmetric zone gives no fresh read, since no server knows that it has every write")]
+    FreshRead,
 }
 
 /// Why a [`Node`](super::Node) was not built.
@@ -117,6 +132,9 @@ pub enum Rejection {
     /// Only a server of a zone with a primary can be promoted in it.
     #[error("this node holds no zone `{0}` that has a primary")]
     CannotPromote(Name),
+    /// The command is for a zone that the node does not hold, or replicates in another way.
+    #[error("this node holds no zone `{0}` that takes such a command")]
+    NoSuchZone(Name),
     /// A promotion needs an epoch above this one.
     #[error("the epoch must be above {0}")]
     OldEpoch(u64),

@@ -48,6 +48,8 @@ pub(super) struct Ask<A> {
     pub(super) zone: Option<Name>,
     /// The aliases and referrals followed so far.
     pub(super) steps: usize,
+    /// The answer must show every update that was confirmed before.
+    pub(super) is_fresh: bool,
     /// How much longer the asker will wait.
     pub(super) patience: Duration,
 }
@@ -68,6 +70,8 @@ pub(super) enum Mode {
     Hold(Duration),
     /// Apply an update, under the ticket that was given for it.
     Apply(u64),
+    /// Hand an update to the consensus engine, which had got this far when it was first offered.
+    Propose(u64),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -80,6 +84,8 @@ pub(super) enum Reply<A> {
     /// The server would take the update. Asking for a ticket is safe to repeat anywhere, and a
     /// ticket is good for one use at one run of one server. So no update is applied twice.
     Ticket(u64),
+    /// The same in a zone with consensus. It is good at all these servers, whose log knows a repeat.
+    SharedTicket(u64, Referral),
     /// The server does not hold the zone that it was believed to.
     NotMine,
     /// It does, but is out of date, busy, or not the primary, which it may name.
@@ -115,6 +121,37 @@ pub(super) struct Referral {
     pub(super) zone: Option<Name>,
     pub(super) servers: Vec<NodeId>,
     pub(super) lifetime: Duration,
+}
+
+impl<A> Message<A> {
+    /// The servers to which the message refers its receiver. A driver that does not know every node
+    /// sends their addresses along.
+    pub fn servers_mut(&mut self) -> impl Iterator<Item = &mut NodeId> {
+        let (primary, servers): (_, &mut [NodeId]) = match &mut *self.0 {
+            Wire::Reply(_, Reply::NotNow(primary)) => (primary.as_mut(), &mut []),
+            Wire::Reply(
+                _,
+                Reply::Done(Done { holder: Some(referral), .. })
+                | Reply::Onward(Onward { referral, .. })
+                | Reply::SharedTicket(_, referral),
+            ) => (None, &mut referral.servers),
+            _ => (None, &mut []),
+        };
+        primary.into_iter().chain(servers)
+    }
+
+    /// The servers that took the request a step further, beyond the sender.
+    pub fn path(&self) -> &[NodeId] {
+        match &*self.0 {
+            Wire::Reply(_, Reply::Done(done)) => &done.outcome.path,
+            _ => &[],
+        }
+    }
+
+    /// Whether it asks the receiver for something on behalf of an application.
+    pub fn is_request(&self) -> bool {
+        matches!(*self.0, Wire::Ask(_) | Wire::WhoServes(_))
+    }
 }
 
 impl<A> Reply<A> {

@@ -3,6 +3,7 @@
 use alloc::boxed::Box;
 use alloc::vec::Vec;
 use core::fmt;
+use core::time::Duration;
 
 use protocol_core::{Effect, Input, Needs, NodeId, Now, Protocol, Sink};
 
@@ -13,10 +14,10 @@ use super::replica::Replica;
 use super::resolver::Resolver;
 use super::server::Server;
 use super::{
-    Address, Command, Config, ConfigError, Event, Guard, Message, Navigation, Rejection, Stored,
-    Timer, Zone,
+    Address, Command, Config, ConfigError, Credential, Event, Guard, Message, Navigation,
+    Rejection, Stored, Timer, Zone,
 };
-use crate::{Directory, Name};
+use crate::{Authority, Directory, Name};
 
 /// One node of the name service, as a [`Protocol`].
 ///
@@ -76,9 +77,26 @@ impl<A: Address> Node<A> {
         self.replica(top).map(Replica::directory)
     }
 
+    /// The copy of a zone that is [under consensus](Zone::by_consensus), for the engine to change.
+    pub fn directory_mut(&mut self, top: &Name) -> Option<&mut Directory<A>> {
+        self.server.replica_mut(top, self.config.case)?.directory_mut()
+    }
+
+    /// The caller that `credential` proves to this server at the wall time `now`, if it proves one.
+    pub fn admit(&self, credential: &Credential, now: Duration) -> Option<Box<dyn Authority>> {
+        self.server.admit(credential, now)
+    }
+
+    /// When this server last took in all that `peer` had of the symmetric zone at `top`, by the
+    /// monotonic clock. A server that has lost its disk can take updates again once it has done that
+    /// with every peer.
+    pub fn synced_at(&self, top: &Name, peer: NodeId) -> Option<Duration> {
+        self.replica(top)?.synced_at(peer)
+    }
+
     /// The primary of the zone at `top` and its epoch, as far as this server knows.
     pub fn primary(&self, top: &Name) -> Option<(NodeId, u64)> {
-        self.replica(top)?.primary()
+        self.replica(top)?.term()
     }
 
     /// How many removed names the symmetric zone at `top` still remembers.
@@ -88,7 +106,7 @@ impl<A: Address> Node<A> {
 
     /// Records that can take the place of all that the node has asked to persist so far.
     pub fn checkpoint(&self) -> Vec<Stored<A>> {
-        self.server.replicas().map(Replica::checkpoint).collect()
+        self.server.replicas().filter_map(Replica::checkpoint).collect()
     }
 
     /// How many requests from other nodes, repeats included, this server has had.
@@ -127,13 +145,19 @@ impl<A: Address> Protocol for Node<A> {
                 resolver.start(out);
                 server.start(out);
             }
-            Input::Command(Command { order, credential }) => match order {
-                Order::Ask(id, request) => resolver.ask(id, request, credential, out)?,
+            Input::Command(Command { order, credential, is_fresh }) => match order {
+                Order::Ask(id, request) => resolver.ask(id, request, credential, is_fresh, out)?,
                 Order::Watch(id, name, after) => {
                     resolver.watch(id, name, after, credential, out)?;
                 }
                 Order::Cancel(id) => resolver.cancel(id, out),
                 Order::Promote(top, epoch) => server.promote(top, epoch, out)?,
+                Order::Apply(id, top, update) => {
+                    server.apply_here(id, top, &update, &credential, out)?;
+                }
+                Order::Report(top, standing) => server.report(top, standing, out)?,
+                Order::Conclude(proposal, result) => server.conclude(&proposal, result, out),
+                Order::Resume(read, is_confirmed) => server.resume(&read, is_confirmed, out),
             },
             Input::Message { from, message } => match *message.0 {
                 Wire::WhoServes(id) if server.holds_zones() => out.reply(from, id, Reply::Here),

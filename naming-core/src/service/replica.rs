@@ -1,6 +1,6 @@
 //! One server's copy of one zone, and how it keeps up with the others.
 //!
-//! Both modes pull. A server says how far it is, and its peer ships what lies between. It does so
+//! Under consensus that is the engine's job. The other two modes pull. A server says how far it is, and its peer ships what lies between. It does so
 //! at each tick and whenever the peer nudges it, so any message may be lost. Nothing is shipped or
 //! claimed before it is on stable storage, and what is stored is a shipment too.
 
@@ -23,7 +23,8 @@ pub(super) use self::shipment::{Shipment, Sync};
 use self::symmetric::Registers;
 use super::message::Wire;
 use super::outlet::Outlet;
-use super::{Address, Config, ConfigError, Error, Rejection, Request, Stored, Zone};
+use super::zone::Replication;
+use super::{Address, Config, ConfigError, Error, Rejection, Request, Standing, Stored, Zone};
 use crate::{Authority, Directory, Name, Revision, Update};
 
 pub(super) struct Replica<A> {
@@ -41,6 +42,8 @@ struct ZoneCopy<A> {
 enum Scheme {
     Primary(Log),
     Symmetric(Registers),
+    /// The standing, and the revision at which it was reported.
+    Consensus(Standing, Revision),
 }
 
 /// A shipment does not fit the copy that it was meant for.
@@ -56,12 +59,13 @@ impl<A: Address> Replica<A> {
         if !zone.servers.contains(&me) {
             return Err(ConfigError::NotAServer(zone.top));
         }
-        let links =
-            zone.servers.iter().filter(|&&it| it != me).map(|&peer| (peer, Link::new())).collect();
-        let mut scheme = if zone.is_symmetric {
-            Scheme::Symmetric(Registers::new(me, config))
-        } else {
-            Scheme::Primary(Log::new(me, &zone))
+        let is_peer =
+            |server: &&NodeId| **server != me && zone.replication != Replication::Consensus;
+        let links = zone.servers.iter().filter(is_peer).map(|&peer| (peer, Link::new())).collect();
+        let mut scheme = match zone.replication {
+            Replication::Primary => Scheme::Primary(Log::new(me, &zone)),
+            Replication::Symmetric => Scheme::Symmetric(Registers::new(me, config)),
+            Replication::Consensus => Scheme::Consensus(Standing::default(), Revision::default()),
         };
         let mut copy = ZoneCopy { directory: zone.first_directory(config.case)?, zone };
         let key = copy.zone.top.key(config.case);
@@ -69,6 +73,7 @@ impl<A: Address> Replica<A> {
             let outcome = match &mut scheme {
                 Scheme::Primary(log) => log.recover(&mut copy, shipment),
                 Scheme::Symmetric(registers) => registers.recover(&mut copy, shipment, config),
+                Scheme::Consensus(..) => Err(Misfit),
             };
             outcome.map_err(|Misfit| ConfigError::BadRecords(copy.zone.top.clone()))?;
         }
@@ -95,31 +100,46 @@ impl<A: Address> Replica<A> {
         !self.links.is_empty()
     }
 
-    pub(super) fn primary(&self) -> Option<(NodeId, u64)> {
+    pub(super) fn term(&self) -> Option<(NodeId, u64)> {
         self.log().map(|log| (log.term().primary, log.term().epoch))
     }
 
-    pub(super) fn tombstones(&self) -> usize {
-        match &self.scheme {
-            Scheme::Primary(_) => 0,
-            Scheme::Symmetric(registers) => registers.tombstones(),
-        }
+    pub(super) fn primary(&self) -> Option<NodeId> {
+        self.standing().map_or(self.term().map(|(primary, _)| primary), |it| it.primary)
     }
 
-    pub(super) fn checkpoint(&self) -> Stored<A> {
+    pub(super) fn tombstones(&self) -> usize {
+        self.registers().map_or(0, Registers::tombstones)
+    }
+
+    pub(super) fn synced_at(&self, peer: NodeId) -> Option<Duration> {
+        self.registers()?.synced_at(peer)
+    }
+
+    pub(super) fn checkpoint(&self) -> Option<Stored<A>> {
         let shipment = match &self.scheme {
             Scheme::Primary(log) => log.snapshot(&self.copy, Revision::default()),
             Scheme::Symmetric(registers) => registers.ship(&self.copy, &seen::Seen::default()),
+            Scheme::Consensus(..) => return None,
         };
-        Stored { zone: self.top().clone(), shipment }
+        Some(Stored { zone: self.top().clone(), shipment })
     }
 
     /// How far this copy may lag its primary, unless that is too far for it to answer `request`.
-    pub(super) fn lag(&self, request: &Request<A>, out: &Outlet<'_, A>) -> Option<Duration> {
+    pub(super) fn lag(
+        &self,
+        request: &Request<A>,
+        is_fresh: bool,
+        out: &Outlet<'_, A>,
+    ) -> Option<Duration> {
+        if let Some(standing) = self.standing() {
+            return standing.lag(request, is_fresh, self.directory().revision(), out);
+        }
         let Some(log) = self.log().filter(|log| !log.is_leading()) else {
             return Some(Duration::ZERO);
         };
         match request {
+            _ if is_fresh => None,
             // Only the primary can tell a revision that is on its way from one that was lost.
             Request::Changes(_, Some(after))
                 if after.number > self.directory().revision().number =>
@@ -131,16 +151,42 @@ impl<A: Address> Replica<A> {
     }
 
     /// The error names the primary.
-    pub(super) fn check_writable(&self) -> Result<(), Option<NodeId>> {
-        match self.log() {
-            Some(log) if !log.is_leading() => Err(Some(log.term().primary)),
+    pub(super) fn check_writable(&self, me: NodeId) -> Result<(), Option<NodeId>> {
+        match &self.scheme {
+            Scheme::Primary(log) if !log.is_leading() => Err(Some(log.term().primary)),
+            Scheme::Consensus(standing, _) if standing.primary != Some(me) => Err(standing.primary),
             _ => Ok(()),
         }
     }
 
-    /// When this server must next end a lease. A secondary leaves that to its primary.
+    /// When this server must next end a lease. A secondary leaves that to its primary, and a zone
+    /// with consensus to the engine.
     pub(super) fn next_expiry(&self) -> Option<Duration> {
-        self.check_writable().ok().and_then(|()| self.copy.directory.next_expiry())
+        match &self.scheme {
+            Scheme::Primary(log) if !log.is_leading() => None,
+            Scheme::Consensus(..) => None,
+            _ => self.copy.directory.next_expiry(),
+        }
+    }
+
+    pub(super) fn standing(&self) -> Option<&Standing> {
+        match &self.scheme {
+            Scheme::Consensus(standing, _) => Some(standing),
+            _ => None,
+        }
+    }
+
+    pub(super) fn directory_mut(&mut self) -> Option<&mut Directory<A>> {
+        self.standing().is_some().then_some(&mut self.copy.directory)
+    }
+
+    /// Returns whether the copy has changed since the last report.
+    pub(super) fn report(&mut self, standing: Standing) -> Option<bool> {
+        let &Scheme::Consensus(_, before) = &self.scheme else { return None };
+        let revision = self.copy.directory.revision();
+        self.copy.zone.servers.clone_from(&standing.servers);
+        self.scheme = Scheme::Consensus(standing, revision);
+        Some(revision != before)
     }
 
     pub(super) fn start(&mut self, out: &Outlet<'_, A>) {
@@ -150,6 +196,7 @@ impl<A: Address> Replica<A> {
             Scheme::Primary(_) => self.copy.directory.set_branch(branch),
             // Revisions are not stored, so recovery has given ones that may have been used before.
             Scheme::Symmetric(_) => self.copy.directory.restart_history(branch),
+            Scheme::Consensus(..) => {}
         }
     }
 
@@ -164,14 +211,9 @@ impl<A: Address> Replica<A> {
             Scheme::Symmetric(registers) => {
                 registers.apply(&mut self.copy, caller, update, out.now.wall)
             }
+            Scheme::Consensus(..) => Err(Error::Unavailable),
         };
-        let shipment = shipment.map_err(|error| match error {
-            Error::Refused(crate::Error::Delegated { at } | crate::Error::Outside { at }) => {
-                Error::SpansZones(at)
-            }
-            error => error,
-        });
-        if let Some(shipment) = shipment? {
+        if let Some(shipment) = shipment.map_err(Error::of_update)? {
             out.persist(self.top(), shipment);
             self.links.keys().for_each(|&peer| self.nudge(peer, out));
         }
@@ -202,6 +244,7 @@ impl<A: Address> Replica<A> {
                 registers.collect_tombstones(&self.copy);
                 alloc::vec::Vec::new()
             }
+            Scheme::Consensus(..) => return,
         };
         for peer in unheard {
             self.nudge(peer, out);
@@ -251,9 +294,9 @@ impl<A: Address> Replica<A> {
                         log.receive(&mut self.copy, from, shipment, asked_at, out)
                     }
                     (Scheme::Symmetric(registers), Some(shipment)) => {
-                        registers.receive(&mut self.copy, from, shipment, out)
+                        registers.receive(&mut self.copy, from, shipment, asked_at, out)
                     }
-                    (_, None) => Ok(()),
+                    _ => Ok(()),
                 };
                 // What was refused would come again, so that waits for the next tick.
                 if wants_more && outcome.is_ok() {
@@ -269,6 +312,7 @@ impl<A: Address> Replica<A> {
             Scheme::Primary(log) if log.term().primary != peer => return,
             Scheme::Primary(log) => Position::Log(log.term(), self.copy.directory.revision()),
             Scheme::Symmetric(registers) => Position::Seen(registers.seen().clone()),
+            Scheme::Consensus(..) => return,
         };
         if let Some(link) = self.links.get_mut(&peer) {
             let pull = link.pull(position, out.now.monotonic);
@@ -287,7 +331,14 @@ impl<A: Address> Replica<A> {
     fn log(&self) -> Option<&Log> {
         match &self.scheme {
             Scheme::Primary(log) => Some(log),
-            Scheme::Symmetric(_) => None,
+            _ => None,
+        }
+    }
+
+    fn registers(&self) -> Option<&Registers> {
+        match &self.scheme {
+            Scheme::Symmetric(registers) => Some(registers),
+            _ => None,
         }
     }
 }

@@ -60,9 +60,11 @@ impl<A: Address> Resolver<A> {
         id: u64,
         request: Request<A>,
         credential: Credential,
+        is_fresh: bool,
         out: &mut Outlet<'_, A>,
     ) -> Result<(), Rejection> {
         let mut task = self.admit(id, request, credential, out)?;
+        task.is_fresh = is_fresh && !matches!(task.request, Request::Update(_));
         // A server consults its cache only when it looks up on an agent's behalf.
         if let Request::Resolve(name) | Request::BadAddress(name, _) = &task.request
             && task.unicast_mode() != Mode::Refer
@@ -157,12 +159,20 @@ impl<A: Address> Resolver<A> {
             {
                 Some(task.take(Leg::new(Some(Mode::Apply(ticket)), None, [from].into()), out))
             }
-            Reply::NotMine | Reply::NotNow(_) if task.is_applying() => {
+            Reply::SharedTicket(position, Referral { zone, mut servers, .. })
+                if matches!(task.request, Request::Update(_)) && !task.is_applying() =>
+            {
+                servers.retain(|&server| server != from);
+                servers.insert(0, from);
+                Some(task.take(Leg::new(Some(Mode::Propose(position)), zone, servers), out))
+            }
+            // Only a ticket that is good at one server alone is known to be unused by now.
+            Reply::NotMine | Reply::NotNow(_) if matches!(task.leg.mode, Some(Mode::Apply(_))) => {
                 task.steps += 1;
                 task.leg = Leg::default();
                 self.aim(task, None, out)
             }
-            Reply::NotMine => self.on_disowned(task, from, out),
+            Reply::NotMine if !task.is_applying() => self.on_disowned(task, from, out),
             Reply::NotNow(better) => {
                 task.stop_recursing();
                 if task.leg.is_awaiting(from) && task.leg.prefer(better) {
@@ -170,7 +180,7 @@ impl<A: Address> Resolver<A> {
                 }
                 Some(task)
             }
-            Reply::Here | Reply::Ticket(_) => Some(task),
+            Reply::Here | Reply::Ticket(_) | Reply::SharedTicket(..) | Reply::NotMine => Some(task),
         };
         self.tasks.extend(next.map(|task| (id.task, task)));
     }
@@ -236,8 +246,8 @@ impl<A: Address> Resolver<A> {
 
     fn begin(&mut self, mut task: Task<A>, referral: Option<Referral>, out: &mut Outlet<'_, A>) {
         task.updates_before = self.memory.updates();
-        let next = if let Some((result, until)) =
-            self.memory.answer(&task.request, &task.credential, out)
+        let next = if !task.is_fresh
+            && let Some((result, until)) = self.memory.answer(&task.request, &task.credential, out)
         {
             task.hit = Some(CacheHit::Address);
             task.valid_until = task.valid_until.min(until);

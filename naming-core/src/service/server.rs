@@ -1,5 +1,6 @@
 //! A server: its zones, and the requests that it holds for agents.
 
+mod consensus;
 mod step;
 
 use alloc::boxed::Box;
@@ -12,8 +13,11 @@ use super::guard::MAX_CREDENTIAL_BYTES;
 use super::message::{Ask, Done, Mode, Onward, Reply, Wire};
 use super::outlet::{Alarm, Outlet};
 use super::replica::{Replica, Sync};
-use super::{Address, Answer, ConfigError, Credential, Error, Guard, Outcome, Rejection, Request};
-use crate::{Authority, CaseRule, Name, Rights};
+use super::{
+    Address, Answer, ConfigError, Credential, Error, Event, Guard, HeldRead, Outcome, Rejection,
+    Request,
+};
+use crate::{Authority, CaseRule, Name, Rights, Update};
 
 /// Leases end by wall time, which can step, so it is read at least this often while there are any.
 const LONGEST_SLEEP: Duration = Duration::from_secs(10);
@@ -57,6 +61,10 @@ impl<A: Address> Server<A> {
         self.replicas.get(&top.key(case))
     }
 
+    pub(super) fn replica_mut(&mut self, top: &Name, case: CaseRule) -> Option<&mut Replica<A>> {
+        self.replicas.get_mut(&top.key(case))
+    }
+
     pub(super) fn replicas(&self) -> impl Iterator<Item = &Replica<A>> {
         self.replicas.values()
     }
@@ -96,6 +104,29 @@ impl<A: Address> Server<A> {
         Ok(())
     }
 
+    pub(super) fn apply_here(
+        &mut self,
+        id: u64,
+        top: Name,
+        update: &Update<A>,
+        credential: &Credential,
+        out: &mut Outlet<'_, A>,
+    ) -> Result<(), Rejection> {
+        let caller = self.admit(credential, out.now.wall);
+        let replica = self.replica_mut(&top, out.config.case).filter(|it| it.standing().is_none());
+        let replica = replica.ok_or(Rejection::NoSuchZone(top))?;
+        let result = match (caller, replica.check_writable(out.me)) {
+            (None, _) => Err(Error::Unauthenticated),
+            (_, Err(_)) => Err(Error::Unavailable),
+            (Some(caller), Ok(())) => replica.apply(&*caller, update, out),
+        };
+        let (revision, path) = (result.as_ref().ok().copied(), [out.me].into());
+        let outcome = Outcome { result: result.map(Answer::Updated), path, hit: None, revision };
+        out.emit(Event::Done { id, outcome });
+        self.after_change(out);
+        Ok(())
+    }
+
     pub(super) fn on_sync(
         &mut self,
         from: NodeId,
@@ -123,10 +154,21 @@ impl<A: Address> Server<A> {
         out: &mut Outlet<'_, A>,
     ) -> Option<(Ask<A>, Onward<A>)> {
         self.requests_received += u64::from(from != out.me);
-        if let Mode::Apply(ticket) = ask.mode {
-            self.apply(from, ticket, &ask, out);
-            return None;
+        match ask.mode {
+            Mode::Apply(ticket) => self.apply(from, ticket, &ask, out),
+            Mode::Propose(position) => self.propose(from, position, ask, out),
+            _ if self.must_confirm(&ask, out) => out.emit(Event::Held(HeldRead { from, ask })),
+            _ => return self.serve(from, ask, out),
         }
+        None
+    }
+
+    fn serve(
+        &mut self,
+        from: NodeId,
+        ask: Ask<A>,
+        out: &mut Outlet<'_, A>,
+    ) -> Option<(Ask<A>, Onward<A>)> {
         match (ask.mode, self.answer(from, &ask, out)) {
             (Mode::Iterate | Mode::Recurse, Reply::Onward(onward))
                 if ask.request.can_be_forwarded() =>
@@ -160,16 +202,25 @@ impl<A: Address> Server<A> {
         if !self.holds_zones() {
             return Reply::NotMine;
         }
-        let Some(caller) = self.admit(&ask.credential, out) else {
+        let Some(caller) = self.admit(&ask.credential, out.now.wall) else {
             return Reply::failure(Error::Unauthenticated);
         };
         self.step(from, ask, &*caller, out).unwrap_or_else(Reply::failure)
     }
 
-    fn admit(&self, credential: &Credential, out: &Outlet<'_, A>) -> Option<Box<dyn Authority>> {
+    pub(super) fn admit(
+        &self,
+        credential: &Credential,
+        now: Duration,
+    ) -> Option<Box<dyn Authority>> {
+        let is_bound = |name: &Name| {
+            self.replicas().any(|it| it.directory().names().find_literally(name).is_some())
+        };
         match &self.guard {
             _ if credential.as_bytes().len() > MAX_CREDENTIAL_BYTES => None,
-            Some(guard) => guard.admit(credential, out.now.wall),
+            Some(guard) => {
+                guard.admit(credential, now).filter(|it| !it.revoked_by().iter().any(is_bound))
+            }
             None => Some(Box::new(Rights::all())),
         }
     }

@@ -14,10 +14,17 @@ use crate::{Binding, CaseRule, Directory, Error, Name, Protection, Record, Revis
 pub struct Zone {
     pub(super) top: Name,
     pub(super) servers: Vec<NodeId>,
-    pub(super) is_symmetric: bool,
+    pub(super) replication: Replication,
     protection: Option<Protection>,
     indexes: Vec<String>,
     history: Option<usize>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Replication {
+    Primary,
+    Symmetric,
+    Consensus,
 }
 
 impl Zone {
@@ -31,7 +38,7 @@ impl Zone {
         Ok(Self {
             top: top.to_name()?.into_owned().into_absolute(),
             servers: servers.into_iter().collect(),
-            is_symmetric: false,
+            replication: Replication::Primary,
             protection: None,
             indexes: Vec::new(),
             history: None,
@@ -40,7 +47,13 @@ impl Zone {
 
     /// Lets every server take updates, and has no primary.
     pub fn symmetric(self) -> Self {
-        Self { is_symmetric: true, ..self }
+        Self { replication: Replication::Symmetric, ..self }
+    }
+
+    /// Leaves storage and replication to a consensus engine, which the driver joins to the node as
+    /// [`Standing`](super::Standing) describes.
+    pub fn by_consensus(self) -> Self {
+        Self { replication: Replication::Consensus, ..self }
     }
 
     /// The protection with which the top starts. None is inherited across a delegation.
@@ -71,7 +84,7 @@ impl Zone {
 
     /// What the zone above must bind at this one's top.
     pub fn delegation<A>(&self) -> Binding<A> {
-        Binding::Delegation(self.servers.iter().map(|server| server.0).collect())
+        Binding::Delegation(self.servers.iter().map(|server| server.0.into()).collect())
     }
 
     /// A branch that no other zone gives, nor this one for another `occasion`. It is FNV-1a, since

@@ -7,7 +7,7 @@ use core::{mem, slice};
 
 use super::extent::Reaches;
 use super::order::Order;
-use crate::{Binding, Error, Name};
+use crate::{Binding, Delegate, Error, Name};
 
 #[derive(Clone)]
 pub(crate) enum Body<A> {
@@ -17,7 +17,7 @@ pub(crate) enum Body<A> {
     Context(Box<Context<A>>),
     Alias(Box<Name>),
     Reference(Box<Name>),
-    Delegation(Box<[u64]>),
+    Delegation(Box<[Delegate]>),
 }
 
 #[derive(Clone)]

@@ -31,7 +31,7 @@ fn each_operation_needs_its_own_right_and_no_other() -> Result<(), Error> {
     let directory = company()?;
     for rights in (0..16).map(Rights::from_bits_truncate) {
         let view = directory.view(&rights);
-        let delegation = Binding::Delegation(vec![1]);
+        let delegation = Binding::Delegation(vec![1.into()]);
         for (index, (outcome, needed)) in [
             (view.resolve("/pub/pay").map(drop), Rights::RESOLVE),
             (view.changes("/pub/www", None).map(drop), Rights::RESOLVE),

@@ -142,7 +142,8 @@ fn a_commit_is_replayed_only_in_its_turn_and_only_as_a_whole() {
 #[test]
 fn a_directory_keeps_to_its_own_part_of_the_namespace() {
     let mut directory = Directory::with_top("/eu", CaseRule::Sensitive).unwrap();
-    apply(&mut directory, Update::new().bind_to("/eu/zrh", Binding::Delegation(vec![7]))).unwrap();
+    apply(&mut directory, Update::new().bind_to("/eu/zrh", Binding::Delegation(vec![7.into()])))
+        .unwrap();
     let delegated = Err(Error::Delegated { at: name("/eu/zrh") });
     assert_eq!(
         apply(&mut directory, Update::new().bind("/us", 1)),

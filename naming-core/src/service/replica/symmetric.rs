@@ -39,8 +39,8 @@ pub(super) struct Registers {
     /// Each register under each of its own stamps.
     by_stamp: BTreeSet<(NodeId, u64, Name)>,
     tombstones: BTreeSet<Name>,
-    /// What each peer had seen when it last shipped all that it had.
-    reports: BTreeMap<NodeId, Seen>,
+    /// What each peer had seen when it last shipped all that it had, and when that was asked for.
+    reports: BTreeMap<NodeId, (Seen, Duration)>,
     /// What all had seen at the last collection, unless leases have ended since.
     collected_at: Option<Seen>,
 }
@@ -58,6 +58,10 @@ impl Registers {
 
     pub(super) fn tombstones(&self) -> usize {
         self.tombstones.len()
+    }
+
+    pub(super) fn synced_at(&self, peer: NodeId) -> Option<Duration> {
+        self.reports.get(&peer).map(|&(_, at)| at)
     }
 
     pub(super) fn apply<A: Address>(
@@ -124,6 +128,7 @@ impl Registers {
         copy: &mut ZoneCopy<A>,
         from: NodeId,
         shipment: Shipment<A>,
+        asked_at: Duration,
         out: &mut Outlet<'_, A>,
     ) -> Result<(), Misfit> {
         let theirs = self.check(copy, &shipment)?.clone();
@@ -142,7 +147,9 @@ impl Registers {
             }
             out.persist(&copy.zone.top, shipment);
         }
-        self.reports.entry(from).or_default().add_all(&theirs);
+        let (reported, synced_at) = self.reports.entry(from).or_default();
+        reported.add_all(&theirs);
+        *synced_at = asked_at.min(out.now.monotonic).max(*synced_at);
         Ok(())
     }
 
@@ -164,7 +171,7 @@ impl Registers {
         let peers = copy.zone.servers.iter().filter(|&server| server != self.clock.node());
         let nothing = Seen::default();
         let stable = peers.fold(self.seen.clone(), |all, peer| {
-            all.shared_with(self.reports.get(peer).unwrap_or(&nothing))
+            all.shared_with(self.reports.get(peer).map_or(&nothing, |(seen, _)| seen))
         });
         if self.collected_at.as_ref() == Some(&stable) {
             return;

@@ -17,6 +17,7 @@ pub(super) struct Task<A> {
     pub(super) purpose: Purpose,
     pub(super) navigation: Navigation,
     pub(super) credential: Credential,
+    pub(super) is_fresh: bool,
     /// The request as it came, and as aliases have rewritten it.
     pub(super) asked: Request<A>,
     pub(super) request: Request<A>,
@@ -86,6 +87,7 @@ impl<A: Address> Task<A> {
             purpose: Purpose::Answer,
             navigation: out.config.navigation,
             credential,
+            is_fresh: false,
             asked: request.clone(),
             request,
             leg: Leg::default(),
@@ -125,6 +127,7 @@ impl<A: Address> Task<A> {
 
     pub(super) fn unicast_mode(&self) -> Mode {
         match self.navigation {
+            _ if self.is_fresh => Mode::Refer,
             Navigation::ServerControlled if self.request.can_be_forwarded() => Mode::Iterate,
             Navigation::Recursive if self.request.can_be_forwarded() => Mode::Recurse,
             _ => Mode::Refer,
@@ -132,7 +135,7 @@ impl<A: Address> Task<A> {
     }
 
     pub(super) fn is_applying(&self) -> bool {
-        matches!(self.leg.mode, Some(Mode::Apply(_)))
+        matches!(self.leg.mode, Some(Mode::Apply(_) | Mode::Propose(_)))
     }
 
     /// Starts a leg. Replies to earlier ones no longer count.
@@ -175,6 +178,7 @@ impl<A: Address> Task<A> {
                     credential,
                     zone,
                     steps: self.steps,
+                    is_fresh: self.is_fresh,
                     patience,
                 })
             };
@@ -224,7 +228,8 @@ impl Leg {
 
     /// When `server` was asked, if the time since then measures its distance.
     pub(super) fn sent_once_to(&self, server: NodeId) -> Option<Duration> {
-        let is_plain = !matches!(self.mode, Some(Mode::Hold(_) | Mode::Apply(_)));
+        let is_plain =
+            !matches!(self.mode, Some(Mode::Hold(_) | Mode::Apply(_) | Mode::Propose(_)));
         (is_plain && self.is_first_round && self.is_last_asked(server)).then_some(self.last_sent)
     }
 

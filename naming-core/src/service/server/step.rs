@@ -15,8 +15,10 @@ use crate::directory::access::{End, Walk};
 use crate::limits::MAX_ALIASES;
 use crate::service::message::{Ask, Done, MAX_WEIGHT, Mode, Onward, Referral, Reply};
 use crate::service::outlet::Outlet;
-use crate::service::{Address, Answer, Error, Outcome, Request};
-use crate::{Authority, Binding, CaseRule, Name, View};
+use crate::service::replica::Replica;
+use crate::service::zone::Replication;
+use crate::service::{Address, Answer, Error, Event, NotSymmetric, Outcome, Request};
+use crate::{Authority, Binding, CaseRule, Delegate, Name, View};
 
 impl<A: Address> Server<A> {
     pub(super) fn step(
@@ -43,8 +45,8 @@ impl<A: Address> Server<A> {
                 break Referral { zone: None, servers: config.parents.clone(), lifetime };
             };
             let replica = &self.replicas[&key];
-            let Some(lag) = replica.lag(&request, out) else {
-                return Ok(Reply::NotNow(replica.primary().map(|(primary, _)| primary)));
+            let Some(lag) = replica.lag(&request, ask.is_fresh, out) else {
+                return Ok(Reply::NotNow(replica.primary()));
             };
             let fresh_for = config.lifetime.saturating_sub(lag);
             let view = replica.directory().view(caller);
@@ -60,10 +62,22 @@ impl<A: Address> Server<A> {
                 lifetime.min(fresh_for).min(time_left(walk.expires(replica.directory()), now));
             match walk.end {
                 _ if steps > MAX_ALIASES => return Err(Error::TooManySteps),
+                End::Here(_)
+                    if ask.is_fresh && replica.zone().replication == Replication::Symmetric =>
+                {
+                    return Err(NotSymmetric::FreshRead.into());
+                }
                 End::Here(_) => {
                     let result = match &*request {
-                        Request::Update(update) => match (replica.check_writable(), ask.mode) {
+                        Request::Update(update) => match (replica.check_writable(out.me), ask.mode)
+                        {
                             (Err(primary), _) => return Ok(Reply::NotNow(primary)),
+                            (Ok(()), _) if let Some(standing) = replica.standing() => {
+                                return Ok(Reply::SharedTicket(
+                                    standing.position,
+                                    holder(replica, out),
+                                ));
+                            }
                             (Ok(()), Mode::Apply(_)) => {
                                 let replica =
                                     self.replicas.get_mut(&key).expect("it was just found");
@@ -81,7 +95,7 @@ impl<A: Address> Server<A> {
                     let Binding::Delegation(servers) = entry.binding() else {
                         unreachable!("the walk ended at one")
                     };
-                    let servers = servers.into_iter().map(NodeId).collect();
+                    let servers = introduce(servers, out);
                     break Referral { zone: Some(entry.name()), servers, lifetime: fresh_for };
                 }
                 End::Delegated(_) | End::Outside => rewrite(request.to_mut(), view),
@@ -101,7 +115,7 @@ impl<A: Address> Server<A> {
             .find(|key| self.replicas.contains_key(key))
     }
 
-    fn done(
+    pub(super) fn done(
         &self,
         zone: &Name,
         result: Result<Answer<A>, Error>,
@@ -114,17 +128,27 @@ impl<A: Address> Server<A> {
         let replica = &self.replicas[zone];
         let revision = result.is_ok().then(|| replica.directory().revision());
         let is_denied = matches!(result, Err(Error::Refused(crate::Error::Denied { .. })));
-        let holder = (!is_denied).then(|| Referral {
-            zone: Some(replica.top().clone()),
-            servers: replica.zone().servers().to_vec(),
-            lifetime: out.config.lifetime,
-        });
+        let holder = (!is_denied).then(|| holder(replica, out));
         Reply::Done(Done {
             outcome: Outcome { result, path: Vec::new(), hit: None, revision },
             lifetime,
             holder,
         })
     }
+}
+
+fn holder<A: Address>(replica: &Replica<A>, out: &Outlet<'_, A>) -> Referral {
+    let (zone, servers) = (Some(replica.top().clone()), replica.zone().servers().to_vec());
+    Referral { zone, servers, lifetime: out.config.lifetime }
+}
+
+fn introduce<A>(mut servers: Vec<Delegate>, out: &mut Outlet<'_, A>) -> Vec<NodeId> {
+    let ids = servers.iter().map(|server| NodeId(server.id)).collect();
+    servers.retain(|server| !server.address.is_empty());
+    if !servers.is_empty() {
+        out.emit(Event::Introduced(servers));
+    }
+    ids
 }
 
 fn read<A: Address>(
