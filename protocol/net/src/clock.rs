@@ -4,7 +4,8 @@ use std::time::{Duration, SystemTime};
 
 use protocol_core::Now;
 
-pub(crate) fn now() -> Now {
+/// The time that machines are given.
+pub fn now() -> Now {
     Now { wall: SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default(), monotonic: monotonic() }
 }
 

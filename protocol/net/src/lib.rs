@@ -13,6 +13,8 @@ mod handshake;
 mod link;
 mod links;
 mod node;
+#[cfg(feature = "open")]
+pub mod open;
 mod storage;
 mod timers;
 #[cfg(feature = "tls")]
@@ -21,7 +23,7 @@ mod trouble;
 mod wire;
 
 pub use address::{Address, ParseAddressError};
-pub use clock::monotonic;
+pub use clock::{monotonic, now};
 pub use config::Config;
 pub use error::{Error, StartError};
 pub use guest::guest_id;

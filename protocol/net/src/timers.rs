@@ -42,8 +42,12 @@ impl<T: Ord + Clone> Timers<T> {
         }
     }
 
+    pub(crate) fn earliest(&self) -> Option<Duration> {
+        self.by_deadline.first().map(|&(deadline, _)| deadline)
+    }
+
     pub(crate) fn take_due(&mut self) -> Option<T> {
-        if self.by_deadline.first()?.0 > clock::monotonic() {
+        if self.earliest()? > clock::monotonic() {
             return None;
         }
         let (_, timer) = self.by_deadline.pop_first()?;
@@ -53,7 +57,7 @@ impl<T: Ord + Clone> Timers<T> {
 
     /// Arranges to be woken for the earliest timer, or says that it may be due already.
     pub(crate) fn watch(&mut self, cx: &mut Context<'_>) -> bool {
-        let Some(&(deadline, _)) = self.by_deadline.first() else { return false };
+        let Some(deadline) = self.earliest() else { return false };
         if self.sleeping_for != Some(deadline) || self.sleep.is_elapsed() {
             let wait = deadline.saturating_sub(clock::monotonic()).min(LONGEST_SLEEP);
             if wait.is_zero() {

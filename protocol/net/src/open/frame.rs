@@ -1,0 +1,75 @@
+//! Frames, in and out.
+
+use std::io;
+use std::time::Duration;
+
+use protocol_core::NodeId;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use tokio::io::{AsyncRead, AsyncReadExt};
+use tokio::time::timeout;
+
+use crate::Address;
+use crate::wire::Broken;
+
+pub(super) const MAX_FRAME: usize = 4 << 20;
+pub(super) const MAX_SILENCE: Duration = Duration::from_secs(10);
+
+#[derive(Serialize, Deserialize)]
+pub(super) enum Header {
+    Hello { protocol: String, from: Caller },
+    Welcome,
+    Refusal(String),
+    Pulse,
+    Message,
+    Call(u64),
+    Reply(u64),
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) enum Caller {
+    Server(Address),
+    Guest(NodeId),
+}
+
+/// Nothing, if it does not fit in a frame.
+pub(super) fn encode(header: &Header, body: &impl Serialize) -> Option<Vec<u8>> {
+    let mut frame = Vec::with_capacity(256);
+    frame.extend([0; 4]);
+    let mut frame = postcard::to_extend(&(header, body), frame).ok()?;
+    let length = Some(frame.len() - 4).filter(|&length| length <= MAX_FRAME)?;
+    frame[..4].copy_from_slice(&(length as u32).to_be_bytes());
+    Some(frame)
+}
+
+pub(super) fn bare(header: &Header) -> Vec<u8> {
+    encode(header, &()).expect("a header is small, and plain data")
+}
+
+pub(super) fn decode<T: DeserializeOwned>(body: &[u8]) -> Result<T, Broken> {
+    match postcard::take_from_bytes(body)? {
+        (value, []) => Ok(value),
+        _ => Err(Broken::OutOfPlace),
+    }
+}
+
+pub(super) async fn read_length(
+    reader: &mut (impl AsyncRead + Unpin),
+    limit: usize,
+) -> Result<usize, Broken> {
+    match in_time(MAX_SILENCE, reader.read_u32()).await? as usize {
+        length if length <= limit => Ok(length),
+        length => Err(io::Error::new(
+            io::ErrorKind::InvalidData,
+            format!("a frame of {length} bytes is above the limit of {limit}"),
+        )
+        .into()),
+    }
+}
+
+pub(super) async fn in_time<T>(
+    limit: Duration,
+    work: impl Future<Output = io::Result<T>>,
+) -> Result<T, Broken> {
+    Ok(timeout(limit, work).await.map_err(|_| Broken::Silent)??)
+}
