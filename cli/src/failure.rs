@@ -62,7 +62,10 @@ impl Failure {
             std::iter::successors(Some(self as &dyn Error), |&error| error.source())
                 .map(ToString::to_string)
                 .collect();
-        note(format_args!("rota: {}", causes.join(": ")));
+        // A cause can quote a file or a peer.
+        let text = causes.join(": ");
+        let lines: Vec<_> = text.lines().map(name_server::printable).collect();
+        note(format_args!("rota: {}", lines.join("\n")));
         ExitCode::from(status)
     }
 }

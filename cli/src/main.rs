@@ -32,7 +32,7 @@ enum Command {
     Entropy(entropy::Args),
     /// Make UUIDs, as uuidgen does, and read them back
     Uuid(uuid::Args),
-    /// Compare the ways in which a name service can navigate and cache
+    /// Serve, bind and look up names
     #[command(subcommand)]
     Name(name::Command),
 }
@@ -44,7 +44,7 @@ fn main() -> ExitCode {
         Command::Certs(args) => certs::run(&args),
         Command::Entropy(args) => entropy::run(&args),
         Command::Uuid(args) => uuid::run(&args),
-        Command::Name(command) => name::run(&command),
+        Command::Name(command) => name::run(command),
     };
     outcome.map_or_else(|failure| failure.report(), |()| ExitCode::SUCCESS)
 }

@@ -12,6 +12,7 @@ use tokio::net::TcpListener;
 use super::Group;
 use crate::failure::Failure;
 use crate::output::print_line;
+use crate::runtime::termination;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
@@ -81,23 +82,4 @@ fn with_advice(error: JoinError) -> Failure {
         _ => return Failure::input(error),
     };
     Failure::input(format!("{error}; {advice}"))
-}
-
-/// Ends on SIGTERM or SIGINT. Both are caught from this call on.
-#[cfg(unix)]
-fn termination() -> io::Result<impl Future<Output = ()>> {
-    use tokio::signal::unix::{SignalKind, signal};
-    let (mut term, mut int) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    Ok(async move {
-        tokio::select! {
-            _ = term.recv() => {}
-            _ = int.recv() => {}
-        }
-    })
-}
-
-#[cfg(windows)]
-fn termination() -> io::Result<impl Future<Output = ()>> {
-    let mut interrupt = tokio::signal::windows::ctrl_c()?;
-    Ok(async move { interrupt.recv().await.unwrap_or_default() })
 }

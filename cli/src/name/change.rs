@@ -1,0 +1,198 @@
+//! `rota name bind`, `unbind`, `alias`, `move` and `delegate`.
+
+use std::time::Duration;
+
+use name_server::{Address, Error, ServerAddress, Update, delegation};
+use naming_core::{Binding, Name};
+
+use super::connect::{Connection, address};
+use crate::failure::Failure;
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct Bind {
+    /// Such as /svc/db
+    name: Name,
+    /// Such as 10.0.0.5:5432, a host name or a URL
+    #[arg(required = true, value_name = "ADDRESS")]
+    addresses: Vec<Address>,
+    #[command(flatten)]
+    details: Details,
+    #[command(flatten)]
+    placing: Placing,
+}
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct Alias {
+    /// The new name
+    name: Name,
+    /// What it stands for. A relative name starts at the alias's own context
+    target: Name,
+    #[command(flatten)]
+    details: Details,
+    #[command(flatten)]
+    placing: Placing,
+}
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct Delegate {
+    /// The context, which must be the --zone of the servers
+    name: Name,
+    /// The members of the group that holds it
+    #[arg(required = true, value_name = "ADDR,...", value_delimiter = ',', value_parser = address)]
+    servers: Vec<ServerAddress>,
+    #[command(flatten)]
+    placing: Placing,
+}
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct Unbind {
+    name: Name,
+    /// Also remove all below it
+    #[arg(long, short)]
+    recursive: bool,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct Move {
+    from: Name,
+    /// The new full name, which must be free
+    to: Name,
+    /// Create the contexts above the new name
+    #[arg(long, short)]
+    parents: bool,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+#[derive(Debug, clap::Args)]
+struct Details {
+    /// An attribute. Give a key again for more values
+    #[arg(long = "attr", value_name = "KEY=VALUE", value_parser = attribute)]
+    attributes: Vec<(String, String)>,
+    /// Let the name vanish after this long, unless it is bound again with --replace
+    #[arg(long, value_name = "D", value_parser = lease)]
+    lease: Option<Duration>,
+}
+
+#[derive(Debug, clap::Args)]
+struct Placing {
+    /// Take the name even if it is bound. Attributes that are not given stay
+    #[arg(long)]
+    replace: bool,
+    /// Create the contexts above the name
+    #[arg(long, short)]
+    parents: bool,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+impl Bind {
+    pub(super) async fn run(self) -> Result<(), Failure> {
+        let mut seen = std::collections::HashSet::new();
+        let addresses = self.addresses.into_iter().filter(|it| seen.insert(it.clone())).collect();
+        self.placing
+            .bind(&self.name, Binding::Object(addresses), self.details.of(&self.name)?)
+            .await
+    }
+}
+
+impl Alias {
+    pub(super) async fn run(self) -> Result<(), Failure> {
+        self.placing
+            .bind(&self.name, Binding::Alias(self.target), self.details.of(&self.name)?)
+            .await
+    }
+}
+
+impl Delegate {
+    pub(super) async fn run(self) -> Result<(), Failure> {
+        self.placing.bind(&self.name, delegation(self.servers), Update::new()).await
+    }
+}
+
+impl Unbind {
+    pub(super) async fn run(self) -> Result<(), Failure> {
+        let update = Update::new();
+        let update = if self.recursive {
+            update.unbind_recursive(&self.name)
+        } else {
+            update.unbind(&self.name)
+        };
+        Ok(self.connection.client()?.update(update?).await.map(drop)?)
+    }
+}
+
+impl Move {
+    pub(super) async fn run(self) -> Result<(), Failure> {
+        let rename = Update::new().rename(&self.from, &self.to)?;
+        apply(&self.connection, rename, &self.to, self.parents).await
+    }
+}
+
+impl Details {
+    fn of(&self, name: &Name) -> Result<Update, naming_core::Error> {
+        let mut update =
+            self.lease.iter().try_fold(Update::new(), |update, &it| update.lease(name, it))?;
+        for (key, _) in &self.attributes {
+            update = update.remove_attribute(name, key)?;
+        }
+        self.attributes
+            .iter()
+            .try_fold(update, |update, (key, value)| update.add_attribute_value(name, key, value))
+    }
+}
+
+impl Placing {
+    async fn bind(
+        &self,
+        name: &Name,
+        binding: Binding<Address>,
+        details: Update,
+    ) -> Result<(), Failure> {
+        let update = Update::new();
+        let update = if self.replace {
+            update.rebind_to(name, binding)
+        } else {
+            update.bind_to(name, binding)
+        };
+        apply(&self.connection, update?.followed_by(details), name, self.parents).await
+    }
+}
+
+/// The contexts above `name` are asked for only if one is missing, since a token for the name alone
+/// has no right to them.
+async fn apply(
+    connection: &Connection,
+    update: Update,
+    name: &Name,
+    parents: bool,
+) -> Result<(), Failure> {
+    let client = connection.client()?;
+    match (client.update(update.clone()).await, name.parent()) {
+        (Err(error), Some(parent)) if error.is_not_found() && parents => Ok(client
+            .update(Update::new().create_context_all(parent)?.followed_by(update))
+            .await
+            .map(drop)?),
+        (Err(Error::Refused(naming_core::Error::NotFound { at })), Some(parent))
+            if Name::root()
+                .join(&parent)
+                .is_ok_and(|it| it.is_within(&at, naming_core::CaseRule::Insensitive)) =>
+        {
+            Err(Failure::negative(format!("`{at}` is not bound; --parents creates it")))
+        }
+        (outcome, _) => Ok(outcome.map(drop)?),
+    }
+}
+
+fn attribute(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=')
+        .map(|(key, value)| (key.into(), value.into()))
+        .ok_or("it needs the form KEY=VALUE")
+}
+
+fn lease(text: &str) -> Result<Duration, String> {
+    let length = humantime::parse_duration(text).map_err(|error| error.to_string())?;
+    Some(length).filter(|it| !it.is_zero()).ok_or_else(|| "a lease must not be zero".into())
+}

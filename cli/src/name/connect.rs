@@ -1,0 +1,136 @@
+//! The flags of every client command, and the exit status of its errors.
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use name_server::{Client, ClientConfig, DEFAULT_SERVER, Error, ServerAddress, Tls, Token};
+use naming_core::service;
+
+use crate::failure::Failure;
+
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Connection")]
+pub(crate) struct Connection {
+    /// The servers to ask first
+    #[arg(long, env = "ROTA_SERVER", value_name = "ADDR,...", value_delimiter = ',', value_parser = address,
+          default_values_t = [ServerAddress::from(DEFAULT_SERVER)])]
+    server: Vec<ServerAddress>,
+    /// Use TLS, with the certificates that `rota certs` wrote here
+    #[arg(long, env = "ROTA_TLS", value_name = "DIR")]
+    tls: Option<PathBuf>,
+    #[command(flatten)]
+    token: TokenSource,
+    /// Send the token beyond loopback without TLS
+    #[arg(long, env = "ROTA_INSECURE", value_parser = clap::builder::BoolishValueParser::new())]
+    insecure: bool,
+    /// How long to try
+    #[arg(long, value_name = "D", default_value = "5s", value_parser = humantime::parse_duration)]
+    timeout: Duration,
+}
+
+#[derive(Debug, clap::Args)]
+pub(super) struct TokenSource {
+    /// A file with your token. Without it, the token itself is taken from `ROTA_TOKEN`
+    #[arg(long, env = "ROTA_TOKEN_FILE", value_name = "FILE")]
+    token_file: Option<PathBuf>,
+}
+
+/// The flags of a command that only reads.
+#[derive(Debug, clap::Args)]
+pub(super) struct Reading {
+    /// Show every update that has been confirmed, which only the primary can
+    #[arg(long)]
+    fresh: bool,
+    #[command(flatten)]
+    pub(super) connection: Connection,
+}
+
+impl Connection {
+    pub(super) fn client(&self) -> Result<Client, Failure> {
+        Ok(Client::new(self.config()?)?)
+    }
+
+    pub(super) fn config(&self) -> Result<ClientConfig, Failure> {
+        let mut config = ClientConfig::new(self.server.iter().cloned());
+        config.tls =
+            self.tls.as_deref().map(Tls::load_guest).transpose().map_err(Failure::input)?;
+        (config.token, config.insecure, config.timeout) =
+            (self.token.load()?, self.insecure, self.timeout);
+        Ok(config)
+    }
+}
+
+impl TokenSource {
+    pub(super) fn load(&self) -> Result<Option<Token>, Failure> {
+        match (&self.token_file, env::var_os("ROTA_TOKEN").filter(|text| !text.is_empty())) {
+            (Some(path), _) => load_token(path).map(Some),
+            (None, Some(text)) => {
+                let token = text.to_string_lossy().parse();
+                token.map(Some).map_err(|error| Failure::input(format!("ROTA_TOKEN: {error}")))
+            }
+            (None, None) => Ok(None),
+        }
+    }
+}
+
+impl Reading {
+    pub(super) fn client(&self) -> Result<Client, Failure> {
+        self.client_with(self.connection.config()?)
+    }
+
+    pub(super) fn client_with(&self, config: ClientConfig) -> Result<Client, Failure> {
+        let client = Client::new(config)?;
+        Ok(if self.fresh { client.fresh() } else { client })
+    }
+}
+
+/// People put a space after a comma.
+pub(super) fn address(text: &str) -> Result<ServerAddress, impl std::error::Error + use<>> {
+    text.trim().parse()
+}
+
+pub(super) fn load_token(path: &Path) -> Result<Token, Failure> {
+    // No file has such a name, and the message for a missing one would show it.
+    if path.to_str().is_some_and(|text| text.parse::<Token>().is_ok()) {
+        return Err(Failure::input("a file's name is needed, and not the token itself"));
+    }
+    Token::load(path).map_err(Failure::input)
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        use service::Error::{BrokenDelegation, NoServer, TooManySteps};
+        match error {
+            Error::Refused(error) => error.into(),
+            Error::Unavailable(_) | Error::OutcomeUnknown | Error::Service(BrokenDelegation(_)) => {
+                Self::Unavailable(error.into())
+            }
+            Error::Unauthenticated
+            | Error::Membership(_)
+            | Error::Service(NoServer(_) | TooManySteps) => Self::negative(error),
+            _ => Self::input(error),
+        }
+    }
+}
+
+impl From<naming_core::Error> for Failure {
+    fn from(error: naming_core::Error) -> Self {
+        use naming_core::Error::{
+            AttributesTooLarge, InvalidAttributeKey, InvalidFilter, InvalidName, IsRoot, TooDeep,
+            TooLong, TooManyAddresses, TooManyAttributes,
+        };
+        match error {
+            InvalidName(_)
+            | InvalidFilter(_)
+            | InvalidAttributeKey { .. }
+            | IsRoot
+            | TooLong { .. }
+            | TooDeep { .. }
+            | AttributesTooLarge { .. }
+            | TooManyAttributes { .. }
+            | TooManyAddresses { .. } => Self::input(error),
+            _ => Self::negative(error),
+        }
+    }
+}

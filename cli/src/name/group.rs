@@ -1,0 +1,137 @@
+//! `rota name status` and `member`.
+
+use name_server::{Error, Role, ServerAddress};
+
+use super::connect::Connection;
+use super::print;
+use crate::failure::Failure;
+use crate::output::{print_json, print_line};
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct Status {
+    /// Print one JSON object a server
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+#[derive(Debug, clap::Subcommand)]
+pub(crate) enum Member {
+    /// Add a server that is waiting, or put it in the place of a member that has lost its data
+    Add(Which),
+    /// Take a server out of the group
+    Remove(Which),
+}
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct Which {
+    /// The server, as the group knows it
+    #[arg(value_name = "ADDR")]
+    member: ServerAddress,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+impl Status {
+    pub(super) async fn run(self) -> Result<(), Failure> {
+        let all = self.connection.client()?.status().await;
+        let answered = || all.iter().filter_map(|(_, status)| status.as_ref().ok());
+        if answered().next().is_none() {
+            let errors = all.iter().filter_map(|(_, status)| status.as_ref().err());
+            return Err(merge(errors.cloned()).into());
+        }
+        let width = all.iter().map(|(server, _)| server.to_string().len()).max().unwrap_or(0);
+        if !self.json {
+            print_line(format_args!(
+                "{:width$}  {:11}  {:>8}  {:>8}  {:>6}  {:>8}  zone",
+                "server", "role", "names", "revision", "behind", "lag"
+            ))?;
+        }
+        for (server, status) in &all {
+            match status {
+                Ok(status) => self.print(server, status, behind(status, answered()), width)?,
+                Err(error) if self.json => {
+                    print_json(
+                        &serde_json::json!({"server": server, "role": "unreachable", "error": reason(error)}),
+                    )?;
+                }
+                Err(error) => {
+                    print_line(format_args!("{server:width$}  unreachable  {}", reason(error)))?;
+                }
+            }
+        }
+        if answered()
+            .any(|status| matches!(status.role, Role::Primary | Role::Secondary | Role::Symmetric))
+        {
+            return Ok(());
+        }
+        Err(Failure::Unavailable("no server takes updates".into()))
+    }
+
+    fn print(
+        &self,
+        server: &ServerAddress,
+        status: &name_server::Status,
+        behind: Option<u64>,
+        width: usize,
+    ) -> Result<(), Failure> {
+        let name_server::Status { role, names, revision, lag, zone, .. } = status;
+        if self.json {
+            return print_json(&serde_json::json!({
+                "server": server, "role": role.to_string(), "zone": zone, "names": names,
+                "revision": print::revision(*revision), "behind": behind, "lag": lag.map(|it| it.as_secs_f64()),
+                "members": status.members, "log_entries": status.log_entries,
+            }));
+        }
+        let behind = behind.map_or("-".into(), |commits| commits.to_string());
+        let lag = lag.map_or("-".into(), |lag| format!("{:.1}s", lag.as_secs_f64()));
+        print_line(format_args!(
+            "{server:width$}  {role:11}  {names:8}  {:8}  {behind:>6}  {lag:>8}  {zone}",
+            revision.number
+        ))
+    }
+}
+
+impl Member {
+    pub(super) async fn run(self) -> Result<(), Failure> {
+        match self {
+            Self::Add(which) => Ok(which.connection.client()?.add_member(which.member).await?),
+            Self::Remove(which) => {
+                Ok(which.connection.client()?.remove_member(which.member).await?)
+            }
+        }
+    }
+}
+
+/// How many commits it lacks of the furthest server. Symmetric servers each count their own.
+fn behind<'a>(
+    status: &name_server::Status,
+    all: impl Iterator<Item = &'a name_server::Status>,
+) -> Option<u64> {
+    let own = Some(status.revision)
+        .filter(|_| !matches!(status.role, Role::Symmetric | Role::Waiting))?;
+    all.filter(|other| other.revision.branch == own.branch)
+        .map(|other| other.revision.number.saturating_sub(own.number))
+        .max()
+}
+
+fn merge(errors: impl Iterator<Item = Error>) -> Error {
+    let mut troubles = Vec::new();
+    for error in errors {
+        match error {
+            Error::Unavailable(more) => troubles.extend(more),
+            error => return error,
+        }
+    }
+    Error::Unavailable(troubles)
+}
+
+fn reason(error: &Error) -> String {
+    match error {
+        Error::Unavailable(troubles) if !troubles.is_empty() => {
+            name_server::printable(&troubles[0].1).into()
+        }
+        error => error.to_string(),
+    }
+}

@@ -1,0 +1,85 @@
+//! Entries as text. Nothing from a server reaches the terminal with its control characters.
+
+use std::time::{Duration, SystemTime};
+
+use name_server::{Record, jsonl, printable};
+use naming_core::{Binding, Name, Revision};
+
+use crate::failure::Failure;
+use crate::output::print_line;
+
+#[derive(Debug, clap::Args)]
+pub(super) struct Style {
+    /// Also print what each name is bound to, and its attributes
+    #[arg(long, short)]
+    long: bool,
+    /// Print one JSON object an entry
+    #[arg(long, conflicts_with = "long")]
+    json: bool,
+}
+
+impl Style {
+    /// `heading` stands for the entry's name in text.
+    pub(super) fn print(&self, heading: &str, record: &Record) -> Result<(), Failure> {
+        match self {
+            Self { json: true, .. } => print_line(jsonl::to_line(record)),
+            Self { long: true, .. } => print_in_full(heading, record),
+            _ => print_line(heading),
+        }
+    }
+}
+
+pub(super) fn print_in_full(heading: &str, record: &Record) -> Result<(), Failure> {
+    print_line(format_args!("{heading}{}", binding(record)))?;
+    for attribute in &record.attributes {
+        for value in attribute.values() {
+            let text = str::from_utf8(value)
+                .map_or_else(|_| value.escape_ascii().to_string().into(), printable);
+            print_line(format_args!("    {}={text}", printable(attribute.key())))?;
+        }
+    }
+    record
+        .expires
+        .iter()
+        .try_for_each(|&end| print_line(format_args!("    (leased until {})", moment(end))))
+}
+
+/// What follows a name on its line.
+pub(super) fn binding(record: &Record) -> String {
+    let addresses = record.addresses().iter().map(|it| ["  ", &printable(it.as_str())].concat());
+    match &record.binding {
+        Binding::Alias(target) => format!("  -> {target}"),
+        Binding::Reference(target) => format!("  => {target}"),
+        Binding::Delegation(servers) => {
+            let servers: Vec<_> = servers.iter().map(|server| printable(&server.address)).collect();
+            format!("  (delegated to {})", servers.join(","))
+        }
+        _ => addresses.collect(),
+    }
+}
+
+/// The last label, escaped as it would be in a name.
+pub(super) fn label(name: &Name) -> String {
+    let alone = name.label().and_then(|label| Name::root().child(label).ok());
+    alone.map_or_else(|| "/".into(), |it| it.to_string()[1..].into())
+}
+
+pub(super) fn revision(revision: Revision) -> String {
+    format!("{}.{:016x}", revision.number, revision.branch)
+}
+
+pub(super) fn parse_revision(text: &str) -> Result<Revision, &'static str> {
+    let parts = text
+        .split_once('.')
+        .and_then(|(number, branch)| number.parse().ok().zip(u64::from_str_radix(branch, 16).ok()));
+    parts
+        .map(|(number, branch)| Revision { number, branch })
+        .ok_or("it needs the form that `watch` prints, NUMBER.BRANCH")
+}
+
+/// RFC 3339 ends with the year 9999.
+fn moment(since_epoch: Duration) -> humantime::Rfc3339Timestamp {
+    humantime::format_rfc3339_seconds(
+        SystemTime::UNIX_EPOCH + since_epoch.min(Duration::from_secs(253_402_300_799)),
+    )
+}

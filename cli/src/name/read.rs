@@ -1,0 +1,232 @@
+//! `rota name resolve`, `show`, `list`, `tree`, `search` and `watch`.
+
+use name_server::{Client, Record, jsonl, printable};
+use naming_core::service::{CacheHit, Navigation};
+use naming_core::{Change, Filter, Name, Revision};
+
+use super::connect::{Connection, Reading};
+use super::print::{self, Style, print_in_full};
+use crate::failure::{Failure, note};
+use crate::output::print_line;
+use crate::runtime::termination;
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct Resolve {
+    name: Name,
+    /// Also tell, on standard error, each server that took the request a step further
+    #[arg(long)]
+    trace: bool,
+    /// Who follows referrals: iterative, server-controlled, recursive or multicast
+    #[arg(long, value_name = "WAY", default_value = "iterative", value_parser = navigation)]
+    navigation: Navigation,
+    /// Print the entry as JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    reading: Reading,
+}
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct Show {
+    /// An alias is shown itself, and not followed
+    name: Name,
+    /// Print the entry as JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    reading: Reading,
+}
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct List {
+    #[arg(default_value = "/")]
+    context: Name,
+    #[command(flatten)]
+    style: Style,
+    #[command(flatten)]
+    reading: Reading,
+}
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct Tree {
+    #[arg(default_value = "/")]
+    context: Name,
+    /// Print one JSON object an entry
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    reading: Reading,
+}
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct Search {
+    context: Name,
+    /// As in LDAP, such as '(&(role=primary)(load<=5))'
+    filter: Filter,
+    #[command(flatten)]
+    style: Style,
+    #[command(flatten)]
+    reading: Reading,
+}
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct Watch {
+    #[arg(default_value = "/")]
+    context: Name,
+    /// Go on after this revision, as an earlier watch printed it
+    #[arg(long, value_name = "REVISION", value_parser = print::parse_revision)]
+    after: Option<Revision>,
+    /// Print one JSON object a change
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+impl Resolve {
+    pub(super) async fn run(self) -> Result<(), Failure> {
+        let mut config = self.reading.connection.config()?;
+        config.navigation = self.navigation;
+        let trace = self.reading.client_with(config)?.trace(&self.name).await?;
+        for (step, server) in (1..).zip(&trace.path).filter(|_| self.trace) {
+            let what = match trace.hit {
+                _ if step < trace.path.len() => "passed it on",
+                Some(CacheHit::Address) => "answered from its cache",
+                _ if matches!(trace.result, Err(name_server::Error::Unavailable(_))) => {
+                    "passed it on"
+                }
+                _ => "answered",
+            };
+            note(format_args!("{step}. {server} {what}"));
+        }
+        let record = trace.result?;
+        if self.json {
+            return print_line(jsonl::to_line(&record));
+        }
+        record.addresses().iter().try_for_each(|address| print_line(printable(address.as_str())))
+    }
+}
+
+impl Show {
+    pub(super) async fn run(self) -> Result<(), Failure> {
+        let record = self.reading.client()?.entry(&self.name).await?;
+        if self.json {
+            print_line(jsonl::to_line(&record))
+        } else {
+            print_in_full(&record.name.to_string(), &record)
+        }
+    }
+}
+
+impl List {
+    pub(super) async fn run(self) -> Result<(), Failure> {
+        let client = self.reading.client()?;
+        let print = |record: &Record| self.style.print(&print::label(&record.name), record);
+        if each_hit(&client, &self.context, naming_core::Search::children(), print).await? == 0 {
+            let entry = client.lookup(&self.context).await?;
+            if !matches!(entry.binding, naming_core::Binding::Context(_)) {
+                return Err(naming_core::Error::NotAContext { at: entry.name }.into());
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Tree {
+    pub(super) async fn run(self) -> Result<(), Failure> {
+        let mut top_depth = None;
+        let print = |record: &Record| {
+            let depth = record.name.labels().len();
+            let heading = match depth.saturating_sub(*top_depth.get_or_insert(depth)) {
+                _ if self.json => return print_line(jsonl::to_line(record)),
+                0 => record.name.to_string(),
+                level => "  ".repeat(level) + &print::label(&record.name),
+            };
+            print_line(heading + &print::binding(record))
+        };
+        let everything = naming_core::Search::new(Filter::everything());
+        each_hit(&self.reading.client()?, &self.context, everything, print).await.map(drop)
+    }
+}
+
+impl Search {
+    pub(super) async fn run(self) -> Result<(), Failure> {
+        let print = |record: &Record| self.style.print(&record.name.to_string(), record);
+        match each_hit(
+            &self.reading.client()?,
+            &self.context,
+            naming_core::Search::new(self.filter),
+            print,
+        )
+        .await?
+        {
+            0 => Err(Failure::negative("nothing matches")),
+            _ => Ok(()),
+        }
+    }
+}
+
+impl Watch {
+    pub(super) async fn run(self) -> Result<(), Failure> {
+        let mut told_to_stop = std::pin::pin!(termination().map_err(Failure::input)?);
+        let mut watch = self.connection.client()?.watch(&self.context, self.after).await?;
+        note(format_args!("watching after {}", print::revision(watch.revision())));
+        if watch.has_delegations() {
+            note(format_args!(
+                "parts of {} are delegated, and need watches of their own",
+                self.context
+            ));
+        }
+        loop {
+            let commit = tokio::select! {
+                commit = watch.next() => commit?,
+                () = &mut told_to_stop => return Ok(()),
+            };
+            let revision = print::revision(commit.revision);
+            commit
+                .changes
+                .iter()
+                .try_for_each(|change| print_line(self.describe(&revision, change)))?;
+        }
+    }
+
+    fn describe(&self, revision: &str, change: &Change<name_server::Address>) -> String {
+        let (kind, record) = match change {
+            Change::Put(record) => ("put", Some(record)),
+            Change::Renewed(..) => ("renewed", None),
+            _ => ("removed", None),
+        };
+        let name = change.name().to_string();
+        if !self.json {
+            return format!(
+                "{revision}  {kind}  {name}{}",
+                record.map(print::binding).unwrap_or_default()
+            );
+        }
+        let (name, entry) =
+            (serde_json::Value::from(name), record.map_or("null".into(), jsonl::to_line));
+        format!(r#"{{"revision":"{revision}","change":"{kind}","name":{name},"entry":{entry}}}"#)
+    }
+}
+
+/// Prints each page as it comes, and returns the number of hits.
+async fn each_hit(
+    client: &Client,
+    base: &Name,
+    search: naming_core::Search,
+    mut print: impl FnMut(&Record) -> Result<(), Failure>,
+) -> Result<usize, Failure> {
+    let (mut hits, mut next) = (0, Some(search));
+    while let Some(search) = next {
+        let page = client.search_page(base, search.clone()).await?;
+        page.entries.iter().try_for_each(&mut print)?;
+        hits += page.entries.len();
+        next = page.next.map(|cursor| search.resume(cursor));
+    }
+    Ok(hits)
+}
+
+fn navigation(text: &str) -> Result<Navigation, &'static str> {
+    let found = Navigation::ALL.iter().find(|way| way.to_string() == text);
+    found.copied().ok_or("it must be iterative, server-controlled, recursive or multicast")
+}

@@ -1,0 +1,181 @@
+//! `rota name serve`. A flag overrides its variable, and either overrides the file.
+
+use std::path::PathBuf;
+use std::time::Duration;
+use std::{env, io};
+
+use clap::Args as _;
+use clap::builder::BoolishValueParser;
+use humantime::parse_duration;
+use name_server::{ConfigError, Mode, Server, ServerAddress, ServerConfig, StartError, StoreError};
+use naming_core::Name;
+use tokio::runtime::Builder;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
+use super::connect::address;
+use crate::failure::Failure;
+use crate::output::print_line;
+use crate::runtime::{block_on_runtime, termination};
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct Args {
+    /// A TOML file with any of these settings, but for --log
+    #[arg(long, env = "ROTA_NAME_CONFIG", value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Where to accept connections [default: 127.0.0.1:7353]
+    #[arg(long, env = "ROTA_NAME_LISTEN", value_name = "ADDR")]
+    listen: Option<ServerAddress>,
+    /// The address by which others know this server, if --listen does not tell
+    #[arg(long, env = "ROTA_NAME_ADVERTISE", value_name = "ADDR")]
+    advertise: Option<ServerAddress>,
+    /// The data directory [default: rota-names]
+    #[arg(long, env = "ROTA_NAME_DATA", value_name = "DIR")]
+    data: Option<PathBuf>,
+    /// The members of the group, this one included, spelled alike on each
+    #[arg(long, env = "ROTA_NAME_GROUP", value_name = "ADDR,...", value_delimiter = ',', value_parser = address)]
+    group: Option<Vec<ServerAddress>>,
+    /// primary or symmetric [default: primary]
+    #[arg(long, env = "ROTA_NAME_MODE")]
+    mode: Option<Mode>,
+    /// The context that this group holds [default: /]
+    #[arg(long, env = "ROTA_NAME_ZONE", value_name = "NAME")]
+    zone: Option<Name>,
+    /// The servers that get the names outside the zone
+    #[arg(long, env = "ROTA_NAME_PARENTS", value_name = "ADDR,...", value_delimiter = ',', value_parser = address)]
+    parents: Option<Vec<ServerAddress>>,
+    /// Use TLS, with the certificates that `rota certs` wrote here
+    #[arg(long, env = "ROTA_NAME_TLS", value_name = "DIR")]
+    tls: Option<PathBuf>,
+    /// Require tokens, and check them with this token.pub
+    #[arg(long, env = "ROTA_NAME_TOKEN_KEY", value_name = "FILE")]
+    token_key: Option<PathBuf>,
+    /// Go beyond loopback without TLS or without tokens. Without TLS, whoever reaches the port can change any name
+    #[arg(long, env = "ROTA_NAME_INSECURE", value_name = "BOOL", num_args = 0..=1, require_equals = true,
+          default_missing_value = "true", value_parser = BoolishValueParser::new())]
+    insecure: Option<bool>,
+    /// Serve Prometheus metrics here, at /metrics
+    #[arg(long, env = "ROTA_NAME_METRICS", value_name = "ADDR")]
+    metrics: Option<ServerAddress>,
+    /// The attributes to index for searches
+    #[arg(long, env = "ROTA_NAME_INDEXES", value_name = "KEY,...", value_delimiter = ',')]
+    indexes: Option<Vec<String>>,
+    /// For how many commits a watch can be behind [default: 10000]
+    #[arg(long, env = "ROTA_NAME_HISTORY", value_name = "N")]
+    history: Option<usize>,
+    /// How often a primary shows that it is alive [default: 100ms]
+    #[arg(long, env = "ROTA_NAME_HEARTBEAT", value_name = "D", value_parser = parse_duration)]
+    heartbeat: Option<Duration>,
+    /// For how long a member that is cut off still answers reads [default: 60s]
+    #[arg(long, env = "ROTA_NAME_MAX_STALENESS", value_name = "D", value_parser = parse_duration)]
+    max_staleness: Option<Duration>,
+    /// The longest that anyone may cache an answer [default: 30s]
+    #[arg(long, env = "ROTA_NAME_CACHE_LIFETIME", value_name = "D", value_parser = parse_duration)]
+    cache_lifetime: Option<Duration>,
+    /// Past this many connections, the longest idle is closed [default: 10000]
+    #[arg(long, env = "ROTA_NAME_MAX_CONNECTIONS", value_name = "N")]
+    max_connections: Option<usize>,
+    /// The most bytes of imports under way [default: 268435456]
+    #[arg(long, env = "ROTA_NAME_MAX_IMPORT", value_name = "BYTES")]
+    max_import: Option<usize>,
+    /// What to log: a level, or levels by crate
+    #[arg(long, env = "ROTA_NAME_LOG", value_name = "FILTER", default_value = "info,openraft=off")]
+    log: Targets,
+}
+
+pub(super) fn run(args: Args) -> Result<(), Failure> {
+    check_variables()?;
+    let log = tracing_subscriber::fmt::layer()
+        .with_writer(io::stderr)
+        .with_target(false)
+        .with_ansi(false);
+    tracing_subscriber::registry()
+        .with(args.log.clone())
+        .with(log.log_internal_errors(false))
+        .init();
+    allow_many_connections();
+    block_on_runtime(&mut Builder::new_multi_thread(), serve(args.into_config()?))?
+}
+
+async fn serve(config: ServerConfig) -> Result<(), Failure> {
+    let told_to_stop = termination().map_err(Failure::input)?;
+    let server = Server::start(config).await.map_err(with_advice)?;
+    print_line(format_args!("listening on {}", server.local_addr()))?;
+    if let Some(address) = server.metrics_addr() {
+        print_line(format_args!("metrics on {address}"))?;
+    }
+    tokio::select! {
+        () = told_to_stop => {}
+        _ = server.stopped() => {}
+    }
+    server.shutdown().await.map_err(|cause| Failure::Unavailable(cause.into()))
+}
+
+impl Args {
+    fn into_config(self) -> Result<ServerConfig, Failure> {
+        let file = self.config.as_deref().map(ServerConfig::load).transpose();
+        let mut config = file.map_err(Failure::input)?.unwrap_or_default();
+        macro_rules! take {
+            ($($setting:ident),+) => {$(
+                if let Some(value) = self.$setting {
+                    config.$setting = value.into();
+                }
+            )+};
+        }
+        take!(
+            listen, advertise, data, group, mode, zone, parents, tls, token_key, insecure, metrics
+        );
+        take!(
+            indexes,
+            history,
+            heartbeat,
+            max_staleness,
+            cache_lifetime,
+            max_connections,
+            max_import
+        );
+        Ok(config)
+    }
+}
+
+/// A misspelt variable would otherwise leave a server without the setting, and without a word.
+fn check_variables() -> Result<(), Failure> {
+    let command = Args::augment_args(clap::Command::new("serve"));
+    let is_known = |key: &_| command.get_arguments().any(|flag| flag.get_env() == Some(key));
+    let mut keys = env::vars_os().map(|(key, _)| key);
+    match keys
+        .find(|key| key.to_string_lossy().starts_with("ROTA_NAME_") && !is_known(key.as_os_str()))
+    {
+        Some(key) => Err(Failure::input(format!(
+            "{} is not a setting; see `rota name serve --help`",
+            key.display()
+        ))),
+        None => Ok(()),
+    }
+}
+
+fn with_advice(error: StartError) -> Failure {
+    let advice = match error {
+        StartError::Config(ConfigError::Exposed(_)) => {
+            "give --tls DIR and --token-key FILE, or --insecure"
+        }
+        StartError::Config(ConfigError::NotInGroup(_)) => {
+            "add it, or say which member this is with --advertise"
+        }
+        StartError::Stopped(_) | StartError::Store(StoreError::Full { .. }) => {
+            return Failure::Unavailable(error.into());
+        }
+        _ => return Failure::input(error),
+    };
+    Failure::input(format!("{error}; {advice}"))
+}
+
+/// The usual soft limit is 1,024 open files. If it cannot be raised, the server sheds idle guests sooner.
+fn allow_many_connections() {
+    #[cfg(target_os = "linux")]
+    {
+        use nix::sys::resource::{Resource, getrlimit, setrlimit};
+        let _ = getrlimit(Resource::RLIMIT_NOFILE)
+            .and_then(|(_, hard)| setrlimit(Resource::RLIMIT_NOFILE, hard, hard));
+    }
+}

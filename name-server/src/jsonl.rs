@@ -1,0 +1,206 @@
+//! Entries as JSON Lines, for backups and for scripts.
+//!
+//! ```text
+//! {"format":"rota-names","version":1,"entries":2}
+//! {"name":".","kind":"context"}
+//! {"name":"db","kind":"object","addresses":["10.0.0.5:5432"],"attributes":{"role":["primary"]}}
+//! ```
+//!
+//! The first line lets [`read`] notice a file that was cut short. A file that is written by hand
+//! can leave it out.
+//!
+//! | Key | Holds |
+//! | --- | --- |
+//! | `name` | A name below the context, or `.` for the context. A full name must lie within it. |
+//! | `kind` | `object`, `context`, `alias`, `reference` or `delegation`. Without it, the other keys tell. |
+//! | `addresses` | Of an object or a context. |
+//! | `target` | Of an alias or a reference. |
+//! | `servers` | Of a delegation. |
+//! | `attributes` | For each key, a value or a list of them. A value is a string, or `{"hex":"00ff"}`. |
+//! | `expires` | When the lease ends, in RFC 3339 and UTC. |
+//! | `protection` | Protection bits, if a program has set any. |
+
+mod line;
+
+use std::collections::BTreeMap;
+use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
+
+use naming_core::{Name, ToName};
+use serde::{Deserialize, Serialize};
+
+use self::line::Line;
+use crate::text::{decoded, printable_json};
+use crate::{CASE, Record, Update};
+
+const FORMAT: &str = "rota-names";
+const VERSION: u64 = 1;
+
+/// The largest entry fits, with every byte escaped.
+const MAX_LINE_BYTES: u64 = 32 << 20;
+
+/// What [`read`] has made of a file.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Import {
+    /// For [`Client::import`](crate::Client::import).
+    pub update: Update,
+    /// How many entries it binds.
+    pub entries: usize,
+    /// How many are left out, because their leases have ended.
+    pub expired: usize,
+}
+
+/// What an import does at a name that is bound already. Contexts are merged in either case.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Taken {
+    /// It fails as a whole.
+    Fail,
+    /// It binds the name anew. Attributes that the file does not have stay.
+    Replace,
+}
+
+/// A file cannot be imported.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum ReadError {
+    /// A line, counted from 1, cannot be read or is not an entry.
+    #[error("line {line}: {reason}")]
+    #[expect(missing_docs, reason = "the variant says it")]
+    Line { line: usize, reason: String },
+    /// The first line gives another number of entries than follow.
+    #[error(
+        "the first line announces {announced} entries, but {found} follow; the file was cut short or edited"
+    )]
+    #[expect(missing_docs, reason = "the variant says it")]
+    Count { announced: usize, found: usize },
+    /// It has no line at all.
+    #[error("there is nothing in it")]
+    Empty,
+    /// The context is not a name.
+    #[error(transparent)]
+    Context(#[from] naming_core::NameError),
+}
+
+#[derive(Serialize, Deserialize)]
+struct Header {
+    format: String,
+    version: u64,
+    entries: Option<usize>,
+}
+
+/// One entry under its full name, with no character that could steer a terminal.
+pub fn to_line(record: &Record) -> String {
+    json(&Line::new(record.name.clone(), record))
+}
+
+/// Writes what [`Client::export`](crate::Client::export) gave. Names are relative to the first.
+///
+/// # Errors
+///
+/// If writing fails.
+pub fn write(records: &[Record], output: impl Write) -> io::Result<()> {
+    let mut output = BufWriter::new(output);
+    let header = Header { format: FORMAT.into(), version: VERSION, entries: Some(records.len()) };
+    writeln!(output, "{}", json(&header))?;
+    let depth = records.first().map_or(0, |top| top.name.labels().len());
+    let here: Name = ".".parse().map_err(io::Error::other)?;
+    for record in records {
+        let name =
+            record.name.labels().skip(depth).try_fold(here.clone(), |name, it| name.child(it));
+        writeln!(output, "{}", json(&Line::new(name.map_err(io::Error::other)?, record)))?;
+    }
+    output.flush()
+}
+
+/// Makes one update of a file, to bind its entries in `context`. They may come in any order, and
+/// contexts that are missing are created.
+///
+/// # Errors
+///
+/// At the first line that is not an entry, or repeats a name.
+pub fn read(input: impl Read, context: impl ToName, taken: Taken) -> Result<Import, ReadError> {
+    let (context, now) = (Name::root().join(context)?, protocol_net::now().wall);
+    let (mut input, mut text) = (BufReader::new(decoded(input)), String::new());
+    let (mut header, mut expired) = (None, 0);
+    let mut entries = BTreeMap::new();
+    for number in 1.. {
+        let failed = |reason: String| ReadError::Line { line: number, reason };
+        text.clear();
+        match input.by_ref().take(MAX_LINE_BYTES).read_line(&mut text) {
+            Ok(0) => break,
+            Ok(length) if length as u64 == MAX_LINE_BYTES => {
+                return Err(failed("it is longer than 32 MiB".into()));
+            }
+            Ok(_) if text.trim().is_empty() => continue,
+            Ok(_) => {}
+            Err(error) => return Err(failed(error.to_string())),
+        }
+        if header.is_none()
+            && entries.is_empty()
+            && expired == 0
+            && let Ok(first) = serde_json::from_str(&text)
+        {
+            header = Some(check(first).map_err(failed)?);
+            continue;
+        }
+        let line = Line::parse(&text).map_err(failed)?;
+        if line.end().is_some_and(|end| end <= now) {
+            expired += 1;
+            continue;
+        }
+        let (name, update) =
+            line.into_update(&context, taken).map_err(|it| failed(it.to_string()))?;
+        if let Some((first, ..)) =
+            entries.insert(name.sort_key(CASE), (number, name.clone(), update))
+        {
+            return Err(failed(format!("`{name}` is on line {first} already")));
+        }
+    }
+    let found = entries.len() + expired;
+    match header.map(|it: Header| it.entries) {
+        Some(Some(announced)) if announced != found => Err(ReadError::Count { announced, found }),
+        None if found == 0 => Err(ReadError::Empty),
+        _ => Ok(Import {
+            entries: entries.len(),
+            expired,
+            update: join(entries.into_values(), &context)?,
+        }),
+    }
+}
+
+fn check(header: Header) -> Result<Header, String> {
+    match header {
+        Header { ref format, .. } if format != FORMAT => {
+            Err(format!("its format is {format:?}, not {FORMAT:?}"))
+        }
+        Header { version: VERSION, .. } => Ok(header),
+        Header { version, .. } => Err(format!(
+            "its format has version {version}, and this release reads version {VERSION}"
+        )),
+    }
+}
+
+/// Puts each entry's context before it.
+fn join(
+    entries: impl Iterator<Item = (usize, Name, Update)>,
+    context: &Name,
+) -> Result<Update, ReadError> {
+    let (mut all, mut last_parent) = (Update::new(), None);
+    for (line, name, update) in entries {
+        // The top of a zone has no parent there, and a context makes its own.
+        let parent = name.parent().filter(|_| name != *context);
+        if let Some(parent) = parent.filter(|parent| last_parent.as_ref() != Some(parent)) {
+            let with_parent = all.create_context_all(&parent);
+            all =
+                with_parent.map_err(|error| ReadError::Line { line, reason: error.to_string() })?;
+            last_parent = Some(parent);
+        }
+        all = all.followed_by(update);
+    }
+    Ok(all)
+}
+
+fn json(value: &impl Serialize) -> String {
+    printable_json(&serde_json::to_string(value).expect("all keys are strings")).into_owned()
+}

@@ -1,0 +1,43 @@
+#![doc = include_str!("../README.md")]
+#![forbid(unsafe_code)]
+
+mod address;
+mod client;
+mod error;
+pub mod jsonl;
+mod post;
+mod server;
+mod status;
+mod text;
+mod token;
+mod wire;
+
+use std::time::Duration;
+
+pub use address::{Address, AddressError};
+pub use client::{Client, ClientConfig, Offer, Registration, Trace, Watch, delegation};
+pub use error::{Error, MembershipError};
+pub use naming_core;
+pub use protocol_net::{Address as ServerAddress, Tls, TlsError, make_certificates};
+pub use server::{ConfigError, Mode, Server, ServerConfig, StartError, StopError, StoreError};
+pub use status::{Role, Status};
+pub use text::printable;
+pub use token::{Grant, PublicKey, SigningKey, Token, TokenError, TokenId};
+
+/// A copy of one entry.
+pub type Record = naming_core::Record<Address>;
+
+/// A batch of changes, made whole or not at all.
+pub type Update = naming_core::Update<Address>;
+
+/// What one update has changed.
+pub type Commit = naming_core::Commit<Address>;
+
+/// Where a server listens, and where a client looks for one, unless they are told otherwise.
+pub const DEFAULT_SERVER: std::net::SocketAddr =
+    std::net::SocketAddr::new(std::net::IpAddr::V4(std::net::Ipv4Addr::LOCALHOST), 7353);
+
+const CASE: naming_core::CaseRule = naming_core::CaseRule::Insensitive;
+
+/// The end of the year 9999, beyond which RFC 3339 cannot write a time.
+const LAST_MOMENT: Duration = Duration::from_secs(253_402_300_799);

@@ -1,0 +1,172 @@
+//! What arrives at a server: messages for its node, and calls for the server itself.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use futures_util::future::BoxFuture;
+use naming_core::service::{self, Credential};
+use naming_core::{Cursor, Filter, Name, Revision, Rights, Search};
+use protocol_net::open::{Handler, Peer};
+use tokio_util::sync::CancellationToken;
+
+use super::desk::{Host, Setup, directory};
+use super::guard::Tokens;
+use super::uploads::{STALE_AFTER, Uploads};
+use super::{StopError, blocking, primary, symmetric};
+use crate::post::deliver;
+use crate::token::Caller;
+use crate::wire::{Call, Envelope, Names, Order, Refusal, Reply, Upload};
+use crate::{Grant, MembershipError, Status, Update};
+
+pub(super) struct Core {
+    pub(super) setup: Setup,
+    pub(super) group: Group,
+    pub(super) host: Host,
+    pub(super) stop: CancellationToken,
+    uploads: Mutex<Uploads>,
+}
+
+pub(super) enum Group {
+    Primary(Arc<primary::Group>),
+    Symmetric(Arc<symmetric::Group>),
+}
+
+impl Core {
+    pub(super) fn new(setup: Setup, group: Group) -> Arc<Self> {
+        let host = match &group {
+            Group::Primary(group) => group.host.clone(),
+            Group::Symmetric(group) => group.host.clone(),
+        };
+        let uploads = Mutex::new(Uploads::new(setup.config.max_import));
+        Arc::new(Self { setup, group, host, stop: CancellationToken::new(), uploads })
+    }
+
+    pub(super) async fn status(&self) -> Status {
+        let (zone, hosted) = (&self.setup.config.zone, self.host.lock().await);
+        let (role, members, current_at, log_entries) = match &self.group {
+            Group::Primary(group) => group.status(&hosted),
+            Group::Symmetric(group) => group.status(&hosted),
+        };
+        let directory = directory(&hosted, zone);
+        Status {
+            address: self.setup.me.address().expect("it is a server").clone(),
+            zone: zone.clone(),
+            role,
+            members,
+            revision: directory.revision(),
+            names: directory.names().len() - zone.labels().len(),
+            lag: current_at.map(|at| protocol_net::monotonic().saturating_sub(at)),
+            log_entries,
+        }
+    }
+
+    pub(super) async fn drop_stale_uploads(self: Arc<Self>) -> Result<(), StopError> {
+        loop {
+            tokio::time::sleep(STALE_AFTER).await;
+            self.uploads.lock().unwrap_or_else(PoisonError::into_inner).drop_stale();
+        }
+    }
+
+    async fn answer(&self, from: Peer, call: Call) -> Result<Reply, Refusal> {
+        let (credential, order) = match (call, &self.group) {
+            (Call::Client(credential, order), _) => (credential, order),
+            (Call::Member(request), Group::Primary(group)) => {
+                return group.answer(&from, &request).await.map(Reply::Member);
+            }
+            (Call::Member(_), Group::Symmetric(_)) => return Err(Refusal::Stranger),
+        };
+        let (grant, zone) = (self.admit(&credential).await?, &self.setup.config.zone);
+        match (order, &self.group) {
+            (Order::Status, _) => Ok(Reply::Status(self.status().await)),
+            (Order::Export { context, since, cursor }, _) => {
+                self.export(grant, &context, since, cursor).await
+            }
+            (Order::Import(upload), _) if grant.rights().contains(Rights::BIND) => {
+                self.import(&from, credential, upload).await.map(|()| Reply::Done)
+            }
+            (Order::Delegations, _) if grant.administers(zone) => {
+                let hosted = self.host.lock().await;
+                let below = directory(&hosted, zone).view(&Rights::READ).delegations();
+                Ok(Reply::Delegations(zone.clone(), below.map(|record| record.name).collect()))
+            }
+            (Order::AddMember(member), Group::Primary(group)) if grant.administers(zone) => {
+                group.add_member(member).await.map(|()| Reply::Done)
+            }
+            (Order::RemoveMember(member), Group::Primary(group)) if grant.administers(zone) => {
+                group.remove_member(member).await.map(|()| Reply::Done)
+            }
+            _ if grant.administers(zone) && grant.rights().contains(Rights::BIND) => {
+                Err(Refusal::Membership(MembershipError::Fixed))
+            }
+            _ => Err(naming_core::Error::Denied { at: zone.clone() }.into()),
+        }
+    }
+
+    async fn admit(&self, credential: &Credential) -> Result<Grant, Refusal> {
+        let is_admitted =
+            self.host.lock().await.machine.admit(credential, protocol_net::now().wall).is_some();
+        let grant = is_admitted.then(|| Tokens::grant(self.setup.tokens.as_ref(), credential));
+        Ok(grant.flatten().ok_or(service::Error::Unauthenticated)?)
+    }
+
+    async fn export(
+        &self,
+        grant: Grant,
+        context: &Name,
+        since: Option<Revision>,
+        cursor: Option<Cursor>,
+    ) -> Result<Reply, Refusal> {
+        // A copy that is out of date may not know that the token is revoked.
+        if self.status().await.lag.is_none_or(|lag| lag > self.setup.config.max_staleness)
+            && matches!(self.group, Group::Primary(_))
+        {
+            return Err(service::Error::Unavailable.into());
+        }
+        let (zone, hosted) = (&self.setup.config.zone, self.host.lock().await);
+        let (directory, caller) = (directory(&hosted, zone), Caller::new(grant, zone));
+        let changes = directory.view(&caller).changes(context, since)?;
+        let search = Search::new(Filter::everything()).within_zone();
+        let search = cursor.into_iter().fold(search, Search::resume);
+        let page = (changes.revision == directory.revision())
+            .then(|| directory.view(&caller).search(context, &search));
+        Ok(Reply::Export(changes, page.transpose()?))
+    }
+
+    async fn import(
+        &self,
+        from: &Peer,
+        credential: Credential,
+        upload: Upload,
+    ) -> Result<(), Refusal> {
+        let whole =
+            self.uploads.lock().unwrap_or_else(PoisonError::into_inner).add(from.id(), &upload)?;
+        let Some(bytes) = whole else { return Ok(()) };
+        let update = blocking(move || postcard::from_bytes::<Update>(&bytes)).await;
+        let update = update.map_err(|_| Refusal::Stranger)?;
+        match &self.group {
+            Group::Primary(group) => group.import(&credential, update).await,
+            Group::Symmetric(group) => group.import(credential, update).await,
+        }
+    }
+}
+
+impl Handler<Names> for Core {
+    fn on_message<'a>(&'a self, from: &'a Peer, envelope: Envelope) -> BoxFuture<'a, ()> {
+        match &self.group {
+            Group::Symmetric(group) if envelope.message.is_request() && !group.is_formed() => {
+                Box::pin(async {})
+            }
+            _ => Box::pin(deliver(&self.host, from, envelope)),
+        }
+    }
+
+    fn on_call(
+        self: Arc<Self>,
+        from: Peer,
+        call: Call,
+    ) -> BoxFuture<'static, Result<Reply, Refusal>> {
+        Box::pin(async move {
+            let reply = self.stop.run_until_cancelled(self.answer(from, call)).await;
+            reply.unwrap_or_else(|| Err(service::Error::OutcomeUnknown.into()))
+        })
+    }
+}

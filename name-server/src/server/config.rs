@@ -1,0 +1,215 @@
+//! The settings of a server.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+use std::time::Duration;
+
+use naming_core::Name;
+use serde::de::IntoDeserializer;
+use serde::{Deserialize, Serialize};
+
+use super::ConfigError;
+use super::store::Identity;
+use crate::text::read_small_file;
+use crate::token::revocations;
+use crate::{CASE, DEFAULT_SERVER, ServerAddress};
+
+const MAX_MEMBERS: usize = 16;
+
+/// The settings of a [`Server`](crate::Server). Start from the default, and set fields.
+///
+/// In a [TOML file](Self::load) the keys have hyphens for underscores, and durations are written
+/// `"500ms"` or `"2h"`.
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+#[non_exhaustive]
+pub struct ServerConfig {
+    /// Where to accept connections; [`DEFAULT_SERVER`] by default.
+    pub listen: ServerAddress,
+    /// The address by which others know this server, if `listen` does not tell.
+    pub advertise: Option<ServerAddress>,
+    /// The data directory; `rota-names` by default.
+    pub data: PathBuf,
+    /// The members of the group, this one included. Without any, it is alone. In a group with a
+    /// primary, this counts only until the server has become a member.
+    pub group: Vec<ServerAddress>,
+    /// How the group replicates; with a primary by default.
+    pub mode: Mode,
+    /// The top of the zone that the group holds; the root by default.
+    pub zone: Name,
+    /// The servers that get the names outside the zone.
+    pub parents: Vec<ServerAddress>,
+    /// A folder of [`make_certificates`](crate::make_certificates), to use TLS.
+    pub tls: Option<PathBuf>,
+    /// A file with a [`PublicKey`](crate::PublicKey). Every request then needs a token of that key.
+    pub token_key: Option<PathBuf>,
+    /// Lets the server go beyond loopback without TLS, or without tokens.
+    pub insecure: bool,
+    /// Where to serve Prometheus metrics, over plain HTTP and to anyone.
+    pub metrics: Option<ServerAddress>,
+    /// The attributes to index for searches.
+    pub indexes: Vec<String>,
+    /// For how many commits a watch can be behind; 10,000 by default. The log is compacted down to
+    /// that many updates whenever it has twice as many.
+    pub history: usize,
+    /// How often a primary shows that it is alive; 100 ms by default. It is replaced after 9 to 12
+    /// of these. Give all members the same value.
+    #[serde(with = "humantime_serde")]
+    pub heartbeat: Duration,
+    /// For how long a member that is cut off still answers reads; 60 s by default.
+    #[serde(with = "humantime_serde")]
+    pub max_staleness: Duration,
+    /// The longest that anyone may cache an answer; 30 s by default. For "not found" it is at most 5 s.
+    #[serde(with = "humantime_serde")]
+    pub cache_lifetime: Duration,
+    /// Past this many connections, the longest idle is closed; 10,000 by default.
+    pub max_connections: usize,
+    /// The most bytes of imports under way, in their binary form; 256 MiB by default.
+    pub max_import: usize,
+}
+
+/// How a group replicates its zone.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Mode {
+    /// Raft: an elected primary takes the updates while a majority is up.
+    Primary,
+    /// Every member takes updates, also when it is cut off, and the newest write to a name wins.
+    Symmetric,
+}
+
+impl ServerConfig {
+    /// Reads a TOML file. Relative paths in it start from its folder.
+    ///
+    /// # Errors
+    ///
+    /// If it cannot be read, has an unknown key, or has a value that is not valid.
+    pub fn load(path: &Path) -> Result<Self, ConfigError> {
+        let failed = |reason| ConfigError::File { path: path.to_owned(), reason };
+        let text = read_small_file(path).map_err(|error| failed(error.to_string()))?;
+        let mut config: Self = toml::from_str(&text).map_err(|error| {
+            let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
+            failed(format!("line {}: {}", before.matches('\n').count() + 1, error.message()))
+        })?;
+        let folder = path.parent().unwrap_or(path);
+        for path in [Some(&mut config.data), config.tls.as_mut(), config.token_key.as_mut()]
+            .into_iter()
+            .flatten()
+        {
+            *path = folder.join(&path);
+        }
+        Ok(config)
+    }
+
+    /// Returns the server's own address.
+    pub(super) fn check(&self, listening: SocketAddr) -> Result<ServerAddress, ConfigError> {
+        let require = |holds, rule| if holds { Ok(()) } else { Err(ConfigError::Setting(rule)) };
+        let heartbeats = Duration::from_millis(10)..=Duration::from_mins(1);
+        require(heartbeats.contains(&self.heartbeat), "heartbeat must be from 10 ms to 1 minute")?;
+        require(
+            self.max_staleness >= 10 * self.heartbeat,
+            "max-staleness must be at least ten heartbeats",
+        )?;
+        require(self.history > 0, "history must not be zero")?;
+        require(self.max_connections > 0, "max-connections must not be zero")?;
+        require(self.zone.is_absolute(), "zone must be a full name, such as /eu")?;
+        require(
+            revocations(&self.zone).and_then(|list| list.child(&"0".repeat(32))).is_ok(),
+            "zone is so long or deep that it has no room for revocations",
+        )?;
+        require(self.group.len() <= MAX_MEMBERS, "a group has at most 16 members")?;
+        require(self.members().len() == self.group.len(), "the group lists an address twice")?;
+        require(
+            self.mode != Mode::Symmetric || !self.group.is_empty(),
+            "symmetric mode needs a group",
+        )?;
+
+        let is_exposed = !listening.ip().to_canonical().is_loopback() && !self.insecure;
+        if is_exposed && (self.tls.is_none() || self.token_key.is_none()) {
+            return Err(ConfigError::Exposed(listening));
+        }
+        let address = self.own_address(listening);
+        if !self.group.is_empty() && !self.group.contains(&address) {
+            return Err(ConfigError::NotInGroup(address));
+        }
+        let is_nameless = listening.ip().is_unspecified() && address == listening.into();
+        require(
+            !is_nameless || self.tls.is_none(),
+            "to find its certificate, a server on every interface needs advertise",
+        )?;
+        Ok(address)
+    }
+
+    pub(super) fn members(&self) -> BTreeSet<ServerAddress> {
+        self.group.iter().cloned().collect()
+    }
+
+    pub(super) fn identity(&self, address: &ServerAddress) -> Identity {
+        let symmetric = (self.mode == Mode::Symmetric).then(|| (address.clone(), self.members()));
+        Identity { zone: self.zone.clone(), symmetric }
+    }
+
+    pub(super) fn holds(&self, zone: &Name) -> bool {
+        self.zone.sort_key(CASE) == zone.sort_key(CASE)
+    }
+
+    /// A server that listens on every interface is known by its port, if no other has the same.
+    fn own_address(&self, listening: SocketAddr) -> ServerAddress {
+        let on_this_port: Vec<_> =
+            self.group.iter().filter(|it| it.port() == listening.port()).collect();
+        match (&self.advertise, &on_this_port[..]) {
+            (Some(advertised), _) => advertised.clone(),
+            (None, [only]) if listening.ip().is_unspecified() => (*only).clone(),
+            _ if self.listen.port() == 0 => listening.into(),
+            _ => self.listen.clone(),
+        }
+    }
+}
+
+impl Default for ServerConfig {
+    fn default() -> Self {
+        Self {
+            listen: DEFAULT_SERVER.into(),
+            advertise: None,
+            data: "rota-names".into(),
+            group: Vec::new(),
+            mode: Mode::Primary,
+            zone: Name::root(),
+            parents: Vec::new(),
+            tls: None,
+            token_key: None,
+            insecure: false,
+            metrics: None,
+            indexes: Vec::new(),
+            history: 10_000,
+            heartbeat: Duration::from_millis(100),
+            max_staleness: Duration::from_mins(1),
+            cache_lifetime: Duration::from_secs(30),
+            max_connections: 10_000,
+            max_import: 256 << 20,
+        }
+    }
+}
+
+impl FromStr for Mode {
+    type Err = ConfigError;
+
+    fn from_str(text: &str) -> Result<Self, ConfigError> {
+        Self::deserialize(text.into_deserializer()).map_err(|_: serde::de::value::Error| {
+            ConfigError::Setting("mode must be primary or symmetric")
+        })
+    }
+}
+
+impl fmt::Display for Mode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Primary => "primary",
+            Self::Symmetric => "symmetric",
+        })
+    }
+}

@@ -1,0 +1,99 @@
+//! Why a server did not start, or has stopped.
+
+use std::io;
+use std::net::SocketAddr;
+use std::path::PathBuf;
+
+use crate::{ServerAddress, TlsError, TokenError};
+
+/// Why a [`Server`](crate::Server) did not start.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum StartError {
+    /// The settings do not fit together.
+    #[error(transparent)]
+    Config(#[from] ConfigError),
+    /// A port cannot be used.
+    #[error("cannot listen on {address}")]
+    Listen {
+        /// Which.
+        address: ServerAddress,
+        /// What the operating system said.
+        source: io::Error,
+    },
+    /// The certificates cannot be used.
+    #[error(transparent)]
+    Tls(#[from] TlsError),
+    /// The key for tokens cannot be used.
+    #[error(transparent)]
+    TokenKey(#[from] TokenError),
+    /// The data directory cannot be used.
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    /// It failed at once.
+    #[error(transparent)]
+    Stopped(#[from] StopError),
+}
+
+/// What is wrong with a [`ServerConfig`](crate::ServerConfig).
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum ConfigError {
+    /// The file cannot be read, or is not valid.
+    #[error("{}: {reason}", path.display())]
+    File {
+        /// Which.
+        path: PathBuf,
+        /// Where and why.
+        reason: String,
+    },
+    /// A setting breaks this rule.
+    #[error("{0}")]
+    Setting(&'static str),
+    /// An index has a key that no attribute can have.
+    #[error("cannot index {0:?}: the key of an attribute has 1 to 255 bytes")]
+    Index(String),
+    /// See [`ServerConfig::insecure`](crate::ServerConfig::insecure).
+    #[error("listening on {0}, beyond loopback, needs TLS and tokens, or an explicit waiver")]
+    Exposed(SocketAddr),
+    /// The group does not list the server's own address.
+    #[error("the group does not list this server, {0}")]
+    NotInGroup(ServerAddress),
+}
+
+/// Why a [`Server`](crate::Server) has stopped. All that it had acknowledged is on disk.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum StopError {
+    /// The store has failed.
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    /// A part of the server has failed, which is a fault in the program.
+    #[error("the server has failed: {0}")]
+    Internal(String),
+}
+
+/// Why a data directory cannot be used.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "`path` is the directory, or the file in it")]
+pub enum StoreError {
+    /// Another server has it open.
+    #[error("{} is in use by another server", path.display())]
+    InUse { path: PathBuf },
+    /// A file is missing, or fails its checks.
+    #[error("{} is damaged ({reason}); replace this member, or import a backup into a new directory", path.display())]
+    Damaged { path: PathBuf, reason: String },
+    /// A later release has written it.
+    #[error("{} has format version {found}, and this release reads version {supported}; use a newer one", path.display())]
+    Newer { path: PathBuf, found: u64, supported: u64 },
+    /// There is no room to write.
+    #[error("cannot write {}: the disk is full, or a quota is reached; free some space and start again", path.display())]
+    Full { path: PathBuf },
+    /// It was made with other settings.
+    #[error("{} is the data of {theirs}, and not of {ours}", path.display())]
+    Foreign { path: PathBuf, theirs: String, ours: String },
+    /// Any other failure of the file system.
+    #[error("cannot use {}: {reason}", path.display())]
+    Io { path: PathBuf, reason: String },
+}

@@ -1,0 +1,76 @@
+//! Admits the holders of tokens. Each token's signatures are checked once.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use naming_core::service::{Credential, Guard};
+use naming_core::{Authority, Name, Place, Rights};
+
+use crate::token::{Caller, revocations};
+use crate::{Grant, PublicKey};
+
+const MAX_REMEMBERED: usize = 4096;
+
+#[derive(Clone)]
+pub(super) struct Tokens {
+    key: Arc<PublicKey>,
+    zone: Name,
+    verified: Arc<Mutex<HashMap<Box<[u8]>, Holder>>>,
+}
+
+/// A caller, and the names that would revoke it.
+#[derive(Clone)]
+struct Holder(Arc<(Caller, Vec<Name>)>);
+
+impl Tokens {
+    pub(super) fn new(key: PublicKey, zone: Name) -> Self {
+        Self { key: Arc::new(key), zone, verified: Arc::default() }
+    }
+
+    /// Whether it has expired or is revoked is for the node to say.
+    pub(super) fn grant(tokens: Option<&Self>, credential: &Credential) -> Option<Grant> {
+        match tokens {
+            Some(tokens) => tokens.holder(credential).map(|holder| holder.0.0.grant.clone()),
+            None => Some(Grant::everything()),
+        }
+    }
+
+    fn holder(&self, credential: &Credential) -> Option<Holder> {
+        let mut verified = self.verified.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(holder) = verified.get(credential.as_bytes()) {
+            return Some(holder.clone());
+        }
+        let (token, list) = (self.key.verify(credential)?, revocations(&self.zone).ok()?);
+        let names: Result<_, _> =
+            token.lineage().iter().map(|id| list.child(&id.to_string())).collect();
+        let holder =
+            Holder(Arc::new((Caller::new(token.grant().clone(), &self.zone), names.ok()?)));
+        if verified.len() >= MAX_REMEMBERED {
+            verified.clear();
+        }
+        verified.insert(credential.as_bytes().into(), holder.clone());
+        Some(holder)
+    }
+}
+
+impl Guard for Tokens {
+    fn admit(&self, credential: &Credential, now: Duration) -> Option<Box<dyn Authority>> {
+        let holder = self.holder(credential).filter(|holder| now < holder.0.0.grant.end())?;
+        Some(Box::new(holder))
+    }
+}
+
+impl Authority for Holder {
+    fn rights(&self, place: Place<'_>) -> Rights {
+        self.0.0.rights(place)
+    }
+
+    fn ignores_protection(&self) -> bool {
+        true
+    }
+
+    fn revoked_by(&self) -> &[Name] {
+        &self.0.1
+    }
+}

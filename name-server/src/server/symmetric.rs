@@ -1,0 +1,230 @@
+//! A symmetric group. The node replicates by itself, and this keeps what it asks to have stored.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
+
+use naming_core::service::{self, Command, Credential, Stored};
+use protocol_core::Input;
+use protocol_net::open::Peer;
+use redb::ReadableTable;
+use tokio::sync::{mpsc, oneshot};
+use tokio::time::sleep;
+use tracing::info;
+
+use super::desk::{Host, Hosted, Queues, Setup};
+use super::store::{LOG, decode, set, setting};
+use super::{StartError, StopError, StoreError, Tasks, blocking, finished};
+use crate::wire::{Refusal, encode};
+use crate::{Address, Role, ServerAddress, Update};
+
+const MAX_BATCH: usize = 1024;
+
+pub(super) struct Group {
+    pub(super) host: Host,
+    setup: Setup,
+    peers: Vec<Peer>,
+    queue: Queue,
+    /// A new data directory may stand in for a lost one, whose writes the peers still hold. Until
+    /// it has heard from all of them, a stamp of its own could hide those.
+    is_formed: AtomicBool,
+    log_entries: AtomicU64,
+}
+
+#[derive(Clone)]
+pub(super) struct Queue(mpsc::UnboundedSender<Item>);
+
+enum Item {
+    Record(Stored<Address>),
+    /// Told when all before it is on disk.
+    Marker(oneshot::Sender<()>),
+}
+
+/// The log starts with a checkpoint, and is replaced by a new one when the rest has outgrown that.
+#[derive(Default)]
+struct Extent {
+    entries: u64,
+    first_bytes: usize,
+    later_bytes: usize,
+}
+
+impl Group {
+    pub(super) async fn start(setup: &Setup, tasks: &mut Tasks) -> Result<Arc<Self>, StartError> {
+        let (sender, items) = mpsc::unbounded_channel();
+        let (queue, own) = (Queue(sender), setup.clone());
+        let queues = Queues::Symmetric(queue.clone());
+        let recover = move || {
+            let (mut records, mut extent) = (Vec::new(), Extent::default());
+            let is_formed = own.store.log.read(|stored| {
+                for row in stored.open_table(LOG)?.iter()? {
+                    let (_, bytes) = row?;
+                    records.push(decode(bytes.value())?);
+                    extent.add(bytes.value().len());
+                }
+                Ok(setting(stored, "formed")?.unwrap_or(false))
+            })?;
+            Ok::<_, StartError>((own.host(queues, &records)?, is_formed, extent))
+        };
+        let (host, is_formed, extent) = blocking(recover).await?;
+        let peers =
+            setup.config.members().into_iter().map(Peer::server).filter(|it| *it != setup.me);
+        let group = Arc::new(Self {
+            host,
+            setup: setup.clone(),
+            peers: peers.collect(),
+            queue,
+            is_formed: is_formed.into(),
+            log_entries: extent.entries.saturating_sub(1).into(),
+        });
+        tasks.spawn(Arc::clone(&group).keep(items, extent));
+        tasks.spawn(Arc::clone(&group).form());
+        Ok(group)
+    }
+
+    pub(super) fn is_formed(&self) -> bool {
+        self.is_formed.load(Relaxed)
+    }
+
+    pub(super) fn status(
+        &self,
+        hosted: &Hosted,
+    ) -> (Role, Vec<ServerAddress>, Option<Duration>, u64) {
+        let role = if self.is_formed() { Role::Symmetric } else { Role::Waiting };
+        let members = self.setup.config.members().into_iter().collect();
+        (role, members, self.synced_at(hosted), self.log_entries.load(Relaxed))
+    }
+
+    pub(super) async fn import(
+        &self,
+        credential: Credential,
+        update: Update,
+    ) -> Result<(), Refusal> {
+        if !self.is_formed() {
+            return Err(service::Error::Unavailable.into());
+        }
+        let command =
+            Command::apply(0, self.setup.config.zone.clone(), update).with_credential(credential);
+        let outcome = self.host.work(|hosted| {
+            hosted.offer(Input::Command(command));
+            hosted.surroundings.owner.outcome.take()
+        });
+        finished(outcome.await).await.ok_or(service::Error::Unavailable)?.result?;
+        Ok(self.queue.flush().await.ok_or(service::Error::OutcomeUnknown)?)
+    }
+
+    /// When it last had all that every peer had.
+    fn synced_at(&self, hosted: &Hosted) -> Option<Duration> {
+        let times = self
+            .peers
+            .iter()
+            .map(|peer| hosted.machine.synced_at(&self.setup.config.zone, peer.id()));
+        times.chain([Some(protocol_net::monotonic())]).min().flatten()
+    }
+
+    async fn form(self: Arc<Self>) -> Result<(), StopError> {
+        if self.is_formed() {
+            return Ok(());
+        }
+        info!("waiting to hear from every member");
+        while self.synced_at(&*self.host.lock().await).is_none() {
+            sleep(self.setup.config.heartbeat / 2).await;
+        }
+        if self.queue.flush().await.is_some() {
+            let store = Arc::clone(&self.setup.store);
+            blocking(move || store.log.write(|log| set(log, "formed", &true))).await?;
+            self.is_formed.store(true, Relaxed);
+            info!("heard from every member");
+        }
+        Ok(())
+    }
+
+    async fn keep(
+        self: Arc<Self>,
+        mut items: mpsc::UnboundedReceiver<Item>,
+        mut extent: Extent,
+    ) -> Result<(), StopError> {
+        let mut batch = Vec::new();
+        while items.recv_many(&mut batch, MAX_BATCH).await > 0 {
+            let mut checkpoint = None;
+            if extent.entries > self.setup.config.history as u64
+                && extent.later_bytes > extent.first_bytes
+            {
+                // It covers all that is queued by the time the node is ours.
+                let taken = self.host.work(move |hosted| {
+                    batch.extend(std::iter::from_fn(|| items.try_recv().ok()));
+                    (hosted.machine.checkpoint(), batch, items)
+                });
+                let records;
+                (records, batch, items) = finished(taken.await).await;
+                checkpoint = Some(records);
+            }
+            let group = Arc::clone(&self);
+            let write =
+                move || group.write(checkpoint, &batch, &mut extent).map(|()| (batch, extent));
+            (batch, extent) = blocking(write).await?;
+            self.log_entries.store(extent.entries.saturating_sub(1), Relaxed);
+            let mut hosted = self.host.lock().await;
+            for item in batch.drain(..) {
+                match item {
+                    Item::Record(record) => hosted.offer(Input::Persisted(record)),
+                    Item::Marker(waiter) => drop(waiter.send(())),
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn write(
+        &self,
+        checkpoint: Option<Vec<Stored<Address>>>,
+        batch: &[Item],
+        extent: &mut Extent,
+    ) -> Result<(), StoreError> {
+        let replaces_all = checkpoint.is_some();
+        let encoded: Vec<_> = match checkpoint {
+            Some(records) => records.into_iter().map(|record| encode(&record)).collect(),
+            None => batch.iter().filter_map(Item::record).map(encode).collect(),
+        };
+        self.setup.store.log.write(|transaction| {
+            if replaces_all {
+                transaction.delete_table(LOG)?;
+                *extent = Extent::default();
+            }
+            let mut log = transaction.open_table(LOG)?;
+            for bytes in encoded {
+                log.insert(extent.entries, &*bytes)?;
+                extent.add(bytes.len());
+            }
+            Ok(())
+        })
+    }
+}
+
+impl Queue {
+    pub(super) fn store(&self, record: Stored<Address>) {
+        // This fails only once the server is stopping, and then nothing more is acknowledged.
+        let _ = self.0.send(Item::Record(record));
+    }
+
+    async fn flush(&self) -> Option<()> {
+        let (waiter, flushed) = oneshot::channel();
+        self.0.send(Item::Marker(waiter)).ok()?;
+        flushed.await.ok()
+    }
+}
+
+impl Item {
+    fn record(&self) -> Option<&Stored<Address>> {
+        match self {
+            Self::Record(record) => Some(record),
+            Self::Marker(_) => None,
+        }
+    }
+}
+
+impl Extent {
+    fn add(&mut self, bytes: usize) {
+        *if self.entries == 0 { &mut self.first_bytes } else { &mut self.later_bytes } += bytes;
+        self.entries += 1;
+    }
+}

@@ -1,0 +1,59 @@
+//! How a server stands.
+
+use std::fmt;
+use std::time::Duration;
+
+use naming_core::{Name, Revision};
+use serde::{Deserialize, Serialize};
+
+use crate::ServerAddress;
+
+/// How one server stands, by its own account.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Status {
+    /// Its address as its group knows it.
+    pub address: ServerAddress,
+    /// The top of its zone.
+    pub zone: Name,
+    /// Its part in the group.
+    pub role: Role,
+    /// The members of the group, itself included.
+    pub members: Vec<ServerAddress>,
+    /// The revision of its copy. In a symmetric group, each server counts its own.
+    pub revision: Revision,
+    /// How many names it holds below the top.
+    pub names: usize,
+    /// How long ago it last had every write, as far as it knows. `None` if it has not since it started.
+    pub lag: Option<Duration>,
+    /// How many entries its log has, beyond the last checkpoint.
+    pub log_entries: u64,
+}
+
+/// A server's part in its group.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Role {
+    /// It takes the updates, and a majority follows it.
+    Primary,
+    /// It follows a primary.
+    Secondary,
+    /// It has a vote, but is in touch with no primary or no majority.
+    Isolated,
+    /// It waits for the group to form, is yet to be added, or has been removed.
+    Waiting,
+    /// It takes updates, as all its peers do.
+    Symmetric,
+}
+
+impl fmt::Display for Role {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Primary => "primary",
+            Self::Secondary => "secondary",
+            Self::Isolated => "isolated",
+            Self::Waiting => "waiting",
+            Self::Symmetric => "symmetric",
+        })
+    }
+}

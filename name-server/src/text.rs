@@ -1,0 +1,48 @@
+//! Text from files, and text for terminals.
+
+use std::borrow::Cow;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+const MAX_SMALL_FILE: u64 = 1 << 20;
+
+/// `text`, with `\u{hex}` for each character that could steer a terminal.
+///
+/// A [`Name`](naming_core::Name) is displayed so already. Attributes and addresses are not.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    escape(text, |control| control.escape_unicode().to_string())
+}
+
+/// JSON leaves the controls above U+001F as they are.
+pub(crate) fn printable_json(json: &str) -> Cow<'_, str> {
+    escape(json, |control| format!("\\u{:04x}", u32::from(control)))
+}
+
+/// UTF-8, or what a byte-order mark says.
+pub(crate) fn decoded(bytes: impl Read) -> impl Read {
+    DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)
+}
+
+pub(crate) fn read_small_file(path: &Path) -> io::Result<String> {
+    let text = io::read_to_string(decoded(File::open(path)?).take(MAX_SMALL_FILE + 1))?;
+    if text.len() as u64 > MAX_SMALL_FILE {
+        return Err(io::Error::new(io::ErrorKind::FileTooLarge, "it is larger than 1 MiB"));
+    }
+    Ok(text)
+}
+
+fn escape(text: &str, form: impl Fn(char) -> String) -> Cow<'_, str> {
+    if !text.contains(steers) {
+        return text.into();
+    }
+    text.chars().map(|it| if steers(it) { form(it) } else { it.into() }).collect::<String>().into()
+}
+
+/// Controls, line separators, and the controls of text direction.
+fn steers(character: char) -> bool {
+    character.is_control()
+        || matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
