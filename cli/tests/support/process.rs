@@ -1,5 +1,6 @@
 //! A child process that a test talks to in lines.
 
+use std::fs;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::process::{Child, ChildStdout, Command, Stdio};
 use std::thread::sleep;
@@ -38,7 +39,11 @@ pub(crate) fn until(mut holds: impl FnMut() -> bool) {
 
 impl Process {
     pub(crate) fn start(command: &mut Command) -> Self {
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+        Self::start_with_messages_to(command, Stdio::null())
+    }
+
+    pub(crate) fn start_with_messages_to(command: &mut Command, file: impl Into<Stdio>) -> Self {
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(file);
         let mut child = command.spawn().unwrap();
         Self { output: BufReader::new(child.stdout.take().unwrap()), child }
     }
@@ -64,6 +69,13 @@ impl Process {
 
     pub(crate) fn signal(&self, signal: Signal) {
         kill(Pid::from_raw(self.child.id().cast_signed()), signal).unwrap();
+    }
+
+    /// The most memory that it has held so far.
+    pub(crate) fn peak_bytes(&self) -> usize {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap();
+        let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
+        peak.trim_end_matches("kB").trim().parse::<usize>().unwrap() << 10
     }
 
     #[track_caller]

@@ -1,4 +1,4 @@
-//! A fixed address in front of a voter, whose connections a test can cut.
+//! A fixed address in front of a server, whose connections a test can cut.
 
 use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
 use std::sync::{Arc, Mutex, Weak};
@@ -12,6 +12,7 @@ pub(crate) struct Relay {
 #[derive(Default)]
 struct State {
     target: Option<SocketAddr>,
+    barred: Vec<SocketAddr>,
     /// Weak, so that one that has ended is closed.
     connections: Vec<Weak<TcpStream>>,
 }
@@ -23,8 +24,9 @@ impl Relay {
         let state = Arc::clone(&relay.state);
         thread::spawn(move || {
             for near in listener.incoming().flatten() {
+                let state = Arc::clone(&state);
                 // The dialer sees a failure as a dropped connection.
-                let _ = state.lock().unwrap().join(near);
+                thread::spawn(move || carry(near, &state));
             }
         });
         relay
@@ -32,8 +34,17 @@ impl Relay {
 
     /// Cuts every connection, and leads new ones to `target`.
     pub(crate) fn lead_to(&self, target: Option<SocketAddr>) {
+        self.cut(|state| state.target = target);
+    }
+
+    /// Cuts every connection, and drops new ones whose greeting is from one of `callers`.
+    pub(crate) fn bar(&self, callers: Vec<SocketAddr>) {
+        self.cut(|state| state.barred = callers);
+    }
+
+    fn cut(&self, change: impl FnOnce(&mut State)) {
         let mut state = self.state.lock().unwrap();
-        state.target = target;
+        change(&mut state);
         for connection in state.connections.drain(..).filter_map(|connection| connection.upgrade())
         {
             let _ = connection.shutdown(Shutdown::Both);
@@ -41,8 +52,17 @@ impl Relay {
     }
 }
 
+fn carry(near: TcpStream, state: &Mutex<State>) -> io::Result<()> {
+    let mut greeting = [0; 256];
+    let length = near.peek(&mut greeting)?;
+    state.lock().unwrap().join(near, &greeting[..length])
+}
+
 impl State {
-    fn join(&mut self, near: TcpStream) -> io::Result<()> {
+    fn join(&mut self, near: TcpStream, greeting: &[u8]) -> io::Result<()> {
+        if self.barred.iter().any(|caller| greeting.ends_with(caller.to_string().as_bytes())) {
+            return Ok(());
+        }
         let far = TcpStream::connect(self.target.ok_or(io::ErrorKind::NotConnected)?)?;
         let (near, far) = (Arc::new(near), Arc::new(far));
         for (from, to) in [(&near, &far), (&far, &near)] {

@@ -1,4 +1,4 @@
-//! `rota name`, as scripts use it.
+//! `rota name compare`, as scripts use it.
 
 use assert_cmd::cargo::cargo_bin_cmd;
 use serde_json::Value;

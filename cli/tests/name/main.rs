@@ -1,0 +1,19 @@
+//! `rota name`, as real processes on loopback.
+
+#![cfg(target_os = "linux")]
+
+mod commands;
+mod compare;
+mod failover;
+mod group;
+mod members;
+mod overload;
+#[path = "../support/process.rs"]
+#[expect(dead_code, reason = "other tests share it")]
+mod process;
+#[path = "../support/relay.rs"]
+mod relay;
+mod serve;
+mod symmetric;
+mod tokens;
+mod zones;
