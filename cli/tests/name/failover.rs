@@ -11,7 +11,6 @@ use nix::sys::signal::Signal;
 use tokio::task::JoinSet;
 
 use crate::group::{Group, at, eventually, patient};
-use crate::relay::Relay;
 
 /// Writers that bind new names until they are stopped.
 struct Load {
@@ -80,7 +79,7 @@ async fn every_acknowledged_binding_outlives_the_primary_a_secondary_and_all_thr
     let lost: Vec<_> = acknowledged.iter().filter(|name| !found.contains(*name)).collect();
     assert!(lost.is_empty(), "{lost:?}");
     for (_, status) in group.settled().await {
-        assert_eq!(status.names, found.len() as u64);
+        assert_eq!(status.names, found.len());
     }
 }
 
@@ -127,19 +126,18 @@ async fn of_many_clients_that_race_for_a_name_across_a_failover_one_wins() {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_primary_that_is_cut_off_acknowledges_nothing() {
     let group = Group::start(3, "");
-    let client = group.client();
-    client.bind("/before", at("db:1")).await.unwrap();
+    group.client().bind("/before", at("db:1")).await.unwrap();
     group.settled().await;
     let primary = group.primary().await;
 
-    // This client reaches the primary alone, by a relay that still works.
+    // This client is on the primary's side of the cut.
     let mut config = patient([group.address(primary)]);
     config.timeout = Duration::from_secs(2);
     let lonely = Client::new(config).unwrap();
-    lonely.resolve("/before").await.unwrap();
+    assert_eq!(lonely.status().await.len(), 3);
     let others = (0..3).filter(|index| *index != primary);
     group.cut_off(primary);
-    others.clone().for_each(|index| group.members[index].relay.hide());
+    others.for_each(|index| group.members[index].relay.bar_known_clients());
 
     let fresh = lonely.fresh();
     let (write, read) = tokio::join!(lonely.bind("/name", at("lost:1")), fresh.resolve("/before"));
@@ -149,7 +147,7 @@ async fn a_primary_that_is_cut_off_acknowledges_nothing() {
     assert_eq!(lonely.resolve("/before").await.unwrap().addresses(), [at("db:1")]);
     drop((lonely, fresh));
 
-    group.cut_off(primary);
+    let client = group.client();
     client.bind("/name", at("kept:1")).await.unwrap();
     let statuses = group.statuses().await;
     assert!(statuses.iter().any(|(index, it)| *index == primary && it.role == Role::Isolated));
@@ -203,18 +201,19 @@ async fn a_renewed_lease_survives_a_paused_old_primary() {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_watcher_that_is_disconnected_during_three_changes_gets_all_three_in_order() {
     let mut group = Group::start(3, "");
-    let client = group.client();
-    client.bind("/a", at("db:1")).await.unwrap();
+    let watcher = group.client();
+    watcher.bind("/a", at("db:1")).await.unwrap();
     group.settled().await;
-    let mut watch = group.client().watch("/", None).await.unwrap();
+    let mut watch = watcher.watch("/", None).await.unwrap();
 
-    // The watcher's server is gone for good, whichever it was, and none can be reached meanwhile.
-    group.members.iter().for_each(|member| member.relay.bar_guests());
-    let direct = Client::new(patient(group.direct_addresses())).unwrap();
+    // It reaches no member until all have started anew, and know nothing of its watch.
+    assert_eq!(watcher.status().await.len(), 3);
+    group.members.iter().for_each(|member| member.relay.bar_known_clients());
+    let writer = group.client();
     let revisions: [Revision; 3] = [
-        direct.bind("/b", at("db:2")).await.unwrap(),
-        direct.update(Update::new().rebind("/b", at("db:3")).unwrap()).await.unwrap(),
-        direct.unbind("/a").await.unwrap(),
+        writer.bind("/b", at("db:2")).await.unwrap(),
+        writer.update(Update::new().rebind("/b", at("db:3")).unwrap()).await.unwrap(),
+        writer.unbind("/a").await.unwrap(),
     ];
     for index in 0..3 {
         group.kill(index);

@@ -104,12 +104,12 @@ impl Group {
         let lonely = self.members[index].relay.address;
         for relay in relays() {
             let others = relays().map(|it| it.address);
-            relay.bar(if relay.address == lonely { others.collect() } else { vec![lonely] });
+            relay.bar(&if relay.address == lonely { others.collect() } else { vec![lonely] });
         }
     }
 
     pub(crate) fn heal(&self) {
-        self.members.iter().for_each(|member| member.relay.bar(Vec::new()));
+        self.members.iter().for_each(|member| member.relay.bar(&[]));
     }
 
     pub(crate) fn data(&self, index: usize) -> PathBuf {

@@ -12,7 +12,9 @@ pub(crate) struct Relay {
 #[derive(Default)]
 struct State {
     target: Option<SocketAddr>,
-    barred: Vec<SocketAddr>,
+    /// How the greetings end that are dropped.
+    barred: Vec<Vec<u8>>,
+    greetings: Vec<Vec<u8>>,
     /// Weak, so that one that has ended is closed.
     connections: Vec<Weak<TcpStream>>,
 }
@@ -38,8 +40,14 @@ impl Relay {
     }
 
     /// Cuts every connection, and drops new ones whose greeting is from one of `callers`.
-    pub(crate) fn bar(&self, callers: Vec<SocketAddr>) {
-        self.cut(|state| state.barred = callers);
+    pub(crate) fn bar(&self, callers: &[SocketAddr]) {
+        self.cut(|state| state.barred = callers.iter().map(|it| it.to_string().into()).collect());
+    }
+
+    /// Cuts every connection, and bars the clients that have called so far. Servers get through.
+    pub(crate) fn bar_known_clients(&self) {
+        let is_client = |greeting: &Vec<u8>| !String::from_utf8_lossy(greeting).contains("127.0");
+        self.cut(|state| state.barred.extend(state.greetings.drain(..).filter(is_client)));
     }
 
     fn cut(&self, change: impl FnOnce(&mut State)) {
@@ -60,9 +68,10 @@ fn carry(near: TcpStream, state: &Mutex<State>) -> io::Result<()> {
 
 impl State {
     fn join(&mut self, near: TcpStream, greeting: &[u8]) -> io::Result<()> {
-        if self.barred.iter().any(|caller| greeting.ends_with(caller.to_string().as_bytes())) {
+        if self.barred.iter().any(|ending| greeting.ends_with(ending)) {
             return Ok(());
         }
+        self.greetings.push(greeting.to_vec());
         let far = TcpStream::connect(self.target.ok_or(io::ErrorKind::NotConnected)?)?;
         let (near, far) = (Arc::new(near), Arc::new(far));
         for (from, to) in [(&near, &far), (&far, &near)] {
