@@ -26,7 +26,8 @@ impl Load {
         let next = Arc::new(AtomicU64::new(0));
         for _ in 0..16 {
             let (client, next) = (client.clone(), Arc::clone(&next));
-            let (acknowledged, is_over) = (Arc::clone(&load.acknowledged), Arc::clone(&load.is_over));
+            let (acknowledged, is_over) =
+                (Arc::clone(&load.acknowledged), Arc::clone(&load.is_over));
             load.writers.spawn(async move {
                 while !is_over.load(SeqCst) {
                     let name = format!("/n{}", next.fetch_add(1, SeqCst));

@@ -112,8 +112,13 @@ impl Group {
         self.members.iter().for_each(|member| member.relay.bar(&[]));
     }
 
+    /// In the folder where commands run.
+    pub(crate) fn path(&self, file: &str) -> PathBuf {
+        self.folder.path().join(file)
+    }
+
     pub(crate) fn data(&self, index: usize) -> PathBuf {
-        self.folder.path().join(index.to_string())
+        self.path(&index.to_string())
     }
 
     pub(crate) fn log(&self, index: usize) -> String {
@@ -174,7 +179,8 @@ impl Group {
         eventually(async || {
             let all = self.statuses().await;
             let is_level = |(_, it): &(usize, Status)| {
-                matches!(it.role, Role::Primary | Role::Secondary) && it.revision == all[0].1.revision
+                matches!(it.role, Role::Primary | Role::Secondary)
+                    && it.revision == all[0].1.revision
             };
             (all.len() == running && all.iter().all(is_level)).then_some(all)
         })

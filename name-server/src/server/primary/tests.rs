@@ -1,7 +1,7 @@
 use naming_core::service::Ticket;
 use naming_core::{Directory, Rights};
-use openraft::testing::{StoreBuilder, Suite, log_id};
 use openraft::EntryPayload;
+use openraft::testing::{StoreBuilder, Suite, log_id};
 use protocol_core::NodeId;
 use protocol_net::open::{Endpoint, Options, Peer};
 use tempfile::TempDir;
@@ -19,7 +19,8 @@ struct InFolder;
 impl StoreBuilder<Types, Log, Machine, TempDir> for InFolder {
     async fn build(&self) -> Result<(TempDir, Log, Machine), StorageError> {
         let (folder, config) = (tempfile::tempdir().unwrap(), ServerConfig::default());
-        let (store, _) = Store::open(folder.path(), &config.identity(&DEFAULT_SERVER.into())).unwrap();
+        let (store, _) =
+            Store::open(folder.path(), &config.identity(&DEFAULT_SERVER.into())).unwrap();
         let me = Peer::server(DEFAULT_SERVER.into());
         let endpoint = Endpoint::new(Options::new(me.clone()));
         let setup = Setup { config, me, endpoint, tokens: None, store };

@@ -1,0 +1,108 @@
+//! Members join and leave, and catch up.
+
+use std::fs;
+
+use name_server::{Client, Role};
+use serde_json::Value;
+
+use crate::group::{Group, at, eventually, patient};
+
+async fn fill(client: &Client, count: usize) {
+    for number in 0..count {
+        client.bind(format!("/n{number}"), at("db:1")).await.unwrap();
+    }
+}
+
+/// A change of members can be interrupted by an election, and is then asked for again.
+async fn change(group: &Group, verb: &str, index: usize) {
+    let words = format!("member {verb} {}", group.address(index));
+    eventually(async || (group.command(&words).0 != 3).then_some(())).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn new_members_catch_up_from_a_snapshot_and_can_take_over() {
+    let mut group = Group::start(3, "--history 10");
+    fill(&group.client(), 100).await;
+    let is_compact = async || group.settled().await.iter().all(|(_, it)| it.log_entries <= 30);
+    eventually(async || is_compact().await.then_some(())).await;
+
+    group.plan(2);
+    for index in [3, 4] {
+        group.run(index);
+        let waiting = group.statuses().await;
+        assert!(waiting.iter().any(|(at, it)| *at == index && it.role == Role::Waiting));
+        change(&group, "add", index).await;
+        assert!(group.log(index).contains("caught up from a snapshot"));
+    }
+    assert!(group.settled().await.iter().all(|(_, it)| it.names == 100 && it.members.len() == 5));
+
+    for index in [0, 1] {
+        change(&group, "remove", index).await;
+        group.kill(index);
+    }
+    group.kill(2);
+    let client = Client::new(patient([group.address(3), group.address(4)])).unwrap();
+    client.bind("/later", at("db:2")).await.unwrap();
+    assert_eq!(client.fresh().list("/").await.unwrap().len(), 101);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_member_that_has_lost_its_data_has_no_vote_until_it_is_added_again() {
+    let mut group = Group::start(3, "");
+    fill(&group.client(), 5).await;
+    group.settled().await;
+    // The lowest address is the one that would found a group.
+    let wiped = (0..3).min_by_key(|index| group.address(*index)).unwrap();
+    group.kill(wiped);
+    fs::remove_dir_all(group.data(wiped)).unwrap();
+    group.run(wiped);
+
+    let other = (wiped + 1) % 3;
+    group.kill(other);
+    assert_eq!(group.command("bind /unsafe db:1 --timeout 2s").0, 3);
+    group.run(other);
+    group.primary().await;
+    change(&group, "add", wiped).await;
+    assert!(group.settled().await.iter().all(|(_, it)| it.names >= 5 && it.members.len() == 3));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_change_that_would_harm_the_group_is_refused() {
+    let mut group = Group::start(3, "");
+    group.settled().await;
+    let (stranger, primary) = (Group::start(1, ""), group.primary().await);
+    let (dead, alive) = ((primary + 1) % 3, (primary + 2) % 3);
+    group.kill(dead);
+    group.plan(1);
+    for (words, message) in [
+        (format!("add {}", group.address(3)), "cannot reach"),
+        (format!("add {}", stranger.list()), "empty data directory"),
+        (format!("remove {}", stranger.list()), "is not a member"),
+        (format!("remove {}", group.address(alive)), "no majority"),
+    ] {
+        let (status, _, messages) = group.command(&format!("member {words} --timeout 30s"));
+        assert!(status == 1 && messages.contains(message), "{words}: {messages}");
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_status_has_the_role_and_the_lag_of_each_member() {
+    let mut group = Group::start(3, "");
+    fill(&group.client(), 1).await;
+    group.settled().await;
+    let behind = (group.primary().await + 1) % 3;
+    group.cut_off(behind);
+    group.client().bind("/later", at("db:2")).await.unwrap();
+
+    let lines = |group: &Group| -> Vec<Value> {
+        let (_, output, _) = group.command("status --json");
+        output.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    };
+    let all =
+        eventually(async || Some(lines(&group)).filter(|all| all[behind]["role"] == "isolated"))
+            .await;
+    assert!(all[behind]["behind"] == 1 && all[behind]["lag"].as_f64() > Some(0.0), "{all:?}");
+    assert!(all.iter().any(|it| it["behind"] == 0 && it["names"] == 2), "{all:?}");
+    group.kill(behind);
+    assert_eq!(lines(&group)[behind]["role"], "unreachable");
+}
