@@ -10,7 +10,8 @@ use tokio::net::TcpListener;
 use tokio::task::{JoinSet, spawn_blocking};
 
 use crate::case::{Case, Failure, Unit};
-use crate::etcd_lock::{self, Etcd};
+use crate::etcd::Etcd;
+use crate::etcd_lock;
 use crate::handoffs::{HANDOFFS, Race, race, race_of};
 use crate::redis_lock;
 use crate::server::Server;
@@ -40,7 +41,7 @@ pub(crate) fn cases() -> Result<Vec<Case>, Failure> {
     cases.push(Case::measure("lock/handoffs-vs-redlock", HANDOFFS, ours, redlock)?);
     drop(three);
 
-    let etcd = Etcd::start()?;
+    let etcd = Etcd::start(3)?;
     let theirs = || faster([etcd_lock::LOCK_API, etcd_lock::SPINNING], &etcd.members);
     cases.push(Case::measure("lock/handoffs-vs-etcd", HANDOFFS, ours, theirs)?);
     drop(etcd);

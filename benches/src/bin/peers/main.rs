@@ -6,12 +6,16 @@ mod assess;
 mod case;
 mod clock;
 mod entropy;
+mod etcd;
 mod etcd_lock;
+mod etcd_registry;
 mod handoffs;
 mod lock;
 mod mutex;
 mod names;
 mod redis_lock;
+mod registry;
+mod rota_registry;
 mod server;
 mod team;
 mod uuid;
@@ -45,7 +49,8 @@ enum Area {
 type Group = fn() -> Result<Vec<Case>, Failure>;
 
 fn main() -> ExitCode {
-    let roles = [mutex::ROLES, lock::ROLES, redis_lock::ROLES, etcd_lock::ROLES];
+    let roles =
+        [mutex::ROLES, lock::ROLES, redis_lock::ROLES, etcd_lock::ROLES, rota_registry::ROLES];
     if let Some(outcome) = team::play_role(&roles.concat()) {
         return outcome.map_or_else(|failure| fail(&failure), |()| ExitCode::SUCCESS);
     }
@@ -56,7 +61,7 @@ fn main() -> ExitCode {
         Area::Lock => &[lock::cases],
         Area::Entropy => &[entropy::cases, assess::cases],
         Area::Uuid => &[uuid::cases],
-        Area::Names => &[names::cases],
+        Area::Names => &[names::cases, registry::speed, registry::failover, registry::restart],
     };
     for cases in groups {
         match cases() {

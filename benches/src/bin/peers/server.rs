@@ -37,7 +37,7 @@ impl Server {
             ErrorKind::NotFound => Failure::Missing { program, package },
             _ => error.into(),
         })?;
-        for _ in 0..1000 {
+        for _ in 0..6000 {
             if TcpStream::connect(address).is_ok() {
                 return Ok(Self { url: format!("{scheme}://{address}"), process });
             }

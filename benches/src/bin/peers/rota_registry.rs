@@ -1,0 +1,105 @@
+//! Name servers with their default settings, on a runtime like that of `rota name serve`.
+
+use std::ops::Range;
+use std::path::Path;
+use std::time::Duration;
+
+use name_server::naming_core::service::Caching;
+use name_server::{Client, ClientConfig, Server, ServerAddress, ServerConfig, Update};
+use tempfile::TempDir;
+use tokio::task::spawn_blocking;
+
+use crate::case::Failure;
+use crate::registry::{self, Registry, address, name};
+use crate::server::free_addresses;
+use crate::team::{Briefing, Process, Role, Team, await_orders};
+
+const SERVER: Role = ("name-server", serve);
+pub(crate) const ROLES: &[Role] = &[SERVER];
+
+pub(crate) struct Rota {
+    team: Team,
+    data: TempDir,
+}
+
+impl Rota {
+    fn team(size: usize, data: &TempDir) -> Result<Team, Failure> {
+        let mut team = Team::spawn(SERVER, size)?;
+        team.brief(&data.path().to_string_lossy())?;
+        Ok(team)
+    }
+
+    fn client(&self) -> Result<Client, Failure> {
+        let mut config = ClientConfig::new(parse_all(&self.team.addresses)?);
+        (config.caching, config.timeout) = (Caching::None, Duration::from_secs(30));
+        Client::new(config).map_err(Failure::broken)
+    }
+}
+
+impl Registry for Rota {
+    type Client = Client;
+
+    fn start(size: usize) -> Result<Self, Failure> {
+        let data = tempfile::tempdir()?;
+        Ok(Self { team: Self::team(size, &data)?, data })
+    }
+
+    async fn ways(&self) -> Result<Vec<Vec<Client>>, Failure> {
+        let (client, context) = (self.client()?, Update::new().create_context_all("/svc"));
+        client.update(context.map_err(Failure::broken)?).await.map_err(Failure::broken)?;
+        Ok(vec![vec![client]])
+    }
+
+    async fn fail_over(&mut self, number: usize) -> Result<(), Failure> {
+        let mut client = self.client()?;
+        let is_primary = |status: &name_server::Status| status.role == name_server::Role::Primary;
+        let primary =
+            client.status().await.iter().position(|(_, it)| it.as_ref().is_ok_and(is_primary));
+        drop(
+            self.team
+                .players
+                .remove(primary.ok_or_else(|| Failure::broken("there is no primary"))?),
+        );
+        registry::Client::bind(&mut client, number..number + 1).await
+    }
+
+    async fn restart(&mut self) -> Result<Client, Failure> {
+        self.team.players.clear();
+        self.team = Self::team(1, &self.data)?;
+        self.client()
+    }
+
+    fn process(&self) -> &Process {
+        &self.team.players[0].process
+    }
+}
+
+impl registry::Client for Client {
+    async fn bind(&mut self, numbers: Range<usize>) -> Result<(), Failure> {
+        let mut update = Update::new();
+        for number in numbers {
+            let address = address(number).parse().map_err(Failure::broken)?;
+            update = update.bind(name(number), address).map_err(Failure::broken)?;
+        }
+        self.update(update).await.map(drop).map_err(Failure::broken)
+    }
+
+    async fn holds(&mut self, number: usize) -> Result<bool, Failure> {
+        let record = self.resolve(name(number)).await.map_err(Failure::broken)?;
+        Ok(matches!(record.addresses(), [only] if only.as_str() == address(number)))
+    }
+}
+
+#[tokio::main]
+async fn serve(number: usize) -> Result<(), Failure> {
+    let mut config = ServerConfig::default();
+    config.listen = free_addresses(1)?[0].into();
+    let Briefing { setting, team } = Briefing::get(&config.listen.to_string())?;
+    (config.data, config.group) = (Path::new(&setting).join(number.to_string()), parse_all(&team)?);
+    let _server = Server::start(config).await.map_err(Failure::broken)?;
+    Ok(spawn_blocking(await_orders).await.map_err(Failure::broken)?.map(drop)?)
+}
+
+fn parse_all(addresses: &str) -> Result<Vec<ServerAddress>, Failure> {
+    addresses.split(',').map(|it| it.parse().map_err(Failure::broken)).collect()
+}
