@@ -213,3 +213,28 @@ impl fmt::Display for Mode {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn beyond_loopback_it_takes_both_tls_and_tokens_or_a_waiver() {
+        let is_exposed = |listening: &str, [tls, tokens, insecure]: [bool; 3]| {
+            let (tls, token_key) = (tls.then(PathBuf::new), tokens.then(PathBuf::new));
+            let config = ServerConfig { tls, token_key, insecure, ..ServerConfig::default() };
+            matches!(config.check(listening.parse().unwrap()), Err(ConfigError::Exposed(_)))
+        };
+        for open in ["0.0.0.0:1", "[::]:1", "192.0.2.1:1"] {
+            let settings = [
+                [false; 3],
+                [true, false, false],
+                [false, true, false],
+                [true, true, false],
+                [false, false, true],
+            ];
+            assert_eq!(settings.map(|it| is_exposed(open, it)), [true, true, true, false, false]);
+        }
+        assert!(!is_exposed("127.0.0.1:1", [false; 3]) && !is_exposed("[::1]:1", [false; 3]));
+    }
+}

@@ -2,6 +2,7 @@
 
 mod leases;
 mod random;
+mod restoring;
 mod rights;
 mod secrecy;
 mod updates;

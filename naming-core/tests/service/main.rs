@@ -1,6 +1,7 @@
 //! Servers and agents in the simulator.
 
 mod caches;
+mod consensus;
 mod faults;
 mod garbage;
 mod guards;

@@ -1,0 +1,140 @@
+//! Export and import, through JSON Lines.
+
+use std::time::Duration;
+
+use name_server::jsonl::{self, Taken};
+use name_server::naming_core::{Binding, Revision};
+use name_server::{Client, Error, Record, Update, delegation};
+
+use crate::{Outcome, Running, at, start, start_with};
+
+async fn export(client: &Client, context: &str) -> Vec<u8> {
+    let mut file = Vec::new();
+    jsonl::write(&client.export(context).await.unwrap(), &mut file).unwrap();
+    file
+}
+
+async fn import(client: &Client, file: &[u8], context: &str) -> Result<(), Error> {
+    client.import(context, jsonl::read(file, context, Taken::Fail).unwrap().update).await
+}
+
+async fn without_versions(client: &Client) -> Vec<Record> {
+    let mut records = client.export("/").await.unwrap();
+    for record in &mut records {
+        record.version = Revision::default();
+    }
+    records
+}
+
+/// Too much for one message, one page, or one entry of the log.
+fn large_file() -> Vec<u8> {
+    let line = |number| {
+        format!(
+            r#"{{"name":"c{}/n{number}","addresses":["db:1"],"attributes":{{"text":"{:2000}"}}}}"#,
+            number % 7,
+            "x"
+        )
+    };
+    (0..2500).map(line).collect::<Vec<_>>().join("\n").into_bytes()
+}
+
+#[tokio::test]
+async fn every_kind_of_entry_comes_back_as_it_was() -> Outcome {
+    let (from, to) = (start().await, start().await);
+    let odd = r"/Svc/a\/b é";
+    let update = Update::new()
+        .create_context_all("/Svc/empty")?
+        .add_address("/Svc", at("context:1"))?
+        .set_attribute("/", "owner", "root")?
+        .bind(odd, at("db:2"))?
+        .add_address(odd, at("db:1"))?
+        .set_attribute_values(odd, "Key", [&b"z"[..], b"\x00\xff", b"", b"line\nbreak"])?
+        .lease(odd, Duration::from_hours(1))?
+        .bind_alias("/Svc/near", "empty")?
+        .bind_to("/reference", Binding::Reference("/Svc".parse()?))?
+        .bind_to("/eu", delegation(["127.0.0.1:1".parse()?]))?;
+    from.client.update(update).await?;
+    import(&to.client, &export(&from.client, "/").await, "/").await?;
+    let records = without_versions(&from.client).await;
+    assert_eq!((records.len(), without_versions(&to.client).await), (7, records));
+
+    let subtree = export(&from.client, "/svc").await;
+    import(&to.client, &subtree, "/copy/of").await?;
+    assert_eq!(export(&to.client, "/copy/of").await, subtree);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_large_import_is_applied_whole_or_not_at_all() -> Outcome {
+    let Running { client, .. } = &start().await;
+    client
+        .update(Update::new().create_context_all("/c6")?.bind("/c6/n993", at("taken:1"))?)
+        .await?;
+    let before = client.export("/").await?;
+    assert!(matches!(import(client, &large_file(), "/").await, Err(Error::Refused(_))));
+    assert_eq!(client.export("/").await?, before);
+    client.unbind("/c6/n993").await?;
+    import(client, &large_file(), "/").await?;
+    assert_eq!(client.export("/").await?.len(), 1 + 7 + 2500);
+    Ok(())
+}
+
+#[tokio::test]
+async fn an_import_past_the_limit_is_refused() {
+    let Running { client, .. } = &start_with(|config| config.max_import = 1 << 20).await;
+    let refusal = import(client, &large_file(), "/").await;
+    assert!(matches!(refusal, Err(Error::ImportTooLarge { limit: 0x10_0000, .. })), "{refusal:?}");
+}
+
+#[tokio::test]
+async fn an_export_is_of_one_moment_although_updates_go_on() -> Outcome {
+    let Running { client, .. } = &start().await;
+    import(client, &large_file(), "/").await?;
+    let both = |round| {
+        Update::new()
+            .rebind("/a", at(&format!("db:{round}")))?
+            .rebind("/z", at(&format!("db:{round}")))
+    };
+    client.update(both(0)?).await?;
+    let write = async {
+        for round in 1.. {
+            client.update(both(round).unwrap()).await.unwrap();
+        }
+    };
+    let exports = async {
+        for _ in 0..3 {
+            let records = client.export("/").await.unwrap();
+            assert_eq!(records[1].addresses(), records.last().unwrap().addresses());
+        }
+    };
+    tokio::select! { () = write => unreachable!(), () = exports => Ok(()) }
+}
+
+#[test]
+fn a_file_as_editors_save_it_reads_like_a_clean_one() {
+    let clean = "{\"name\":\"é\",\"addresses\":[\"db:1\"]}\n{\"name\":\"b\",\"target\":\"é\"}\n";
+    let read = |bytes: &[u8]| jsonl::read(bytes, "/", Taken::Fail).unwrap().update;
+    let untidy = format!("\u{feff}\r\n{}  ", clean.replace('\n', "\r\n\r\n"));
+    let wide: Vec<_> = untidy.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    assert_eq!(read(untidy.as_bytes()), read(clean.as_bytes()));
+    assert_eq!(read(&wide), read(clean.as_bytes()));
+}
+
+#[test]
+fn a_bad_file_is_refused_with_the_line_and_the_cause() {
+    for (file, message) in [
+        ("", "nothing in it"),
+        (r#"{"format":"rota-names","version":1,"entries":1}"#, "cut short"),
+        (r#"{"format":"rota-names","version":2}"#, "has version 2"),
+        ("{\"name\":\"a\"}\n\n{\"name\":\"A\"}", "line 3: `/top/A` is on line 1 already"),
+        (r#"{"name":"a","adresses":[]}"#, "unknown field `adresses`"),
+        (r#"{"name":"/other"}"#, "does not lie within `/top`"),
+        (r#"{"name":"a","kind":"object"}"#, "needs `addresses`"),
+        (r#"{"name":"a","attributes":{"k":"1","K":"2"}}"#, "given twice"),
+        (r#"{"name":"a","attributes":{"k":{"hex":"xy"}}}"#, "not hexadecimal"),
+        (r#"{"name":"a""#, "line 1: EOF"),
+    ] {
+        let error = jsonl::read(file.as_bytes(), "/top", Taken::Fail).unwrap_err().to_string();
+        assert!(error.contains(message), "{file}: {error}");
+    }
+}

@@ -1,0 +1,52 @@
+//! What a store of entries relies on.
+
+use std::time::Duration;
+
+use naming_core::{Binding, CaseRule, Directory, Error, Filter, Rights, Search, Update};
+
+use crate::{apply, name};
+
+fn filled() -> Result<Directory<u8>, Error> {
+    let mut directory = Directory::new();
+    let contexts = Update::new().create_context_all("/a/b")?.create_context_all("/a b")?;
+    let entries = Update::new().bind("/a/b/é", 1)?.bind("/ab", 2)?.bind("/a\\x00", 3)?;
+    apply(&mut directory, Ok(contexts.followed_by(entries)))?;
+    let delegate = Update::new().bind_to("/a/far", Binding::Delegation(vec![1.into()]))?;
+    apply(&mut directory, delegate.lease_until("/ab", Duration::from_secs(9)))?;
+    Ok(directory)
+}
+
+#[test]
+fn records_in_the_order_of_their_keys_restore_a_directory() -> Result<(), Error> {
+    let original = filled()?;
+    let mut records: Vec<_> = original.records().collect();
+    records.reverse();
+    assert!(Directory::new().restore(original.revision(), records.clone()).is_err());
+    records.sort_by_key(|record| record.name.sort_key(CaseRule::Sensitive));
+    assert!(original.records().eq(records.clone()));
+
+    let restored = Directory::new().restore(original.revision(), records)?;
+    assert!(restored.records().eq(original.records()));
+    assert_eq!(
+        (restored.revision(), restored.next_expiry()),
+        (original.revision(), Some(Duration::from_secs(9)))
+    );
+    Ok(())
+}
+
+#[test]
+fn a_key_follows_the_rule_for_case() {
+    let are_equal = |case| name("/Straße").sort_key(case) == name("/straße").sort_key(case);
+    assert!(are_equal(CaseRule::Insensitive) && !are_equal(CaseRule::Sensitive));
+}
+
+#[test]
+fn a_search_within_the_zone_has_a_delegation_as_an_entry() -> Result<(), Error> {
+    let directory = filled()?;
+    let view = directory.view(&Rights::READ);
+    let page = view.search("/", &Search::new(Filter::everything()).within_zone())?;
+    assert!(page.next.is_none() && directory.records().eq(page.entries));
+    assert!(view.delegations().map(|record| record.name).eq([name("/a/far")]));
+    assert_eq!(directory.view(&Rights::RESOLVE).delegations().count(), 0);
+    Ok(())
+}
