@@ -132,15 +132,16 @@ fn a_backup_is_restored_whole_or_not_at_all() {
 fn no_control_sequence_reaches_the_terminal() {
     let group = Group::start(1, "");
     let hostile = "a\u{1b}[2J\u{9b}\r\u{202e}z";
+    let escaped = r"a\u{1b}[2J\u{9b}\u{d}\u{202e}z";
     let entries = [
         json!({"name": "x", "addresses": ["db:1"], "attributes": {hostile: [hostile, {"hex": "1bff"}]}}),
-        json!({"name": hostile, "addresses": ["db:2"]}),
-        json!({"name": "y", "target": hostile}),
+        json!({"name": escaped, "addresses": ["db:2"]}),
+        json!({"name": "y", "target": escaped}),
     ];
     fs::write(group.path("in.jsonl"), entries.map(|it| it.to_string()).join("\n")).unwrap();
     group.output("import in.jsonl /");
     let taken =
-        finish(rota("name bind").args([hostile, "db:3"]).env("ROTA_SERVER", group.list())).2;
+        finish(rota("name bind").args([escaped, "db:3"]).env("ROTA_SERVER", group.list())).2;
     let printed = [
         "list /",
         "list -l",

@@ -99,7 +99,7 @@ fn a_bad_token_gets_nothing_directly_through_an_alias_or_forwarded() {
         for words in reads.chain(rest) {
             let (status, output, messages) = root.command(&format!("{words} {token}"));
             let is_refused =
-                messages.contains("the token is missing") || messages.contains("not allowed");
+                messages.contains("the token is missing") || messages.contains("permission denied");
             assert!(
                 status == 1 && output.is_empty() && is_refused,
                 "{words} {token}: {status} {output}{messages}"
@@ -191,5 +191,5 @@ fn a_group_with_tls_serves_only_holders_of_its_certificates_and_keeps_its_secret
     }
     let token = Token::load(&keys.path("admin")).unwrap();
     let shown = (0..3).map(|index| group.log(index)).collect::<String>() + &format!("{token:?}");
-    assert!(shown.contains("TRACE") && !shown.contains(&token.reveal()[40..80]));
+    assert!(shown.contains("DEBUG") && !shown.contains(&token.reveal()[40..80]));
 }

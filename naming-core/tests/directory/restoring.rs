@@ -9,7 +9,7 @@ use crate::{apply, name};
 fn filled() -> Result<Directory<u8>, Error> {
     let mut directory = Directory::new();
     let contexts = Update::new().create_context_all("/a/b")?.create_context_all("/a b")?;
-    let entries = Update::new().bind("/a/b/é", 1)?.bind("/ab", 2)?.bind("/a\\x00", 3)?;
+    let entries = Update::new().bind("/a/b/é", 1)?.bind("/ab", 2)?.bind("/a\\u{0}", 3)?;
     apply(&mut directory, Ok(contexts.followed_by(entries)))?;
     let delegate = Update::new().bind_to("/a/far", Binding::Delegation(vec![1.into()]))?;
     apply(&mut directory, delegate.lease_until("/ab", Duration::from_secs(9)))?;

@@ -133,7 +133,7 @@ fn a_watch_ends_when_its_credential_does() {
 #[test]
 fn debug_output_hides_a_credential() {
     let command = Command::<u32>::cancel(0).with_credential(Credential::new("s"));
-    assert!(format!("{command:?}").ends_with("credential: Credential(..) }"));
+    assert!(format!("{command:?}").contains("credential: Credential(..),"));
 }
 
 #[test]

@@ -47,7 +47,7 @@ struct Member {
 impl Member {
     fn new() -> Self {
         let ledger = Ledger::new(Mark::default(), Receipts::default(), 0);
-        Self { ledger, directory: Directory::new(CASE), next: 0 }
+        Self { ledger, directory: Directory::with_top("/", CASE).unwrap(), next: 0 }
     }
 
     fn apply(&mut self, payload: EntryPayload<Types>) -> Results {
