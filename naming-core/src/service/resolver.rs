@@ -33,6 +33,9 @@ use crate::{Name, Revision};
 /// How often a watch asks the server that it has been using, before it turns to the others.
 const WATCH_TRIES: usize = 4;
 
+/// While its request is held, a watch cannot tell a lost server from one that has no news.
+const LONGEST_HOLD: Duration = Duration::from_secs(2);
+
 pub(super) struct Resolver<A> {
     tasks: BTreeMap<u64, Task<A>>,
     by_origin: BTreeMap<Origin, u64>,
@@ -374,9 +377,9 @@ impl<A: Address> Resolver<A> {
                 }
                 (*is_live, *is_stalled) = (true, false);
                 // Revisions of a symmetric zone mean something only to the server that gave them.
-                let hold = out.config.timeout;
+                let hold = out.config.timeout.min(LONGEST_HOLD);
                 let leg = Leg::new(Some(Mode::Hold(hold)), None, [from; WATCH_TRIES].into());
-                task.restart(hold.saturating_mul(2), out);
+                task.restart(hold.saturating_add(out.config.timeout), out);
                 Some(task.take(leg.guessed(Duration::MAX, None), out))
             }
             (_, result) => {

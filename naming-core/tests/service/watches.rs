@@ -58,6 +58,18 @@ fn a_watch_gets_each_change_at_once_and_is_quiet_between() {
 }
 
 #[test]
+fn a_long_timeout_does_not_keep_a_watch_waiting_for_a_lost_server() {
+    let patient =
+        plan(Navigation::Iterative, Caching::Both).configure(|_, it| it.timeout = secs(99));
+    let mut world = start(patient);
+    watch(&mut world, "/us");
+    world.inject([Fault::Restart(US)]);
+    world.update(US, Update::new().bind("/us/a", 1));
+    world.wait(secs(3));
+    assert_eq!(news(&mut world), ["+/us/a"]);
+}
+
+#[test]
 fn a_watch_that_was_cut_off_says_so_and_then_misses_nothing() {
     let mut world = start(plan(Navigation::Iterative, Caching::Both));
     watch(&mut world, "/us");
