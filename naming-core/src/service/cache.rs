@@ -23,24 +23,35 @@ impl<K: Ord + Clone, V> Cache<K, V> {
         Self { slots: BTreeMap::new(), by_use: BTreeMap::new(), uses: 0, capacity }
     }
 
+    pub(super) fn is_empty(&self) -> bool {
+        self.slots.is_empty()
+    }
+
     /// The value, and when it stops being valid.
     pub(super) fn get(&mut self, key: &K, now: Duration) -> Option<(&V, Duration)> {
         if self.slots.get(key)?.until <= now {
             self.remove(key);
         }
         let slot = self.slots.get_mut(key)?;
-        self.uses += 1;
-        self.by_use.remove(&slot.last_use);
-        self.by_use.insert(self.uses, key.clone());
-        slot.last_use = self.uses;
+        if slot.last_use != self.uses {
+            self.uses += 1;
+            if let Some(key) = self.by_use.remove(&slot.last_use) {
+                self.by_use.insert(self.uses, key);
+            }
+            slot.last_use = self.uses;
+        }
         Some((&slot.value, slot.until))
     }
 
     pub(super) fn insert(&mut self, key: K, value: V, until: Duration) {
-        self.remove(&key);
+        if self.capacity == 0 {
+            return;
+        }
         self.uses += 1;
         self.by_use.insert(self.uses, key.clone());
-        self.slots.insert(key, Slot { value, until, last_use: self.uses });
+        if let Some(replaced) = self.slots.insert(key, Slot { value, until, last_use: self.uses }) {
+            self.by_use.remove(&replaced.last_use);
+        }
         if self.slots.len() > self.capacity
             && let Some((_, oldest)) = self.by_use.pop_first()
         {

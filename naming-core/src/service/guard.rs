@@ -1,6 +1,7 @@
 //! From what a request carries to the rights of its caller.
 
 use alloc::boxed::Box;
+use core::cmp::Ordering;
 use core::fmt;
 use core::time::Duration;
 
@@ -10,7 +11,7 @@ pub(super) const MAX_CREDENTIAL_BYTES: usize = 16 << 10;
 
 /// Up to 16 KiB by which a caller proves its rights, such as a token. It travels with every
 /// request, also one that is forwarded. `Debug` does not show it.
-#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Default, PartialEq, Eq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize), serde(transparent))]
 pub struct Credential(Box<[u8]>);
 
@@ -61,6 +62,22 @@ impl Credential {
     /// Its bytes.
     pub fn as_bytes(&self) -> &[u8] {
         &self.0
+    }
+}
+
+impl Ord for Credential {
+    fn cmp(&self, other: &Self) -> Ordering {
+        // An empty box points at no memory, and on some processors `memcmp` then takes very long.
+        match (self.0.len(), other.0.len()) {
+            (1.., 1..) => self.0.cmp(&other.0),
+            (ours, theirs) => ours.cmp(&theirs),
+        }
+    }
+}
+
+impl PartialOrd for Credential {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
     }
 }
 

@@ -3,12 +3,13 @@
 
 use std::mem;
 use std::sync::Arc;
+use std::time::Duration;
 
 use naming_core::Revision;
 use naming_core::service::{self, Command, Credential, HeldRead, Proposal, Ticket};
 use protocol_core::Input;
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout, timeout_at};
 
 use super::batch::{Order, PIECE_BYTES, pieces};
 use super::{Group, Results};
@@ -21,6 +22,7 @@ use crate::{Address, Role, Update};
 const MAX_QUEUED_BYTES: usize = 32 << 20;
 const MAX_QUEUED_READS: usize = 1024;
 const JOB_OVERHEAD: usize = 1024;
+const LONGEST_GATHERING: Duration = Duration::from_millis(2);
 
 #[derive(Clone)]
 pub(in crate::server) struct Queues {
@@ -109,6 +111,7 @@ impl Group {
         self: Arc<Self>,
         mut queued: mpsc::UnboundedReceiver<Job>,
     ) -> Result<(), StopError> {
+        let (mut expected, mut gathered_by) = (0, Instant::now());
         loop {
             let mut jobs = Vec::new();
             tokio::select! {
@@ -117,12 +120,18 @@ impl Group {
             }
             let mut bytes: usize = jobs.iter().map(|job| job.order.len()).sum();
             while bytes < PIECE_BYTES / 2
-                && let Ok(job) = queued.try_recv()
+                && (!queued.is_empty() || jobs.len() < expected && Instant::now() < gathered_by)
+                && let Ok(Some(job)) = timeout_at(gathered_by, queued.recv()).await
             {
                 bytes += job.order.len();
                 jobs.push(job);
             }
+            let started = Instant::now();
             let mut results = self.commit(&jobs).await.unwrap_or_default().into_iter();
+            // Clients that are answered now tend to be back at once. Without a short wait for them,
+            // they and those who are queued would take turns, and need twice the disk writes.
+            expected = jobs.len() + queued.len();
+            gathered_by = Instant::now() + started.elapsed().min(LONGEST_GATHERING);
             let mut hosted = self.host.lock().await;
             for job in jobs {
                 match (job.waiter, results.next()) {

@@ -58,7 +58,7 @@ impl<A: Address> Memory<A> {
         out: &Outlet<'_, A>,
     ) -> Option<(Result<Answer<A>, Error>, Duration)> {
         let (Request::Resolve(name) | Request::BadAddress(name, _)) = request else { return None };
-        let key = key(credential, name, out.config);
+        let key = (!self.answers.is_empty()).then(|| key(credential, name, out.config))?;
         let (result, until) = self.answers.get(&key, out.now.monotonic)?;
         match (request, result) {
             (Request::BadAddress(_, bad), Ok(answer)) if answer.addresses().contains(bad) => {
@@ -96,7 +96,8 @@ impl<A: Address> Memory<A> {
             }
             (Request::Update(asked), Request::Update(rewritten)) => {
                 self.updates += 1;
-                for name in asked.names().chain(rewritten.names()) {
+                let rewritten = rewritten.names().take_while(|_| task.steps > 0);
+                for name in asked.names().chain(rewritten) {
                     let top = key(&task.credential, name, config);
                     let is_below =
                         |key: &Key| key.0 == top.0 && key.1.is_within(&top.1, CaseRule::Sensitive);

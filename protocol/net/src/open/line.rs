@@ -27,6 +27,9 @@ const SMALL_FRAME: usize = 16 << 10;
 const TIME_FOR_A_FRAME: Duration = Duration::from_secs(30);
 const CALLS_AT_ONCE: usize = 8;
 
+/// After so many, their answers are written, so that the other end has work while this one reads on.
+const FRAMES_IN_A_ROW: usize = 16;
+
 pub(super) struct Line {
     pub(super) peer: Peer,
     pub(super) closing: CancellationToken,
@@ -113,14 +116,19 @@ impl Line {
 
     async fn read<W: Wire>(
         self: &Arc<Self>,
-        mut reader: impl AsyncRead + Unpin,
+        mut reader: BufReader<impl AsyncRead + Unpin>,
         endpoint: &Endpoint<W>,
         accepted: bool,
     ) -> Result<(), Broken> {
         let (is_guest, turns) =
             (self.shared_backlog.is_some(), Arc::new(Semaphore::new(CALLS_AT_ONCE)));
-        let mut bytes = Vec::new();
+        let (mut bytes, mut in_a_row) = (Vec::new(), 0);
         loop {
+            in_a_row = if reader.buffer().is_empty() { 0 } else { in_a_row + 1 };
+            if in_a_row == FRAMES_IN_A_ROW {
+                in_a_row = 0;
+                tokio::task::yield_now().await;
+            }
             while is_guest && self.state().backlog > GUEST_BACKLOG {
                 self.has_room.notified().await;
             }
