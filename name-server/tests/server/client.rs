@@ -66,7 +66,7 @@ async fn a_watch_from_before_the_history_is_told_to_start_again() -> Outcome {
     for number in 0..5 {
         client.bind(format!("/n{number}"), at("db:1")).await?;
     }
-    assert!(matches!(client.watch("/", Some(first)).await, Err(Error::Refused(StartAgain { .. }))));
+    assert!(matches!(client.watch("/", Some(first)).await, Err(Error::Refused(StartAgain))));
     Ok(())
 }
 
