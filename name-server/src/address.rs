@@ -10,7 +10,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 const MAX_BYTES: usize = 255;
 
 /// Where something can be found: `10.0.0.5:5432`, a host name, a URL. It is any text of 1 to 255
-/// bytes with no control character, and is kept as given.
+/// bytes with no control character, and is kept as given, but for white space around it.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Address(CompactString);
 
@@ -37,6 +37,7 @@ impl FromStr for Address {
     type Err = AddressError;
 
     fn from_str(text: &str) -> Result<Self, AddressError> {
+        let text = text.trim();
         if !(1..=MAX_BYTES).contains(&text.len()) {
             return Err(AddressError::Length(text.len()));
         }

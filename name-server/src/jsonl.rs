@@ -26,6 +26,7 @@ use std::collections::BTreeMap;
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
 
 use naming_core::{Name, ToName};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use self::line::Line;
@@ -136,15 +137,11 @@ pub fn read(input: impl Read, context: impl ToName, taken: Taken) -> Result<Impo
             Ok(_) => {}
             Err(error) => return Err(failed(error.to_string())),
         }
-        if header.is_none()
-            && entries.is_empty()
-            && expired == 0
-            && let Ok(first) = serde_json::from_str(&text)
-        {
-            header = Some(check(first).map_err(failed)?);
+        if header.is_none() && entries.is_empty() && expired == 0 && is_header(&text) {
+            header = Some(parse(&text).and_then(check).map_err(failed)?);
             continue;
         }
-        let line = Line::parse(&text).map_err(failed)?;
+        let line: Line = parse(&text).map_err(failed)?;
         if line.end().is_some_and(|end| end <= now) {
             expired += 1;
             continue;
@@ -167,6 +164,18 @@ pub fn read(input: impl Read, context: impl ToName, taken: Taken) -> Result<Impo
             update: join(entries.into_values(), &context)?,
         }),
     }
+}
+
+/// Also where the rest of the line is not valid, so that the error is that of a header.
+fn is_header(line: &str) -> bool {
+    line.trim_start().starts_with(r#"{"format""#) || parse::<Header>(line).is_ok()
+}
+
+fn parse<T: DeserializeOwned>(line: &str) -> Result<T, String> {
+    serde_json::from_str(line.trim_end()).map_err(|error| {
+        let place = format!(" at line {} column {}", error.line(), error.column());
+        error.to_string().replace(&place, &format!(", at column {}", error.column()))
+    })
 }
 
 fn check(header: Header) -> Result<Header, String> {

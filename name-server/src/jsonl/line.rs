@@ -110,13 +110,6 @@ impl Line {
         }
     }
 
-    pub(super) fn parse(text: &str) -> Result<Self, String> {
-        serde_json::from_str(text.trim_end()).map_err(|error| {
-            let place = format!(" at line {} column {}", error.line(), error.column());
-            error.to_string().replace(&place, &format!(", at column {}", error.column()))
-        })
-    }
-
     pub(super) fn end(&self) -> Option<Duration> {
         self.expires.map(|end| end.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default())
     }

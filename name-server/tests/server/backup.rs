@@ -114,7 +114,8 @@ async fn an_export_is_of_one_moment_although_updates_go_on() -> Outcome {
 fn a_file_as_editors_save_it_reads_like_a_clean_one() {
     let clean = "{\"name\":\"é\",\"addresses\":[\"db:1\"]}\n{\"name\":\"b\",\"target\":\"é\"}\n";
     let read = |bytes: &[u8]| jsonl::read(bytes, "/", Taken::Fail).unwrap().update;
-    let untidy = format!("\u{feff}\r\n{}  ", clean.replace('\n', "\r\n\r\n"));
+    let untidy =
+        format!("\u{feff}\r\n{}  ", clean.replace('\n', "\r\n\r\n").replace("db:1", " db:1 "));
     let wide: Vec<_> = untidy.encode_utf16().flat_map(u16::to_le_bytes).collect();
     assert_eq!(read(untidy.as_bytes()), read(clean.as_bytes()));
     assert_eq!(read(&wide), read(clean.as_bytes()));
@@ -126,6 +127,7 @@ fn a_bad_file_is_refused_with_the_line_and_the_cause() {
         ("", "nothing in it"),
         (r#"{"format":"rota-names","version":1,"entries":1}"#, "cut short"),
         (r#"{"format":"rota-names","version":2}"#, "has version 2"),
+        (r#"{"format":"rota-names","version":"1"}"#, "expected u64"),
         ("{\"name\":\"a\"}\n\n{\"name\":\"A\"}", "line 3: `/top/A` is on line 1 already"),
         (r#"{"name":"a","adresses":[]}"#, "unknown field `adresses`"),
         (r#"{"name":"/other"}"#, "does not lie within `/top`"),
