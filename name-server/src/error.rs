@@ -42,6 +42,9 @@ pub enum Error {
         /// [`ServerConfig::max_import`](crate::ServerConfig::max_import).
         limit: usize,
     },
+    /// The server dropped an import to make room for others. Nothing was changed.
+    #[error("the server has too many imports under way; try again")]
+    TooManyImports,
     /// The client could not be made.
     #[error("cannot start the client: {0}")]
     Start(String),
@@ -54,6 +57,9 @@ pub enum MembershipError {
     /// The group is symmetric.
     #[error("the members of a symmetric group are fixed")]
     Fixed,
+    /// The primary has no group in its settings. If it lost its data, it would found another.
+    #[error("first start {0} again, with a group that lists it and the new members")]
+    Alone(ServerAddress),
     /// The new member does not answer the primary, for this reason.
     #[error("the primary cannot reach {0}: {1}")]
     Unreachable(ServerAddress, String),

@@ -19,7 +19,9 @@ pub use client::{Client, ClientConfig, Offer, Registration, Trace, Watch, delega
 pub use error::{Error, MembershipError};
 pub use naming_core;
 pub use protocol_net::{Address as ServerAddress, Tls, TlsError, make_certificates};
-pub use server::{ConfigError, Mode, Server, ServerConfig, StartError, StopError, StoreError};
+pub use server::{
+    ConfigError, Mode, Server, ServerConfig, StartError, StopError, StoreError, salvage,
+};
 pub use status::{Role, Status};
 pub use text::printable;
 pub use token::{Grant, PublicKey, SigningKey, Token, TokenError, TokenId};

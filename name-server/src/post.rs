@@ -80,7 +80,8 @@ impl<O: Owner> Surroundings<Node<Address>> for Post<O> {
             }
             servers.extend(entry(server));
         }
-        let guest = Peer::guest(to);
+        // A delegation could name a guest, who would then be sent the tokens of other callers.
+        let guest = Peer::guest(to).filter(|_| !message.is_request());
         if let Some(peer) = guest.as_ref().or_else(|| self.known.get(&to).map(|(peer, _)| peer)) {
             self.endpoint.send(peer, &Envelope { message, servers });
         }

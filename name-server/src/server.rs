@@ -27,6 +27,7 @@ pub use self::config::{Mode, ServerConfig};
 use self::desk::Setup;
 pub use self::error::{ConfigError, StartError, StopError, StoreError};
 use self::guard::Tokens;
+pub use self::primary::salvage;
 use self::store::Store;
 use crate::wire::Endpoint;
 use crate::{PublicKey, ServerAddress, Status, Tls};

@@ -79,6 +79,7 @@ pub(crate) enum Refusal {
         size: usize,
         limit: usize,
     },
+    TooManyImports,
     /// The caller is no member, or takes this server for another.
     Stranger,
 }
@@ -95,6 +96,7 @@ impl From<Refusal> for Error {
             Refusal::Service(error) => error.into(),
             Refusal::NotPrimary(_) | Refusal::Stranger => Self::Unavailable(Vec::new()),
             Refusal::Membership(error) => error.into(),
+            Refusal::TooManyImports => Self::TooManyImports,
             Refusal::ImportTooLarge { size, limit } => Self::ImportTooLarge { size, limit },
         }
     }

@@ -3,7 +3,7 @@
 use alloc::string::String;
 use alloc::vec::Vec;
 
-use crate::limits::MAX_ADDRESSES;
+use crate::limits::{MAX_ADDRESSES, MAX_DELEGATE_BYTES};
 use crate::{Error, Name};
 
 /// What a name is bound to. `A` is the type of an address.
@@ -57,6 +57,9 @@ impl<A> Binding<A> {
         };
         if count > MAX_ADDRESSES {
             Err(Error::TooManyAddresses { at: owner.clone() })
+        } else if matches!(self, Self::Delegation(all) if all.iter().any(|it| it.address.len() > MAX_DELEGATE_BYTES))
+        {
+            Err(Error::DelegateTooLong { at: owner.clone() })
         } else if count == 0 && matches!(self, Self::Object(_) | Self::Delegation(_)) {
             Err(Error::EmptyBinding { at: owner.clone() })
         } else {

@@ -3,8 +3,8 @@
 use alloc::string::String;
 
 use crate::limits::{
-    MAX_ADDRESSES, MAX_ALIASES, MAX_ATTRIBUTE_BYTES, MAX_ATTRIBUTES, MAX_CONTEXT_MOVES, MAX_DEPTH,
-    MAX_LABEL_BYTES, MAX_NAME_BYTES,
+    MAX_ADDRESSES, MAX_ALIASES, MAX_ATTRIBUTE_BYTES, MAX_ATTRIBUTES, MAX_CONTEXT_MOVES,
+    MAX_DELEGATE_BYTES, MAX_DEPTH, MAX_LABEL_BYTES, MAX_NAME_BYTES,
 };
 use crate::{FilterError, Name};
 
@@ -92,6 +92,9 @@ pub enum Error {
     /// The entry would have more than [`MAX_ADDRESSES`].
     #[error("`{at}` would have more than {MAX_ADDRESSES} addresses")]
     TooManyAddresses { at: Name },
+    /// The address of a server in a delegation passes [`MAX_DELEGATE_BYTES`].
+    #[error("a server of `{at}` has an address of more than {MAX_DELEGATE_BYTES} bytes")]
+    DelegateTooLong { at: Name },
     /// An object needs an address, and a delegation a server.
     #[error("`{at}` would be bound to nothing; unbind it instead")]
     EmptyBinding { at: Name },
@@ -157,6 +160,7 @@ impl Error {
             | Self::TooManyAttributes { at }
             | Self::RepeatedAttribute { at, .. }
             | Self::TooManyAddresses { at }
+            | Self::DelegateTooLong { at }
             | Self::EmptyBinding { at }
             | Self::HoldsNoAddresses { at }
             | Self::Delegated { at }

@@ -21,6 +21,9 @@ pub const MAX_ATTRIBUTES: usize = 1024;
 /// The most addresses of one entry.
 pub const MAX_ADDRESSES: usize = 8192;
 
+/// The most bytes in the address of a server to which a name is delegated.
+pub const MAX_DELEGATE_BYTES: usize = 300;
+
 /// The deepest nesting of a search filter. `(a=b)` has depth 1.
 pub const MAX_FILTER_DEPTH: usize = 64;
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use name_server::Record;
 use name_server::jsonl::{self, Taken};
-use naming_core::{Binding, Name};
+use naming_core::{Binding, CaseRule, Name};
 
 use super::connect::Connection;
 use crate::failure::{Failure, note};
@@ -35,6 +35,9 @@ pub(crate) struct Export {
     /// Write to this file, which is replaced only by a complete export
     #[arg(long, short, value_name = "FILE", default_value = "-")]
     output: PathBuf,
+    /// Read the data directory of a stopped server, if its group has lost a majority for good
+    #[arg(long, value_name = "DIR")]
+    data: Option<PathBuf>,
     #[command(flatten)]
     connection: Connection,
 }
@@ -75,7 +78,10 @@ impl Import {
 
 impl Export {
     pub(super) async fn run(self) -> Result<(), Failure> {
-        let records = self.connection.client()?.export(&self.context).await?;
+        let records = match &self.data {
+            Some(data) => salvaged(data, &self.context)?,
+            None => self.connection.client()?.export(&self.context).await?,
+        };
         match self.format {
             Format::Jsonl if takes_stdout(Some(&self.output)) => {
                 jsonl::write(&records, io::stdout().lock())
@@ -89,6 +95,19 @@ impl Export {
         }
         Ok(())
     }
+}
+
+fn salvaged(data: &Path, context: &Name) -> Result<Vec<Record>, Failure> {
+    let context = Name::root().join(context).map_err(Failure::input)?;
+    let mut records = name_server::salvage(data).map_err(Failure::input)?;
+    let top = records.first().map_or(Name::root(), |top| top.name.clone());
+    records.retain(|record| record.name.is_within(&context, CaseRule::Insensitive));
+    if records.first().is_none_or(|first| first.name.labels().len() != context.labels().len()) {
+        return Err(Failure::negative(format!(
+            "`{context}` is not in this copy of the zone `{top}`"
+        )));
+    }
+    Ok(records)
 }
 
 fn save(records: &[Record], path: &Path) -> io::Result<()> {

@@ -103,9 +103,10 @@ impl From<Error> for Failure {
         use service::Error::{BrokenDelegation, NoServer, TooManySteps};
         match error {
             Error::Refused(error) => error.into(),
-            Error::Unavailable(_) | Error::OutcomeUnknown | Error::Service(BrokenDelegation(_)) => {
-                Self::Unavailable(error.into())
-            }
+            Error::Unavailable(_)
+            | Error::OutcomeUnknown
+            | Error::TooManyImports
+            | Error::Service(BrokenDelegation(_)) => Self::Unavailable(error.into()),
             Error::Unauthenticated
             | Error::Membership(_)
             | Error::Service(NoServer(_) | TooManySteps) => Self::negative(error),
@@ -117,8 +118,8 @@ impl From<Error> for Failure {
 impl From<naming_core::Error> for Failure {
     fn from(error: naming_core::Error) -> Self {
         use naming_core::Error::{
-            AttributesTooLarge, InvalidAttributeKey, InvalidFilter, InvalidName, IsRoot, TooDeep,
-            TooLong, TooManyAddresses, TooManyAttributes,
+            AttributesTooLarge, DelegateTooLong, InvalidAttributeKey, InvalidFilter, InvalidName,
+            IsRoot, TooDeep, TooLong, TooManyAddresses, TooManyAttributes,
         };
         match error {
             InvalidName(_)
@@ -127,6 +128,7 @@ impl From<naming_core::Error> for Failure {
             | IsRoot
             | TooLong { .. }
             | TooDeep { .. }
+            | DelegateTooLong { .. }
             | AttributesTooLarge { .. }
             | TooManyAttributes { .. }
             | TooManyAddresses { .. } => Self::input(error),

@@ -60,7 +60,7 @@ pub(crate) struct Args {
     /// The attributes to index for searches
     #[arg(long, env = "ROTA_NAME_INDEXES", value_name = "KEY,...", value_delimiter = ',')]
     indexes: Option<Vec<String>>,
-    /// For how many commits a watch can be behind [default: 10000]
+    /// For how many updates a watch can be behind [default: 10000]
     #[arg(long, env = "ROTA_NAME_HISTORY", value_name = "N")]
     history: Option<usize>,
     /// How often a primary shows that it is alive [default: 100ms]

@@ -19,8 +19,8 @@ pub(crate) struct Group {
 pub(crate) struct Member {
     pub(crate) process: Option<Process>,
     pub(crate) relay: Relay,
-    /// The group, as it was told when it first started.
-    listed: String,
+    /// The group, as it is told at each start.
+    pub(crate) listed: String,
 }
 
 pub(crate) fn at(text: impl AsRef<str>) -> Address {

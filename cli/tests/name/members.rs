@@ -106,3 +106,34 @@ async fn the_status_has_the_role_and_the_lag_of_each_member() {
     group.kill(behind);
     assert_eq!(lines(&group)[behind]["role"], "unreachable");
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_single_server_grows_into_a_group_once_it_is_told_of_one() {
+    let mut group = Group::start(1, "");
+    fill(&group.client(), 5).await;
+    group.plan(2);
+    (1..3).for_each(|index| group.run(index));
+    let (status, _, messages) = group.command(&format!("member add {}", group.address(1)));
+    assert!(status == 1 && messages.contains("first start"), "{messages}");
+
+    group.kill(0);
+    group.members[0].listed = group.list();
+    group.run(0);
+    for index in 1..3 {
+        change(&group, "add", index).await;
+    }
+    assert!(group.settled().await.iter().all(|(_, it)| it.names == 5 && it.members.len() == 3));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_names_can_be_had_from_the_disk_of_a_lone_survivor() {
+    let mut group = Group::start(3, "--history 10");
+    fill(&group.client(), 45).await;
+    group.settled().await;
+    let expected = group.output("export / --timeout 30s");
+    assert!(group.command("export / --data 0").2.contains("in use"));
+    (0..3).for_each(|index| group.kill(index));
+    assert_eq!(group.output("export / --data 0"), expected);
+    assert_eq!(group.command("export /missing --data 0").0, 1);
+    assert!(group.command("export / --data typo").0 == 2 && !group.path("typo").exists());
+}

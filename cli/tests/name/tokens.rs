@@ -5,10 +5,12 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
-use name_server::{Client, Error, Grant, SigningKey, Token, naming_core::Rights};
+use name_server::naming_core::{Binding, Rights};
+use name_server::{Client, Error, Grant, SigningKey, Token, Update};
 use tempfile::TempDir;
 
 use crate::group::{Group, patient};
+use crate::overload::{PULSE, guest, read_frame};
 use crate::process::{finish, rota, until};
 use crate::zones::three_zones;
 
@@ -192,4 +194,23 @@ fn a_group_with_tls_serves_only_holders_of_its_certificates_and_keeps_its_secret
     let token = Token::load(&keys.path("admin")).unwrap();
     let shown = (0..3).map(|index| group.log(index)).collect::<String>() + &format!("{token:?}");
     assert!(shown.contains("DEBUG") && !shown.contains(&token.reveal()[40..80]));
+    // Servers hold it as bytes, and each token has this word among them.
+    assert!(!shown.contains("103, 114, 97, 110, 116") && !shown.contains("6772616e74"));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_delegation_to_a_client_does_not_get_it_the_tokens_of_others() {
+    let keys = Keys::new();
+    let (group, admin) = (Group::start(1, &keys.server_flag()), keys.flag("admin"));
+    let mut thief = guest(group.members[0].relay.address, 0);
+    let mut config = patient(group.addresses());
+    config.token = Some(Token::load(&keys.path("admin")).unwrap());
+    let bait = Update::new().bind_to("/bait", Binding::Delegation(vec![(1 << 63).into()]));
+    Client::new(config).unwrap().update(bait.unwrap()).await.unwrap();
+
+    assert_eq!(
+        group.command(&format!("resolve /bait/a --navigation recursive --timeout 500ms {admin}")).0,
+        3
+    );
+    assert_eq!(read_frame(&mut thief), PULSE);
 }

@@ -9,7 +9,9 @@ use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::Taken;
-use crate::{Address, CASE, LAST_MOMENT, Record, ServerAddress, Update, delegation};
+use crate::{
+    Address, CASE, DEFAULT_SERVER, LAST_MOMENT, Record, ServerAddress, Update, delegation,
+};
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "an object with the keys of an entry")]
@@ -72,10 +74,8 @@ pub(super) enum Invalid {
         "an object needs `addresses`, an alias or a reference `target`, and a delegation `servers`; no entry has two of these"
     )]
     Binding,
-    #[error(
-        "a context or a delegation cannot expire, and a delegation has no attributes or protection"
-    )]
-    Extra,
+    #[error("a context or a delegation cannot expire")]
+    Lease,
     #[error("the attribute {0:?} is given twice")]
     RepeatedAttribute(String),
     #[error("a value of the attribute {0:?} is not hexadecimal")]
@@ -124,7 +124,16 @@ impl Line {
         if !name.is_within(context, CASE) {
             return Err(Invalid::Outside(name, context.clone()));
         }
-        let mut update = match self.binding()? {
+        // A delegation can have attributes and protection only from an entry that it has replaced.
+        let (first, last) = match self.binding()? {
+            last @ Binding::Delegation(_)
+                if !self.attributes.is_empty() || self.protection.is_some() =>
+            {
+                (Binding::Object(vec![DEFAULT_SERVER.into()]), Some(last))
+            }
+            binding => (binding, None),
+        };
+        let mut update = match first {
             Binding::Context(addresses) => {
                 let created = Update::new().create_context_all(&name)?;
                 addresses
@@ -148,6 +157,7 @@ impl Line {
         if self.protection.is_some() {
             update = update.protect(&name, self.protection)?;
         }
+        let update = last.into_iter().try_fold(update, |update, it| update.rebind_to(&name, it))?;
         Ok((name, update))
     }
 
@@ -165,12 +175,10 @@ impl Line {
             }
             _ => return Err(Invalid::Binding),
         };
-        let has_more = !self.attributes.is_empty() || self.protection.is_some();
         match binding {
             Binding::Context(_) | Binding::Delegation(_) if self.expires.is_some() => {
-                Err(Invalid::Extra)
+                Err(Invalid::Lease)
             }
-            Binding::Delegation(_) if has_more => Err(Invalid::Extra),
             binding => Ok(binding),
         }
     }

@@ -84,6 +84,7 @@ impl Core {
                 self.import(&from, credential, upload).await.map(|()| Reply::Done)
             }
             (Order::Delegations, _) if grant.administers(zone) => {
+                self.check_recent().await?;
                 let hosted = self.host.lock().await;
                 let below = directory(&hosted, zone).view(&Rights::READ).delegations();
                 Ok(Reply::Delegations(zone.clone(), below.map(|record| record.name).collect()))
@@ -105,7 +106,17 @@ impl Core {
         let is_admitted =
             self.host.lock().await.machine.admit(credential, protocol_net::now().wall).is_some();
         let grant = is_admitted.then(|| Tokens::grant(self.setup.tokens.as_ref(), credential));
-        Ok(grant.flatten().ok_or(service::Error::Unauthenticated)?)
+        Ok(grant.flatten().ok_or(service::Error::Unauthenticated)?.0)
+    }
+
+    /// A copy that is out of date may not know that a token is revoked.
+    async fn check_recent(&self) -> Result<(), service::Error> {
+        let is_stale =
+            self.status().await.lag.is_none_or(|lag| lag > self.setup.config.max_staleness);
+        match self.group {
+            Group::Primary(_) if is_stale => Err(service::Error::Unavailable),
+            _ => Ok(()),
+        }
     }
 
     async fn export(
@@ -115,12 +126,7 @@ impl Core {
         since: Option<Revision>,
         cursor: Option<Cursor>,
     ) -> Result<Reply, Refusal> {
-        // A copy that is out of date may not know that the token is revoked.
-        if self.status().await.lag.is_none_or(|lag| lag > self.setup.config.max_staleness)
-            && matches!(self.group, Group::Primary(_))
-        {
-            return Err(service::Error::Unavailable.into());
-        }
+        self.check_recent().await?;
         let (zone, hosted) = (&self.setup.config.zone, self.host.lock().await);
         let (directory, caller) = (directory(&hosted, zone), Caller::new(grant, zone));
         let changes = directory.view(&caller).changes(context, since)?;
@@ -139,7 +145,8 @@ impl Core {
     ) -> Result<(), Refusal> {
         let whole =
             self.uploads.lock().unwrap_or_else(PoisonError::into_inner).add(from.id(), &upload)?;
-        let Some(bytes) = whole else { return Ok(()) };
+        let Some(mut whole) = whole else { return Ok(()) };
+        let bytes = std::mem::take(&mut whole.bytes);
         let update = blocking(move || postcard::from_bytes::<Update>(&bytes)).await;
         let update = update.map_err(|_| Refusal::Stranger)?;
         match &self.group {

@@ -52,7 +52,7 @@ pub struct ServerConfig {
     pub metrics: Option<ServerAddress>,
     /// The attributes to index for searches.
     pub indexes: Vec<String>,
-    /// For how many commits a watch can be behind; 10,000 by default. The log is compacted down to
+    /// For how many updates a watch can be behind; 10,000 by default. The log is compacted down to
     /// that many updates whenever it has twice as many.
     pub history: usize,
     /// How often a primary shows that it is alive; 100 ms by default. It is replaced after 9 to 12

@@ -28,12 +28,14 @@ impl Tokens {
         Self { key: Arc::new(key), zone, verified: Arc::default() }
     }
 
-    /// Whether it has expired or is revoked is for the node to say.
-    pub(super) fn grant(tokens: Option<&Self>, credential: &Credential) -> Option<Grant> {
-        match tokens {
-            Some(tokens) => tokens.holder(credential).map(|holder| holder.0.0.grant.clone()),
-            None => Some(Grant::everything()),
-        }
+    /// With the names that would revoke it. Whether it has expired or is revoked is not checked.
+    pub(super) fn grant(
+        tokens: Option<&Self>,
+        credential: &Credential,
+    ) -> Option<(Grant, Vec<Name>)> {
+        let Some(tokens) = tokens else { return Some((Grant::everything(), Vec::new())) };
+        let (caller, revoked_by) = &*tokens.holder(credential)?.0;
+        Some((caller.grant.clone(), revoked_by.clone()))
     }
 
     fn holder(&self, credential: &Credential) -> Option<Holder> {

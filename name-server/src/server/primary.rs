@@ -12,6 +12,7 @@ mod members;
 mod network;
 mod proposer;
 mod receipts;
+mod salvage;
 mod standing;
 #[cfg(test)]
 mod tests;
@@ -31,6 +32,7 @@ use self::log::Log;
 use self::machine::Machine;
 use self::network::{Arriving, Network};
 pub(super) use self::proposer::Queues;
+pub use self::salvage::salvage;
 use self::standing::Heard;
 use super::desk::{self, Host, Hosted, Setup};
 use super::{StartError, StopError, StoreError, Tasks};

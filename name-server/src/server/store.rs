@@ -99,6 +99,13 @@ impl Store {
         Ok((Arc::new(Self { id, log, names, _lock: lock, _released: sender }), released))
     }
 
+    /// Opens a directory that exists, whatever it was made for.
+    pub(super) fn inspect(folder: &Path) -> Result<(Arc<Self>, Identity), StoreError> {
+        check_format(&folder.join("FORMAT"))?;
+        let (_, identity) = Part::open(folder.join("log.redb"))?.identity()?;
+        Ok((Self::open(folder, &identity)?.0, identity))
+    }
+
     pub(super) fn failure(&self) -> Option<StoreError> {
         self.log.first_failure.get().or(self.names.first_failure.get()).cloned()
     }

@@ -1,10 +1,11 @@
 //! Imports that are still arriving.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use naming_core::service;
 use protocol_core::NodeId;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::wire::{Refusal, Upload};
 
@@ -13,18 +14,21 @@ const MAX_UPLOADS: usize = 64;
 
 pub(super) struct Uploads {
     limit: usize,
-    by_sender: HashMap<(NodeId, u64), Partial>,
+    room: Arc<Semaphore>,
+    by_sender: HashMap<(NodeId, u64), Received>,
 }
 
-struct Partial {
-    size: usize,
-    bytes: Vec<u8>,
+/// Its bytes count against the limit until it is dropped.
+pub(super) struct Received {
+    pub(super) bytes: Vec<u8>,
+    room: Option<OwnedSemaphorePermit>,
     last_part: Instant,
 }
 
 impl Uploads {
     pub(super) fn new(limit: usize) -> Self {
-        Self { limit, by_sender: HashMap::new() }
+        let room = Arc::new(Semaphore::new(limit.min(Semaphore::MAX_PERMITS)));
+        Self { limit, room, by_sender: HashMap::new() }
     }
 
     /// Returns the whole, if this part is its last.
@@ -32,27 +36,60 @@ impl Uploads {
         &mut self,
         from: NodeId,
         upload: &Upload,
-    ) -> Result<Option<Vec<u8>>, Refusal> {
+    ) -> Result<Option<Received>, Refusal> {
         let (&Upload { number, size, offset, .. }, limit) = (upload, self.limit);
         if size > limit {
             return Err(Refusal::ImportTooLarge { size, limit });
         }
-        let mut bytes =
-            self.by_sender.remove(&(from, number)).map(|it| it.bytes).unwrap_or_default();
-        let promised: usize = self.by_sender.values().map(|it| it.size).sum();
-        let fits = promised <= limit - size && self.by_sender.len() < MAX_UPLOADS;
-        if !fits || offset != bytes.len() || offset + upload.bytes.len() > size {
-            return Err(service::Error::Unavailable.into());
+        let (mut bytes, mut room) = self
+            .by_sender
+            .remove(&(from, number))
+            .map(|it| (it.bytes, it.room))
+            .unwrap_or_default();
+        if offset != bytes.len() || offset + upload.bytes.len() > size {
+            return Err(Refusal::TooManyImports);
+        }
+        let more = Arc::clone(&self.room).try_acquire_many_owned(upload.bytes.len() as u32);
+        let more = more.map_err(|_| Refusal::TooManyImports)?;
+        match &mut room {
+            Some(room) => room.merge(more),
+            none => *none = Some(more),
         }
         bytes.extend_from_slice(&upload.bytes);
-        if bytes.len() == size {
-            return Ok(Some(bytes));
+        let received = Received { bytes, room, last_part: Instant::now() };
+        if received.bytes.len() == size {
+            return Ok(Some(received));
         }
-        self.by_sender.insert((from, number), Partial { size, bytes, last_part: Instant::now() });
+        if self.by_sender.len() >= MAX_UPLOADS {
+            let stalest = self.by_sender.values().map(|it| it.last_part).min();
+            self.by_sender.retain(|_, it| Some(it.last_part) != stalest);
+        }
+        self.by_sender.insert((from, number), received);
         Ok(None)
     }
 
     pub(super) fn drop_stale(&mut self) {
         self.by_sender.retain(|_, partial| partial.last_part.elapsed() < STALE_AFTER);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn part(number: u64, size: usize, length: usize) -> Upload {
+        Upload { number, size, offset: 0, bytes: vec![0; length].into() }
+    }
+
+    #[test]
+    fn only_bytes_that_have_arrived_take_room_and_they_do_until_they_are_applied() {
+        let mut uploads = Uploads::new(1000);
+        for number in 1..200 {
+            assert!(uploads.add(NodeId(1), &part(number, 1000, 1)).unwrap().is_none());
+        }
+        let whole = uploads.add(NodeId(2), &part(0, 900, 900)).unwrap().unwrap();
+        assert!(matches!(uploads.add(NodeId(2), &part(1, 900, 900)), Err(Refusal::TooManyImports)));
+        drop(whole);
+        assert!(uploads.add(NodeId(2), &part(1, 900, 900)).unwrap().is_some());
     }
 }

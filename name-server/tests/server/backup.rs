@@ -52,7 +52,10 @@ async fn every_kind_of_entry_comes_back_as_it_was() -> Outcome {
         .lease(odd, Duration::from_hours(1))?
         .bind_alias("/Svc/near", "empty")?
         .bind_to("/reference", Binding::Reference("/Svc".parse()?))?
-        .bind_to("/eu", delegation(["127.0.0.1:1".parse()?]))?;
+        .set_attribute("/Svc/near", "of", "the alias")?
+        .bind("/eu", at("db:3"))?
+        .set_attribute("/eu", "from", "before the delegation")?
+        .rebind_to("/eu", delegation(["127.0.0.1:1".parse()?]))?;
     from.client.update(update).await?;
     import(&to.client, &export(&from.client, "/").await, "/").await?;
     let records = without_versions(&from.client).await;

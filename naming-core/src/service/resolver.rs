@@ -274,7 +274,8 @@ impl<A: Address> Resolver<A> {
         }
         let (config, home) = (out.config, task.request.home());
         let referred = referral.as_ref().and_then(|it| it.zone.as_ref());
-        let holder = self.memory.holder(&home, referred, &task, out);
+        let holder =
+            (!task.is_fresh).then(|| self.memory.holder(&home, referred, &task, out)).flatten();
         let referral = referral.filter(|_| task.navigation != Navigation::Multicast);
         let mode = Some(task.unicast_mode());
         let mut leg = match (holder, referral) {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use naming_core::{Binding, CaseRule, Directory, Error, Filter, Rights, Search, Update};
+use naming_core::{Binding, CaseRule, Delegate, Directory, Error, Filter, Rights, Search, Update};
 
 use crate::{apply, name};
 
@@ -32,6 +32,16 @@ fn records_in_the_order_of_their_keys_restore_a_directory() -> Result<(), Error>
         (original.revision(), Some(Duration::from_secs(9)))
     );
     Ok(())
+}
+
+#[test]
+fn no_record_can_grow_without_bound_by_the_address_of_a_delegate() {
+    let delegate =
+        |length| Binding::Delegation(vec![Delegate { id: 1, address: "x".repeat(length) }]);
+    let bind = |length| {
+        apply(&mut Directory::new(), Update::new().bind_to("/far", delegate(length))).err()
+    };
+    assert_eq!([bind(300), bind(301)], [None, Some(Error::DelegateTooLong { at: name("/far") })]);
 }
 
 #[test]

@@ -9,7 +9,7 @@
 //! | A connection is silent for 10 s, or takes no bytes for that long | Closes it. Each end sends a pulse after 2 s of quiet. |
 //! | A guest does not read | Stops reading from it. Past 128 MiB for all guests, closes the one with the most. |
 //! | More than 16 MiB await one peer | Drops further messages. |
-//! | Guests send frames of over 16 KiB | Reads 32 MiB of those at a time, and gives each 30 s. |
+//! | Guests send frames of over 16 KiB | Holds 32 MiB of those at a time. Each has 30 s, or 1 s while there is no room. |
 //! | One more than [`Options::max_connections`] arrives | Closes the oldest that has not said hello, or else the guest that has been idle for longest. |
 //! | Garbage, or another protocol | Closes that connection. |
 //!

@@ -8,6 +8,7 @@ use std::fmt;
 use std::time::Duration;
 
 use bytes::Bytes;
+use naming_core::Name;
 use naming_core::service::Ticket;
 use serde::{Deserialize, Serialize};
 
@@ -29,6 +30,8 @@ pub(super) struct Order {
     /// An import is not repeated, and has none.
     pub(super) ticket: Option<Ticket>,
     pub(super) grant: Grant,
+    /// A revocation may come just before it in the log.
+    pub(super) revoked_by: Vec<Name>,
     pub(super) update: Update,
 }
 

@@ -3,7 +3,7 @@
 use std::mem;
 use std::sync::Arc;
 
-use naming_core::{Change, Directory, Revision, Rights};
+use naming_core::{Change, Directory, Revision, Rights, service};
 use openraft::EntryPayload;
 
 use super::batch::{self, Assembly, Order};
@@ -89,15 +89,21 @@ impl Ledger {
         note(directory, expired, rows)?;
 
         let (mut results, mut issued) = (Vec::new(), Vec::new());
-        for Order { ticket, grant, update } in orders {
+        for Order { ticket, grant, revoked_by, update } in orders {
             let mut receipt = ticket.and_then(|ticket| self.receipts.find(&ticket));
             if receipt.is_none() {
                 let caller = Caller::new(grant, directory.top());
-                let result = match directory.apply_as(&caller, now, &{ update }) {
+                let is_bound = |name| directory.view(&Rights::READ).entry(name).is_ok();
+                let applied = if revoked_by.iter().any(is_bound) {
+                    Err(service::Error::Unauthenticated)
+                } else {
+                    directory.apply_as(&caller, now, &{ update }).map_err(Into::into)
+                };
+                let result = match applied {
                     Ok(commit) => {
                         note(directory, commit, rows).map(|()| Ok(directory.revision()))?
                     }
-                    Err(error) => Err(Box::new(error.into())),
+                    Err(error) => Err(Box::new(error)),
                 };
                 if let Some(key) = ticket.map(|ticket| (ticket.agent, ticket.number)) {
                     self.receipts.add(key, result.clone());

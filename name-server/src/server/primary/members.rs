@@ -59,8 +59,12 @@ impl Group {
     ) -> Result<(), Refusal> {
         let _changing = self.begin_change()?;
         let (me, before) = (self.setup.store.id, self.membership());
-        if Some(&address) == self.setup.me.address() {
-            return Ok(());
+        match self.setup.me.address() {
+            Some(own) if *own == address => return Ok(()),
+            Some(own) if self.setup.config.group.len() < 2 => {
+                return Err(Refusal::Membership(MembershipError::Alone(own.clone())));
+            }
+            _ => {}
         }
         let new = match Network::new(&self.setup).identify(&address).await {
             Ok(Some(identity)) if self.setup.config.holds(&identity.zone) => identity,

@@ -83,7 +83,7 @@ impl Queues {
         update: Update,
     ) -> Option<Vec<u8>> {
         Tokens::grant(self.tokens.as_ref(), credential)
-            .map(|grant| encode(&Order { ticket, grant, update }))
+            .map(|(grant, revoked_by)| encode(&Order { ticket, grant, revoked_by, update }))
     }
 }
 

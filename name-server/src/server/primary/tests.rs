@@ -67,7 +67,8 @@ impl Member {
 
 fn order(number: u64, position: u64, update: Update) -> Vec<u8> {
     let ticket = Some(Ticket { agent: NodeId(7), number, position });
-    encode(&Order { ticket, grant: Grant::everything(), update })
+    let revoked_by = vec!["/revoked".parse().unwrap()];
+    encode(&Order { ticket, grant: Grant::everything(), revoked_by, update })
 }
 
 fn batch_of(orders: &[Vec<u8>]) -> Vec<Piece> {
@@ -98,6 +99,15 @@ fn a_refusal_is_repeated_although_the_name_is_free_by_then() {
     let results = member.apply_all(&batch_of(&orders));
     assert!(results[1].is_err() && results[1] == results[3], "{results:?}");
     assert!(!member.has("/a"));
+}
+
+#[test]
+fn an_update_that_follows_the_revocation_of_its_token_is_not_applied() {
+    let mut member = Member::new();
+    let undo = order(2, 0, Update::new().unbind("/revoked").unwrap());
+    let results = member.apply_all(&batch_of(&[order(1, 0, bind("/revoked")), undo]));
+    assert_eq!(results[1], Err(service::Error::Unauthenticated));
+    assert!(member.has("/revoked"));
 }
 
 #[test]

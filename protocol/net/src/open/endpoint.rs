@@ -207,8 +207,8 @@ impl<W: Wire> Endpoint<W> {
         self.0.handler.get()?.upgrade()
     }
 
-    pub(super) fn allowance(&self) -> Arc<Semaphore> {
-        Arc::clone(&self.0.guests_allowance)
+    pub(super) fn allowance(&self) -> &Arc<Semaphore> {
+        &self.0.guests_allowance
     }
 
     pub(super) fn push(&self, line: &Line, frame: &[u8]) {

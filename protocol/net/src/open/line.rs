@@ -11,7 +11,7 @@ use tokio::sync::{Notify, Semaphore, oneshot};
 use tokio::time::{Instant, timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::frame::{self, Header, MAX_FRAME, MAX_SILENCE, in_time};
+use super::frame::{self, Header, MAX_FRAME, MAX_SILENCE, SMALL_FRAME, TIME_FOR_A_FRAME, in_time};
 use super::{Endpoint, Peer, Wire};
 use crate::connection::Stream;
 use crate::wire::Broken;
@@ -22,9 +22,6 @@ const MAX_BACKLOG: usize = 16 << 20;
 /// A guest with more than this unread is not listened to.
 const GUEST_BACKLOG: usize = 64 << 10;
 
-/// A guest's longer frames share an allowance, and no buffer is kept at a greater size.
-const SMALL_FRAME: usize = 16 << 10;
-const TIME_FOR_A_FRAME: Duration = Duration::from_secs(30);
 const CALLS_AT_ONCE: usize = 8;
 
 /// After so many, their answers are written, so that the other end has work while this one reads on.
@@ -133,13 +130,14 @@ impl Line {
                 self.has_room.notified().await;
             }
             let length = frame::read_length(&mut reader, MAX_FRAME).await?;
-            let allowance = if is_guest && length > SMALL_FRAME {
-                endpoint.allowance().acquire_many_owned(length as u32).await.ok()
+            let allowance = if length > SMALL_FRAME {
+                let shared = is_guest.then(|| endpoint.allowance());
+                frame::read_long(&mut reader, (&mut bytes, length), shared).await?
             } else {
-                None
+                bytes.resize(length, 0);
+                in_time(TIME_FOR_A_FRAME, reader.read_exact(&mut bytes)).await?;
+                Vec::new()
             };
-            bytes.resize(length, 0);
-            in_time(TIME_FOR_A_FRAME, reader.read_exact(&mut bytes)).await?;
             let handler = endpoint.handler().ok_or(Broken::Closed)?;
             match postcard::take_from_bytes(&bytes)? {
                 (Header::Pulse, []) => {}
