@@ -17,7 +17,7 @@ pub enum Error {
     Refused(#[from] naming_core::Error),
     /// No server could answer in time, and nothing was changed. With it are the servers that could
     /// not be reached, and why.
-    #[error("no server that holds the name is available{}", list(.0))]
+    #[error("no server could answer, and nothing was changed{}", list(.0))]
     Unavailable(Vec<(ServerAddress, String)>),
     /// A change was sent and never confirmed. It has been made once, or not at all.
     #[error("the change was not confirmed, and may or may not have been made")]
@@ -65,7 +65,7 @@ pub enum MembershipError {
     Unreachable(ServerAddress, String),
     /// The new member was not started to join this group.
     #[error(
-        "{0} must be started with this group's zone and mode, and with a group that lists the members and itself"
+        "{0} must be started on an empty data directory, with this group's zone and mode, and with a group that lists the members and itself"
     )]
     NotWaiting(ServerAddress),
     /// The new member has been in a group before.
@@ -95,6 +95,9 @@ impl Error {
     pub(crate) fn of_call(server: &ServerAddress, error: &CallError) -> Self {
         match error {
             CallError::TooLarge => Self::Service(service::Error::TooLarge),
+            CallError::Lost => {
+                Self::Unavailable(vec![(server.clone(), "it did not answer".into())])
+            }
             _ => Self::Unavailable(vec![(server.clone(), error.to_string())]),
         }
     }
@@ -125,6 +128,9 @@ impl From<FilterError> for Error {
 }
 
 fn list(troubles: &[(ServerAddress, String)]) -> String {
+    if troubles.is_empty() {
+        return "; a group may have no primary, or not yet have formed".into();
+    }
     let troubles = troubles.iter().map(|(server, reason)| format!("; {server}: {reason}"));
     troubles.collect::<Vec<_>>().concat()
 }

@@ -71,14 +71,14 @@ struct Details {
     /// An attribute. Give a key again for more values
     #[arg(long = "attr", value_name = "KEY=VALUE", value_parser = attribute)]
     attributes: Vec<(String, String)>,
-    /// Let the name vanish after this long, unless it is bound again with --replace
+    /// Let the name vanish after this long. To renew it, bind it again with --replace and --lease
     #[arg(long, value_name = "D", value_parser = lease)]
     lease: Option<Duration>,
 }
 
 #[derive(Debug, clap::Args)]
 struct Placing {
-    /// Take the name even if it is bound. Attributes that are not given stay
+    /// Take the name even if it is bound. Attributes that are not given stay, but a lease does not
     #[arg(long)]
     replace: bool,
     /// Create the contexts above the name

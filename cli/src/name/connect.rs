@@ -2,12 +2,12 @@
 
 use std::env;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use name_server::{Client, ClientConfig, DEFAULT_SERVER, Error, ServerAddress, Tls, Token};
 use naming_core::service;
 
-use crate::failure::Failure;
+use crate::failure::{Failure, note};
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Connection")]
@@ -57,6 +57,7 @@ impl Connection {
             self.tls.as_deref().map(Tls::load_guest).transpose().map_err(Failure::input)?;
         (config.token, config.insecure, config.timeout) =
             (self.token.load()?, self.insecure, self.timeout);
+        config.token.iter().for_each(note_if_expired);
         Ok(config)
     }
 }
@@ -88,6 +89,13 @@ impl Reading {
 /// People put a space after a comma.
 pub(super) fn address(text: &str) -> Result<ServerAddress, impl std::error::Error + use<>> {
     text.trim().parse()
+}
+
+pub(super) fn note_if_expired(token: &Token) {
+    let end = token.grant().expires();
+    if end <= SystemTime::now() {
+        note(format_args!("the token expired at {}", humantime::format_rfc3339_seconds(end)));
+    }
 }
 
 pub(super) fn load_token(path: &Path) -> Result<Token, Failure> {

@@ -1,10 +1,12 @@
 //! `rota name status` and `member`.
 
+use std::collections::BTreeSet;
+
 use name_server::{Error, Role, ServerAddress};
 
 use super::connect::Connection;
 use super::print;
-use crate::failure::Failure;
+use crate::failure::{Failure, note};
 use crate::output::{print_json, print_line};
 
 #[derive(Debug, clap::Args)]
@@ -60,6 +62,13 @@ impl Status {
                     print_line(format_args!("{server:width$}  unreachable  {}", reason(error)))?;
                 }
             }
+        }
+        let members = answered().filter(|it| matches!(it.role, Role::Primary | Role::Secondary));
+        if members.map(|it| it.revision.branch).collect::<BTreeSet<_>>().len() > 1 {
+            note(format_args!("these servers are not all of one group"));
+        }
+        if answered().any(|status| status.role == Role::Waiting) {
+            note(format_args!("the log of a waiting server says what it waits for"));
         }
         if answered()
             .any(|status| matches!(status.role, Role::Primary | Role::Secondary | Role::Symmetric))

@@ -10,7 +10,7 @@ use humantime::parse_duration;
 use name_server::{ConfigError, Mode, Server, ServerAddress, ServerConfig, StartError, StoreError};
 use naming_core::Name;
 use tokio::runtime::Builder;
-use tracing_subscriber::filter::Targets;
+use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 
 use super::connect::address;
@@ -26,7 +26,7 @@ pub(crate) struct Args {
     /// Where to accept connections [default: 127.0.0.1:7353]
     #[arg(long, env = "ROTA_NAME_LISTEN", value_name = "ADDR")]
     listen: Option<ServerAddress>,
-    /// The address by which others know this server, if --listen does not tell
+    /// The address by which others know this server, if it is not that of --listen
     #[arg(long, env = "ROTA_NAME_ADVERTISE", value_name = "ADDR")]
     advertise: Option<ServerAddress>,
     /// The data directory [default: rota-names]
@@ -79,7 +79,7 @@ pub(crate) struct Args {
     #[arg(long, env = "ROTA_NAME_MAX_IMPORT", value_name = "BYTES")]
     max_import: Option<usize>,
     /// What to log: a level, or levels by crate
-    #[arg(long, env = "ROTA_NAME_LOG", value_name = "FILTER", default_value = "info,openraft=off")]
+    #[arg(long, env = "ROTA_NAME_LOG", value_name = "FILTER", default_value = "info,openraft=off", value_parser = log_filter)]
     log: Targets,
 }
 
@@ -136,6 +136,14 @@ impl Args {
         );
         Ok(config)
     }
+}
+
+/// `Targets` would take a misspelt level for a crate, and log nothing else.
+fn log_filter(text: &str) -> Result<Targets, Box<dyn std::error::Error + Send + Sync>> {
+    for level in text.split(',').filter(|part| !part.contains('=')) {
+        level.parse::<LevelFilter>()?;
+    }
+    Ok(text.parse()?)
 }
 
 /// A misspelt variable would otherwise leave a server without the setting, and without a word.

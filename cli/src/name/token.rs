@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 use name_server::{Client, Grant, SigningKey, Token, TokenId};
 use naming_core::{Name, Rights};
 
-use super::connect::{Connection, load_token};
+use super::connect::{Connection, load_token, note_if_expired};
 use crate::failure::{Failure, note};
 use crate::output::{print_json, print_line, takes_stdout};
 
@@ -105,7 +105,7 @@ impl Command {
                 output.write(&grant.and_then(|grant| token.narrow(&grant)).map_err(Failure::input)?)
             }
             Self::Inspect { file, json } => {
-                let facts = describe(&load_token(&file)?);
+                let facts = describe(&load_token(&file).inspect(note_if_expired)?);
                 if json {
                     return print_json(&std::collections::BTreeMap::from(facts));
                 }
@@ -132,6 +132,12 @@ impl Output {
 async fn revoke(target: &std::path::Path, connection: &Connection) -> Result<(), Failure> {
     let (id, expires) = match target.to_string_lossy().parse::<TokenId>() {
         Ok(id) => (id, None),
+        Err(error)
+            if target.to_string_lossy().bytes().all(|it| it.is_ascii_hexdigit())
+                && !target.exists() =>
+        {
+            return Err(Failure::input(error));
+        }
         Err(_) => load_token(target).map(|token| (token.id(), Some(token.grant().expires())))?,
     };
     let config = connection.config()?;

@@ -48,6 +48,7 @@ fn bad_settings_are_refused_with_their_cause() {
         (misspelt, "ROTA_NAME_LISEN is not a setting"),
         (any_port(&format!("--data {}", running.data(0).display())), "is in use by another server"),
         (any_port(&format!("--group {}", running.list())), "does not list this server"),
+        (any_port("--log inof"), "expected one of"),
         (any_port("--token-key typo.toml"), "typo.toml"),
         (serve(folder.path(), &format!("--listen {}", running.list())), "cannot listen on"),
     ] {

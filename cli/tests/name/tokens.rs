@@ -72,7 +72,7 @@ fn a_bad_token_gets_nothing_directly_through_an_alias_or_forwarded() {
             "db:1\n"
         );
     }
-    let zones = root.output(&format!("token revoke {} {admin}", keys.path("revoked").display()));
+    let zones = root.output(&format!("token revoke {} {revoked}", keys.path("revoked").display()));
     assert_eq!(zones, "revoked in /\nrevoked in /eu\nrevoked in /eu/de\n");
     fs::write(keys.path("altered"), altered(&fs::read_to_string(keys.path("admin")).unwrap()))
         .unwrap();

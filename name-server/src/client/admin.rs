@@ -67,16 +67,16 @@ impl Client {
     ) -> Result<Vec<(Name, Result<(), Error>)>, Error> {
         let (top, mut waiting) = self.zone_of(&full(context)?).await?;
         let mut seen = HashSet::from([top.sort_key(CASE)]);
-        let mut outcomes = vec![(top.clone(), self.revoke_in(&top, token, expires).await)];
+        let mut outcomes = vec![(top, Ok(()))];
         while let Some(zone) = waiting.pop() {
             if seen.insert(zone.sort_key(CASE)) {
-                let outcome = async {
-                    waiting.extend(self.zone_of(&zone).await?.1);
-                    self.revoke_in(&zone, token, expires).await
-                };
-                let outcome = outcome.await;
-                outcomes.push((zone, outcome));
+                let found = self.zone_of(&zone).await.map(|(_, below)| waiting.extend(below));
+                outcomes.push((zone, found));
             }
+        }
+        // From the bottom up, since the way down may need the very token that is revoked.
+        for (zone, outcome) in outcomes.iter_mut().rev().filter(|(_, found)| found.is_ok()) {
+            *outcome = self.revoke_in(zone, token, expires).await;
         }
         Ok(outcomes)
     }

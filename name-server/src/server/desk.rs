@@ -110,8 +110,8 @@ impl Owner for Desk {
             (Event::Done { outcome, .. }, _) => self.outcome = Some(outcome),
             (Event::Conflict(conflict), _) => {
                 self.conflicts += 1;
-                let lost = conflict.lost.as_ref().map(crate::Record::addresses);
-                warn!(name = %conflict.name, ?lost, "a write has lost to a newer one");
+                let lost = conflict.lost.as_ref().map_or("a removal".into(), crate::jsonl::to_line);
+                warn!(name = %conflict.name, %lost, "a write has lost to a newer one");
             }
             (Event::ClockAhead { .. }, _) => {
                 warn!("a peer's clock is ahead, so its writes are put off");
