@@ -76,7 +76,7 @@ async fn a_change_that_would_harm_the_group_is_refused() {
     group.plan(1);
     for (words, message) in [
         (format!("add {}", group.address(3)), "cannot reach"),
-        (format!("add {}", stranger.list()), "must be started with"),
+        (format!("add {}", stranger.list()), "must be started on"),
         (format!("remove {}", stranger.list()), "is not a member"),
         (format!("remove {}", group.address(alive)), "no majority"),
     ] {
