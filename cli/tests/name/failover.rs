@@ -125,6 +125,30 @@ async fn of_many_clients_that_race_for_a_name_across_a_failover_one_wins() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn a_write_that_is_sent_again_to_the_next_primary_is_applied_once() {
+    let mut group = Group::start(3, "");
+    let client = group.client();
+    let before = client.bind("/before", at("db:1")).await.unwrap();
+    group.settled().await;
+    let primary = group.primary().await;
+    let signal_secondaries = |group: &Group, signal| {
+        for offset in [1, 2] {
+            group.members[(primary + offset) % 3].process.as_ref().unwrap().signal(signal);
+        }
+    };
+
+    // The secondaries find the write in their sockets only once the primary is dead.
+    signal_secondaries(&group, Signal::SIGSTOP);
+    let fail_over = async {
+        tokio::time::sleep(Duration::from_millis(200)).await;
+        group.kill(primary);
+        signal_secondaries(&group, Signal::SIGCONT);
+    };
+    let (revision, ()) = tokio::join!(client.bind("/once", at("db:2")), fail_over);
+    assert_eq!(revision.unwrap().number, before.number + 1);
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn a_primary_that_is_cut_off_acknowledges_nothing() {
     let group = Group::start(3, "");
     group.client().bind("/before", at("db:1")).await.unwrap();
