@@ -1,6 +1,6 @@
 //! What agents and servers remember, and for how long.
 
-use naming_core::service::{CacheHit, Caching, Config, Navigation, Request};
+use naming_core::service::{CacheHit, Caching, Command, Config, Navigation, Request};
 use naming_core::{CaseRule, Update};
 use protocol_core::NodeId;
 use protocol_sim::Fault;
@@ -208,4 +208,14 @@ fn cached_servers_get_past_a_level_that_is_down() {
     world.look_up(AGENT, "/us/web");
     world.inject(ROOT.into_iter().chain(EU).map(Fault::Crash));
     assert_eq!(world.resolve(AGENT, "/us/lp"), Ok(515));
+}
+
+#[test]
+fn a_fresh_read_trusts_neither_a_cached_answer_nor_a_cached_server() {
+    let mut world = start(plan(Navigation::Iterative, Caching::Both));
+    let first = world.look_up(AGENT, "/us/web");
+    let read = Command::ask(77, Request::Resolve(name("/us/web")));
+    world.command(AGENT, read.fresh());
+    let fresh = world.outcome(77);
+    assert_eq!((fresh.hit, fresh.path.len()), (None, first.path.len()));
 }
