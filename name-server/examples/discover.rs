@@ -18,14 +18,14 @@ async fn main() -> Result<(), Box<dyn Error>> {
     for (host, region, load) in [(1, "eu", "3"), (2, "eu", "9"), (3, "us", "1")] {
         let address = SocketAddr::from(([10, 0, 0, host], 5432));
         let offer = Offer::new(address).attribute("region", region).attribute("load", load);
-        registrations.push(client.register(format!("/svc/db/{host}"), offer).await?);
+        registrations.push(client.register(format!("/pool/db/{host}"), offer).await?);
     }
 
-    for found in client.search("/svc/db", "(&(region=eu)(load<=5))".parse()?).await? {
+    for found in client.search("/pool/db", "(&(region=eu)(load<=5))".parse()?).await? {
         println!("near and idle: {} at {}", found.name, found.addresses()[0]);
     }
 
-    let mut watch = client.watch("/svc/db", None).await?;
+    let mut watch = client.watch("/pool/db", None).await?;
     for registration in registrations {
         registration.release().await?;
         for change in watch.next().await?.changes {
