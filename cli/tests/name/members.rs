@@ -137,3 +137,15 @@ async fn the_names_can_be_had_from_the_disk_of_a_lone_survivor() {
     assert_eq!(group.command("export /missing --data 0").0, 1);
     assert!(group.command("export / --data typo").0 == 2 && !group.path("typo").exists());
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_secondary_answers_reads_by_itself_but_no_fresh_one() {
+    let mut group = Group::start(3, "");
+    fill(&group.client(), 1).await;
+    group.settled().await;
+    let primary = group.primary().await;
+    group.kill(primary);
+    group.kill((primary + 1) % 3);
+    assert_eq!(group.output("resolve /n0 --timeout 30s"), "db:1\n");
+    assert_eq!(group.command("resolve /n0 --fresh --timeout 1s").0, 3);
+}
