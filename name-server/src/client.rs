@@ -170,6 +170,21 @@ impl Client {
         }
     }
 
+    /// Like [`update`](Self::update), and creates the contexts above `name` if one is missing. They
+    /// are asked for only then, since a token for the name alone has no right to them.
+    pub async fn update_with_parents(
+        &self,
+        name: &Name,
+        update: Update,
+    ) -> Result<Revision, Error> {
+        match (self.update(update.clone()).await, name.parent()) {
+            (Err(error), Some(parent)) if error.is_not_found() => {
+                self.update(Update::new().create_context_all(parent)?.followed_by(update)).await
+            }
+            (outcome, _) => outcome,
+        }
+    }
+
     /// Binds a free name, in a context that exists.
     pub async fn bind(&self, name: impl ToName, address: Address) -> Result<Revision, Error> {
         self.update(Update::new().bind(name, address)?).await

@@ -13,7 +13,7 @@ mod uploads;
 
 use std::fmt;
 use std::net::SocketAddr;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use protocol_net::open::{Options, Peer};
 use tokio::net::TcpListener;
@@ -201,4 +201,8 @@ async fn finished<T>(outcome: Result<T, tokio::task::JoinError>) -> T {
         Err(Ok(panic)) => std::panic::resume_unwind(panic),
         Err(Err(_)) => std::future::pending().await,
     }
+}
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -6,6 +6,7 @@ use std::io::{self, Read};
 use std::path::Path;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use naming_core::disturbs_a_line;
 
 const MAX_SMALL_FILE: u64 = 1 << 20;
 
@@ -35,14 +36,11 @@ pub(crate) fn read_small_file(path: &Path) -> io::Result<String> {
 }
 
 fn escape(text: &str, form: impl Fn(char) -> String) -> Cow<'_, str> {
-    if !text.contains(steers) {
+    if !text.contains(disturbs_a_line) {
         return text.into();
     }
-    text.chars().map(|it| if steers(it) { form(it) } else { it.into() }).collect::<String>().into()
-}
-
-/// Controls, line separators, and the controls of text direction.
-fn steers(character: char) -> bool {
-    character.is_control()
-        || matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    text.chars()
+        .map(|it| if disturbs_a_line(it) { form(it) } else { it.into() })
+        .collect::<String>()
+        .into()
 }

@@ -6,7 +6,6 @@
 
 mod grant;
 mod keys;
-mod secret;
 
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
@@ -14,6 +13,7 @@ use std::{fmt, io};
 
 use biscuit_auth::{BlockBuilder, UnverifiedBiscuit};
 use naming_core::service::Credential;
+use protocol_net::key_files;
 use sha2::{Digest, Sha256};
 
 pub use self::grant::Grant;
@@ -125,7 +125,8 @@ impl Token {
     ///
     /// If the file exists, or cannot be written.
     pub fn save(&self, path: &Path) -> Result<(), TokenError> {
-        secret::write_new(path, &self.reveal(), true)
+        key_files::write(path, &(self.reveal() + "\n"), true)
+            .map_err(|source| TokenError::File { path: path.to_owned(), source })
     }
 
     pub(crate) fn from_bytes(bytes: &[u8]) -> Result<Self, TokenError> {

@@ -40,4 +40,5 @@ pub use record::{Change, Commit, Record, Revision};
 pub use rights::{Authority, Capabilities, Place, Protection, Rights, User};
 pub use search::{Cursor, Page, Scope, Search};
 pub use unicode::CaseRule;
+pub use unicode::disturbs_a_line;
 pub use update::Update;

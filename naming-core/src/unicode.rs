@@ -59,8 +59,9 @@ pub(crate) fn label(text: &str, offset: usize) -> Result<CompactString, NameErro
     Ok(CompactString::new(composed))
 }
 
-/// Control characters, the line and paragraph separators, and the controls of text direction.
-pub(crate) fn disturbs_a_line(character: char) -> bool {
+/// Whether a [`Name`](crate::Name) displays this as an escape for a terminal's sake: control characters,
+/// the line and paragraph separators, and the controls of text direction.
+pub fn disturbs_a_line(character: char) -> bool {
     character.is_control()
         || matches!(
             character,

@@ -62,16 +62,9 @@ pub(super) async fn run(args: Args) -> Result<(), Failure> {
 }
 
 impl Args {
-    /// A voter that listens on every interface is known by its port, if no other has the same.
     fn identity(&self, listening: SocketAddr) -> &Address {
-        let voters = self.group.voters.addresses().iter();
-        let on_this_port: Vec<_> =
-            voters.filter(|voter| voter.port() == listening.port()).collect();
-        match (&self.advertise, &on_this_port[..]) {
-            (Some(advertised), _) => advertised,
-            (None, [only]) if listening.ip().is_unspecified() => only,
-            _ => &self.listen,
-        }
+        let by_port = Address::by_port(self.group.voters.addresses(), listening);
+        self.advertise.as_ref().or(by_port).unwrap_or(&self.listen)
     }
 }
 

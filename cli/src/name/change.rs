@@ -161,8 +161,6 @@ impl Placing {
     }
 }
 
-/// The contexts above `name` are asked for only if one is missing, since a token for the name alone
-/// has no right to them.
 async fn apply(
     connection: &Connection,
     update: Update,
@@ -170,11 +168,10 @@ async fn apply(
     parents: bool,
 ) -> Result<(), Failure> {
     let client = connection.client()?;
-    match (client.update(update.clone()).await, name.parent()) {
-        (Err(error), Some(parent)) if error.is_not_found() && parents => Ok(client
-            .update(Update::new().create_context_all(parent)?.followed_by(update))
-            .await
-            .map(drop)?),
+    if parents {
+        return Ok(client.update_with_parents(name, update).await.map(drop)?);
+    }
+    match (client.update(update).await, name.parent()) {
         (Err(Error::Refused(naming_core::Error::NotFound { at })), Some(parent))
             if Name::root()
                 .join(&parent)

@@ -19,21 +19,15 @@ pub(crate) struct Connection {
     /// Use TLS, with the certificates that `rota certs` wrote here
     #[arg(long, env = "ROTA_TLS", value_name = "DIR")]
     tls: Option<PathBuf>,
-    #[command(flatten)]
-    token: TokenSource,
+    /// A file with your token. Without it, the token itself is taken from `ROTA_TOKEN`
+    #[arg(long, env = "ROTA_TOKEN_FILE", value_name = "FILE")]
+    token_file: Option<PathBuf>,
     /// Send the token beyond loopback without TLS
     #[arg(long, env = "ROTA_INSECURE", value_parser = clap::builder::BoolishValueParser::new())]
     insecure: bool,
     /// How long to try
     #[arg(long, value_name = "D", default_value = "5s", value_parser = humantime::parse_duration)]
     timeout: Duration,
-}
-
-#[derive(Debug, clap::Args)]
-pub(super) struct TokenSource {
-    /// A file with your token. Without it, the token itself is taken from `ROTA_TOKEN`
-    #[arg(long, env = "ROTA_TOKEN_FILE", value_name = "FILE")]
-    token_file: Option<PathBuf>,
 }
 
 /// The flags of a command that only reads.
@@ -56,14 +50,12 @@ impl Connection {
         config.tls =
             self.tls.as_deref().map(Tls::load_guest).transpose().map_err(Failure::input)?;
         (config.token, config.insecure, config.timeout) =
-            (self.token.load()?, self.insecure, self.timeout);
+            (self.token()?, self.insecure, self.timeout);
         config.token.iter().for_each(note_if_expired);
         Ok(config)
     }
-}
 
-impl TokenSource {
-    pub(super) fn load(&self) -> Result<Option<Token>, Failure> {
+    fn token(&self) -> Result<Option<Token>, Failure> {
         match (&self.token_file, env::var_os("ROTA_TOKEN").filter(|text| !text.is_empty())) {
             (Some(path), _) => load_token(path).map(Some),
             (None, Some(text)) => {

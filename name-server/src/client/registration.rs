@@ -142,14 +142,7 @@ impl Keeper {
     async fn claim(&mut self) -> Result<(), Error> {
         let (name, address) = (self.name.clone(), self.offer.address.clone());
         let bind = Update::new().bind(&name, address.clone())?.followed_by(self.details()?);
-        let mut outcome = self.client.update(bind.clone()).await;
-        // A token for this one name could not even ask for its context to be there.
-        if let (Err(Error::Refused(NotFound { .. })), Some(parent)) = (&outcome, name.parent()) {
-            outcome = self
-                .client
-                .update(Update::new().create_context_all(parent)?.followed_by(bind))
-                .await;
-        }
+        let mut outcome = self.client.update_with_parents(&name, bind).await;
         if matches!(outcome, Err(Error::Refused(AlreadyBound { .. }))) && self.adopt().await? {
             let rebind = Update::new().rebind(&name, address)?.followed_by(self.details()?);
             outcome = self.while_ours(rebind).await;

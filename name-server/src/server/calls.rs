@@ -1,6 +1,6 @@
 //! What arrives at a server: messages for its node, and calls for the server itself.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use futures_util::future::BoxFuture;
 use naming_core::service::{self, Credential};
@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 use super::desk::{Host, Setup, directory};
 use super::guard::Tokens;
 use super::uploads::{STALE_AFTER, Uploads};
-use super::{StopError, blocking, primary, symmetric};
+use super::{StopError, blocking, locked, primary, symmetric};
 use crate::post::deliver;
 use crate::token::Caller;
 use crate::wire::{Call, Envelope, Names, Order, Refusal, Reply, Upload};
@@ -62,7 +62,7 @@ impl Core {
     pub(super) async fn drop_stale_uploads(self: Arc<Self>) -> Result<(), StopError> {
         loop {
             tokio::time::sleep(STALE_AFTER).await;
-            self.uploads.lock().unwrap_or_else(PoisonError::into_inner).drop_stale();
+            locked(&self.uploads).drop_stale();
         }
     }
 
@@ -143,8 +143,7 @@ impl Core {
         credential: Credential,
         upload: Upload,
     ) -> Result<(), Refusal> {
-        let whole =
-            self.uploads.lock().unwrap_or_else(PoisonError::into_inner).add(from.id(), &upload)?;
+        let whole = locked(&self.uploads).add(from.id(), &upload)?;
         let Some(mut whole) = whole else { return Ok(()) };
         let bytes = std::mem::take(&mut whole.bytes);
         let update = blocking(move || postcard::from_bytes::<Update>(&bytes)).await;

@@ -157,15 +157,11 @@ impl ServerConfig {
         self.zone.sort_key(CASE) == zone.sort_key(CASE)
     }
 
-    /// A server that listens on every interface is known by its port, if no other has the same.
     fn own_address(&self, listening: SocketAddr) -> ServerAddress {
-        let on_this_port: Vec<_> =
-            self.group.iter().filter(|it| it.port() == listening.port()).collect();
-        match (&self.advertise, &on_this_port[..]) {
-            (Some(advertised), _) => advertised.clone(),
-            (None, [only]) if listening.ip().is_unspecified() => (*only).clone(),
-            _ if self.listen.port() == 0 => listening.into(),
-            _ => self.listen.clone(),
+        match self.advertise.as_ref().or(ServerAddress::by_port(&self.group, listening)) {
+            Some(known) => known.clone(),
+            None if self.listen.port() == 0 => listening.into(),
+            None => self.listen.clone(),
         }
     }
 }

@@ -1,12 +1,13 @@
 //! Admits the holders of tokens. Each token's signatures are checked once.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use naming_core::service::{Credential, Guard};
 use naming_core::{Authority, Name, Place, Rights};
 
+use super::locked;
 use crate::token::{Caller, revocations};
 use crate::{Grant, PublicKey};
 
@@ -39,7 +40,7 @@ impl Tokens {
     }
 
     fn holder(&self, credential: &Credential) -> Option<Holder> {
-        let mut verified = self.verified.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut verified = locked(&self.verified);
         if let Some(holder) = verified.get(credential.as_bytes()) {
             return Some(holder.clone());
         }

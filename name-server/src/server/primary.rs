@@ -17,7 +17,7 @@ mod standing;
 #[cfg(test)]
 mod tests;
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use naming_core::Revision;
@@ -35,7 +35,7 @@ pub(super) use self::proposer::Queues;
 pub use self::salvage::salvage;
 use self::standing::Heard;
 use super::desk::{self, Host, Hosted, Setup};
-use super::{StartError, StopError, StoreError, Tasks};
+use super::{StartError, StopError, StoreError, Tasks, locked};
 use crate::{Role, ServerAddress};
 
 openraft::declare_raft_types!(Types: D = Piece, R = Results, SnapshotData = Rows);
@@ -169,8 +169,4 @@ fn internal(error: impl std::fmt::Display) -> StopError {
 #[expect(clippy::needless_pass_by_value, reason = "it is made for `map_err`")]
 fn storage(error: StoreError) -> StorageError {
     StorageIOError::write(&error).into()
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -110,7 +110,8 @@ impl Grant {
 
 impl Caller {
     pub(crate) fn new(grant: Grant, zone: &Name) -> Self {
-        Self { barred_from: revocations(zone).ok().filter(|_| !grant.administers(zone)), grant }
+        let barred_from = if grant.administers(zone) { None } else { revocations(zone).ok() };
+        Self { grant, barred_from }
     }
 }
 

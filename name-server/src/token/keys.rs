@@ -1,13 +1,14 @@
 //! The key that signs tokens, and the one that checks them.
 
+use std::fmt;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
-use std::{fmt, fs, io};
 
 use biscuit_auth::{Biscuit, KeyPair, PrivateKey};
 use naming_core::service::Credential;
+use protocol_net::key_files;
 
-use super::{Grant, Token, TokenError, load, secret};
+use super::{Grant, Token, TokenError, load};
 
 /// Issues tokens. No server needs it. `Debug` does not show it.
 pub struct SigningKey(KeyPair);
@@ -54,16 +55,11 @@ impl SigningKey {
     /// If a file cannot be written. If one exists already, none is.
     pub fn save(&self, folder: &Path) -> Result<[PathBuf; 2], TokenError> {
         let paths = ["token.key", "token.pub"].map(|name| folder.join(name));
-        let failed = |path: &Path, source| TokenError::File { path: path.to_owned(), source };
-        if let Some(taken) = paths.iter().find(|path| path.exists()) {
-            return Err(failed(
-                taken,
-                io::Error::new(io::ErrorKind::AlreadyExists, "it exists already"),
-            ));
-        }
-        fs::create_dir_all(folder).map_err(|error| failed(folder, error))?;
-        secret::write_new(&paths[0], &self.0.private().to_prefixed_string(), true)?;
-        secret::write_new(&paths[1], &self.public().to_string(), false)?;
+        let private = self.0.private().to_prefixed_string() + "\n";
+        let public = format!("{}\n", self.public());
+        let files = [(&paths[0], &*private, true), (&paths[1], &*public, false)];
+        key_files::write_all(folder, files.into_iter())
+            .map_err(|(path, source)| TokenError::File { path, source })?;
         Ok(paths)
     }
 }

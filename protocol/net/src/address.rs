@@ -27,6 +27,14 @@ impl Address {
     pub fn port(&self) -> u16 {
         self.port
     }
+
+    /// Which of `group` a node is that listens on every interface: the only one with its port.
+    pub fn by_port(group: &[Self], listening: SocketAddr) -> Option<&Self> {
+        let mut on_this_port = group.iter().filter(|it| it.port() == listening.port());
+        on_this_port
+            .next()
+            .filter(|_| listening.ip().is_unspecified() && on_this_port.next().is_none())
+    }
 }
 
 impl From<SocketAddr> for Address {

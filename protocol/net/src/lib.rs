@@ -10,6 +10,8 @@ mod driver;
 mod error;
 mod guest;
 mod handshake;
+#[cfg(feature = "tls")]
+pub mod key_files;
 mod link;
 mod links;
 mod node;

@@ -1,14 +1,13 @@
 //! A group's own certificate authority.
 
 use std::collections::BTreeSet;
-use std::fs::{self, File};
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use rcgen::ExtendedKeyUsagePurpose::{ClientAuth, ServerAuth};
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 
 use super::{AUTHORITY_FILE, GUEST_FILE, TlsError, checked_host, host_file, unusable};
+use crate::key_files;
 
 /// Makes a new authority, and writes its files to `folder`. Returns their paths.
 ///
@@ -31,17 +30,10 @@ pub fn make_certificates<'a>(
     let hosts: BTreeSet<_> = hosts.into_iter().map(checked_host).collect::<Result<_, _>>()?;
     let files = issue(&hosts).map_err(unusable("a new key"))?;
     let paths: Vec<_> = files.iter().map(|(name, _)| folder.join(name)).collect();
-    let failed = |path: &Path, source| TlsError::File { path: path.to_owned(), source };
-    if let Some(taken) = paths.iter().find(|path| path.exists()) {
-        return Err(failed(
-            taken,
-            io::Error::new(io::ErrorKind::AlreadyExists, "it exists already"),
-        ));
-    }
-    fs::create_dir_all(folder).map_err(|error| failed(folder, error))?;
-    for (path, (name, pem)) in paths.iter().zip(&files) {
-        write_new(path, pem, name != AUTHORITY_FILE).map_err(|error| failed(path, error))?;
-    }
+    let files =
+        paths.iter().zip(&files).map(|(path, (name, pem))| (path, &**pem, name != AUTHORITY_FILE));
+    key_files::write_all(folder, files)
+        .map_err(|(path, source)| TlsError::File { path, source })?;
     Ok(paths)
 }
 
@@ -67,11 +59,4 @@ fn named(name: &str, host: Option<&String>) -> Result<CertificateParams, rcgen::
     let mut params = CertificateParams::new(Vec::from_iter(host.cloned()))?;
     params.distinguished_name.push(DnType::CommonName, name);
     Ok(params)
-}
-
-fn write_new(path: &Path, text: &str, is_secret: bool) -> io::Result<()> {
-    let mut options = File::options();
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, if is_secret { 0o600 } else { 0o644 });
-    options.write(true).create_new(true).open(path)?.write_all(text.as_bytes())
 }
