@@ -126,6 +126,11 @@ impl<A: Clone + PartialEq> Directory<A> {
         self.subtree(self.top_id).map(|entry| self.record(entry.id()))
     }
 
+    /// When the lease of `entry`, which is one of [`names`](Self::names), ends, if it has one.
+    pub fn expiry(&self, entry: Entry<'_, A>) -> Option<Duration> {
+        self.leases.get(&entry.id()).copied()
+    }
+
     /// When the first lease ends.
     pub fn next_expiry(&self) -> Option<Duration> {
         self.deadlines.first().map(|&(deadline, _)| deadline)

@@ -6,7 +6,7 @@ use core::fmt;
 use core::iter::FusedIterator;
 
 use crate::tree::{Body, Id, Ids, Node};
-use crate::{Attribute, Binding, Error, Name, Namespace, ToName};
+use crate::{Attribute, Binding, Error, Name, Namespace, ToName, unicode};
 
 /// A view of one entry in a [`Namespace`].
 pub struct Entry<'a, A> {
@@ -96,6 +96,13 @@ impl<'a, A> Entry<'a, A> {
     /// The context that holds the entry. The root has none.
     pub fn parent(&self) -> Option<Self> {
         (self.id != Id::ROOT).then(|| Self::new(self.namespace, self.node().parent()))
+    }
+
+    /// The entry directly in this one that has `label`, which is taken as it is: it has no
+    /// separators or escapes. No alias is followed.
+    pub fn child(&self, label: &str) -> Option<Self> {
+        let id = self.namespace.child(self.id, &unicode::compose(label))?;
+        Some(Self::new(self.namespace, id))
     }
 
     /// The entries directly in this one, in [order](crate#order). Only a context has any.

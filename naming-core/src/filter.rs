@@ -13,6 +13,7 @@ use core::fmt;
 use core::ops::{BitAnd, BitOr, Not};
 use core::str::FromStr;
 
+pub use self::matcher::Predicate;
 pub use self::parse::FilterError;
 use crate::limits::MAX_FILTER_DEPTH;
 

@@ -31,7 +31,7 @@ pub use binding::{Binding, Delegate};
 pub use directory::{Changes, Directory, View};
 pub use entry::{Children, Descendants, Entry, EntryKind};
 pub use error::{Error, NameError};
-pub use filter::{Filter, FilterError};
+pub use filter::{Filter, FilterError, Predicate};
 pub use name::{Name, ToName};
 #[cfg(feature = "fresh")]
 pub use namespace::FreshError;

@@ -67,6 +67,14 @@ pub struct Cursor {
     pub(crate) past: bool,
 }
 
+impl Cursor {
+    /// Goes on at `name`, or where it would be, in a search of `base`. Both are full names that
+    /// lead through no alias.
+    pub fn at(base: Name, name: Name) -> Self {
+        Self { base: base.into_absolute(), name: name.into_absolute(), past: false }
+    }
+}
+
 impl Search {
     /// Searches a whole subtree, 1,000 hits to a page.
     pub fn new(filter: Filter) -> Self {

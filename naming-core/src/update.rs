@@ -49,6 +49,7 @@ pub(crate) enum Action<A> {
     Lease(Duration),
     LeaseUntil(Duration),
     Protect(Option<Protection>),
+    Overwrite(Binding<A>),
 }
 
 #[expect(clippy::missing_errors_doc, reason = "the type says it once for all methods")]
@@ -88,6 +89,12 @@ impl<A> Update<A> {
     /// protection. Its lease belonged to the old binding, and is dropped.
     pub fn rebind_to(self, name: impl ToName, binding: Binding<A>) -> Result<Self, Error> {
         self.then(name, Action::Rebind(binding))
+    }
+
+    /// Like [`rebind_to`](Self::rebind_to), but the name may also be a context. One that holds
+    /// other entries stays a context, and takes the addresses of `binding` for its own.
+    pub fn overwrite(self, name: impl ToName, binding: Binding<A>) -> Result<Self, Error> {
+        self.then(name, Action::Overwrite(binding))
     }
 
     /// Creates whichever of the contexts along `name` are missing.

@@ -37,6 +37,7 @@ impl<A: Clone + PartialEq> Session<'_, '_, A> {
             Action::Expect(version) => self.expect(name, *version),
             Action::Bind(binding) => self.bind(name, binding),
             Action::Rebind(binding) => self.rebind(name, binding),
+            Action::Overwrite(binding) => self.overwrite(name, binding),
             Action::CreateContextAll => self.create_context_all(name),
             Action::Unbind => self.unbind(name, false),
             Action::UnbindRecursive => self.unbind(name, true),
@@ -104,6 +105,25 @@ impl<A: Clone + PartialEq> Session<'_, '_, A> {
         let directory = self.transaction.edit(id, &name);
         directory.set_lease(id, None);
         directory.set_binding(id, &name, binding.clone());
+        Ok(())
+    }
+
+    fn overwrite(&mut self, name: &Name, binding: &Binding<A>) -> Result<(), Error> {
+        let located = self.locate(name, Reach::Entry)?;
+        let entry = located.visible().map(|id| self.transaction.entry(id));
+        let Some(context) = entry.filter(|entry| entry.kind() == EntryKind::Context) else {
+            return self.rebind(name, binding);
+        };
+        let (id, name) = (located.existing(rights_to_bind(binding))?, located.name);
+        let must_stay = context.children().len() > 0 || id == self.transaction.directory.top_id;
+        binding.check(&name)?;
+        let binding = match binding {
+            Binding::Object(addresses) if must_stay => Binding::Context(addresses.clone()),
+            Binding::Context(_) => binding.clone(),
+            _ if must_stay => return Err(Error::IsAContext { at: name }),
+            _ => binding.clone(),
+        };
+        self.transaction.edit(id, &name).set_binding(id, &name, binding);
         Ok(())
     }
 

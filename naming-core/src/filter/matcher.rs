@@ -4,6 +4,7 @@ use alloc::borrow::Cow;
 use alloc::boxed::Box;
 use alloc::string::{String, ToString};
 use alloc::vec::Vec;
+use core::fmt;
 use core::ops::Bound::{self, Included, Unbounded};
 use core::ops::RangeBounds;
 
@@ -15,6 +16,9 @@ use super::{Comparison, Filter, FilterError, Node, Test};
 use crate::attributes::Attributes;
 use crate::limits::MAX_FILTER_DEPTH;
 use crate::{CaseRule, unicode};
+
+/// A [`Filter`] that is ready to test values which are kept outside a namespace.
+pub struct Predicate(Matcher);
 
 pub(crate) enum Matcher {
     All(Vec<Matcher>),
@@ -43,7 +47,33 @@ pub(crate) struct Pattern {
     end: Vec<u8>,
 }
 
+impl Predicate {
+    /// Whether the filter holds where `values_of` gives the values for a key. The keys come
+    /// composed, and folded to lower case if letter case does not matter.
+    pub fn accepts<'k, 'v, V>(&'k self, values_of: impl Fn(&'k str) -> V) -> bool
+    where
+        V: Iterator<Item = &'v [u8]>,
+    {
+        self.0.holds(&values_of)
+    }
+}
+
+impl fmt::Debug for Predicate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Predicate").finish_non_exhaustive()
+    }
+}
+
 impl Filter {
+    /// Prepares the filter to test many sets of values, whose keys follow `case`.
+    ///
+    /// # Errors
+    ///
+    /// If it is nested too deep, or a key is not valid.
+    pub fn predicate(&self, case: CaseRule) -> Result<Predicate, FilterError> {
+        self.matcher(case).map(Predicate)
+    }
+
     /// A filter that was built, and not parsed, may break a limit. Its text then says where.
     pub(crate) fn check(&self) -> Result<(), FilterError> {
         self.to_string().parse::<Self>().map(drop)
@@ -79,13 +109,18 @@ impl Matcher {
     }
 
     pub(crate) fn accepts(&self, attributes: &Attributes) -> bool {
+        self.holds(&|key| attributes.values_of(key))
+    }
+
+    fn holds<'k, 'v, V>(&'k self, values_of: &impl Fn(&'k str) -> V) -> bool
+    where
+        V: Iterator<Item = &'v [u8]>,
+    {
         match self {
-            Self::All(matchers) => matchers.iter().all(|matcher| matcher.accepts(attributes)),
-            Self::Any(matchers) => matchers.iter().any(|matcher| matcher.accepts(attributes)),
-            Self::Not(matcher) => !matcher.accepts(attributes),
-            Self::Value(key, condition) => {
-                attributes.values_of(key).any(|it| condition.accepts(it))
-            }
+            Self::All(matchers) => matchers.iter().all(|matcher| matcher.holds(values_of)),
+            Self::Any(matchers) => matchers.iter().any(|matcher| matcher.holds(values_of)),
+            Self::Not(matcher) => !matcher.holds(values_of),
+            Self::Value(key, condition) => values_of(key).any(|it| condition.accepts(it)),
         }
     }
 

@@ -169,7 +169,9 @@ impl<A> Update<A> {
 
     pub(super) fn weight(&self) -> usize {
         let of_action = |action: &Action<A>| match action {
-            Action::Bind(binding) | Action::Rebind(binding) => binding.weight(),
+            Action::Bind(binding) | Action::Rebind(binding) | Action::Overwrite(binding) => {
+                binding.weight()
+            }
             Action::Rename(to) => to.weight(),
             Action::AddAddress(_) | Action::RemoveAddress(_) => crate::weight::ADDRESS_WEIGHT,
             Action::SetAttribute(attribute) | Action::AddAttributeValues(attribute) => {

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fmt, fs, io};
 
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
@@ -27,6 +28,8 @@ const GUEST_FILE: &str = "client.pem";
 #[derive(Clone)]
 pub struct Tls {
     acceptor: TlsAcceptor,
+    /// Asks for no certificate.
+    open_acceptor: TlsAcceptor,
     connector: TlsConnector,
 }
 
@@ -78,10 +81,10 @@ impl Tls {
         let (roots, crypto) = (Arc::new(roots), Arc::new(rustls::crypto::ring::default_provider()));
         let clients = WebPkiClientVerifier::builder_with_provider(roots.clone(), crypto.clone());
         let clients = clients.build().map_err(unusable("the authority"))?;
-        let server = ServerConfig::builder_with_provider(crypto.clone())
-            .with_safe_default_protocol_versions()
-            .and_then(|server| {
-                server
+        let [server, open_server] =
+            [clients, WebPkiClientVerifier::no_client_auth()].map(|clients| {
+                ServerConfig::builder_with_provider(crypto.clone())
+                    .with_safe_default_protocol_versions()?
                     .with_client_cert_verifier(clients)
                     .with_single_cert(chain.clone(), key.clone_key())
             });
@@ -92,6 +95,7 @@ impl Tls {
             });
         Ok(Self {
             acceptor: Arc::new(server.map_err(unusable("the certificate"))?).into(),
+            open_acceptor: Arc::new(open_server.map_err(unusable("the certificate"))?).into(),
             connector: Arc::new(client.map_err(unusable("the certificate"))?).into(),
         })
     }
@@ -112,6 +116,21 @@ impl Tls {
     /// If `ca.pem` or `client.pem` cannot be read or used.
     pub fn load_guest(folder: &Path) -> Result<Self, TlsError> {
         Self::load(folder, GUEST_FILE)
+    }
+
+    /// Shows this node's certificate to a client of another protocol, and asks for none.
+    ///
+    /// # Errors
+    ///
+    /// If the handshake fails.
+    pub async fn accept_anyone<S>(
+        &self,
+        stream: S,
+    ) -> io::Result<impl AsyncRead + AsyncWrite + Unpin + use<S>>
+    where
+        S: AsyncRead + AsyncWrite + Unpin,
+    {
+        self.open_acceptor.accept(stream).await
     }
 
     pub(crate) async fn connect(&self, socket: TcpStream, host: &str) -> io::Result<Stream> {
