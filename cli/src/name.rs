@@ -6,6 +6,7 @@ mod compare;
 mod connect;
 mod group;
 mod print;
+mod publish;
 mod read;
 mod serve;
 mod token;
@@ -51,6 +52,8 @@ pub(crate) enum Command {
     Import(backup::Import),
     /// Write a subtree as it is at one moment
     Export(backup::Export),
+    /// Show a context through DNS or LDAP, or list what is shown
+    Publish(publish::Args),
     /// Simulate every way to navigate with every kind of cache, and measure them
     Compare(compare::Args),
 }
@@ -74,6 +77,7 @@ pub(crate) fn run(command: Command) -> Result<(), Failure> {
         Command::Member(command) => block_on(command.run())?,
         Command::Import(args) => block_on(args.run())?,
         Command::Export(args) => block_on(args.run())?,
+        Command::Publish(args) => block_on(args.run())?,
         Command::Compare(args) => compare::run(&args),
     }
 }

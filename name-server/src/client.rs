@@ -4,6 +4,7 @@ mod admin;
 mod backup;
 mod config;
 mod pending;
+mod publish;
 mod registration;
 mod watch;
 

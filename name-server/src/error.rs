@@ -1,7 +1,7 @@
 //! Why a client's request failed.
 
 use naming_core::service::{self, Rejection};
-use naming_core::{FilterError, NameError};
+use naming_core::{FilterError, Name, NameError};
 use protocol_net::open::CallError;
 use serde::{Deserialize, Serialize};
 
@@ -45,6 +45,12 @@ pub enum Error {
     /// The server dropped an import to make room for others. Nothing was changed.
     #[error("the server has too many imports under way; try again")]
     TooManyImports,
+    /// The domain or base DN is published for another context.
+    #[error("{0} is published for `{1}` already")]
+    Published(String, Name),
+    /// The domain or base DN is not published for this context.
+    #[error("{0} is not published for `{1}`")]
+    NotPublished(String, Name),
     /// The client could not be made.
     #[error("cannot start the client: {0}")]
     Start(String),

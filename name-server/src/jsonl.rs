@@ -30,36 +30,15 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use self::line::Line;
+use crate::import::Plan;
 use crate::text::{decoded, printable_json};
-use crate::{CASE, Record, Update};
+use crate::{CASE, Import, Record, Taken};
 
 const FORMAT: &str = "rota-names";
 const VERSION: u64 = 1;
 
 /// The largest entry fits, with every byte escaped.
 const MAX_LINE_BYTES: u64 = 32 << 20;
-
-/// What [`read`] has made of a file.
-#[derive(Debug)]
-#[non_exhaustive]
-pub struct Import {
-    /// For [`Client::import`](crate::Client::import).
-    pub update: Update,
-    /// How many entries it binds.
-    pub entries: usize,
-    /// How many are left out, because their leases have ended.
-    pub expired: usize,
-}
-
-/// What an import does at a name that is bound already. Contexts are merged in either case.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Taken {
-    /// It fails as a whole.
-    Fail,
-    /// It binds the name anew. Attributes that the file does not have stay.
-    Replace,
-}
 
 /// A file cannot be imported.
 #[derive(Debug, thiserror::Error)]
@@ -155,14 +134,19 @@ pub fn read(input: impl Read, context: impl ToName, taken: Taken) -> Result<Impo
         }
     }
     let found = entries.len() + expired;
+    let notes =
+        (expired > 0).then(|| format!("left out, since their leases have ended: {expired}"));
     match header.map(|it: Header| it.entries) {
         Some(Some(announced)) if announced != found => Err(ReadError::Count { announced, found }),
         None if found == 0 => Err(ReadError::Empty),
-        _ => Ok(Import {
-            entries: entries.len(),
-            expired,
-            update: join(entries.into_values(), &context)?,
-        }),
+        _ => {
+            let mut plan = Plan::new(&context);
+            for (line, name, update) in entries.into_values() {
+                let failed = |error| ReadError::Line { line, reason: format!("{error}") };
+                plan.add(&name, update).map_err(failed)?;
+            }
+            Ok(plan.finish(notes))
+        }
     }
 }
 
@@ -188,26 +172,6 @@ fn check(header: Header) -> Result<Header, String> {
             "its format has version {version}, and this release reads version {VERSION}"
         )),
     }
-}
-
-/// Puts each entry's context before it.
-fn join(
-    entries: impl Iterator<Item = (usize, Name, Update)>,
-    context: &Name,
-) -> Result<Update, ReadError> {
-    let (mut all, mut last_parent) = (Update::new(), None);
-    for (line, name, update) in entries {
-        // The top of a zone has no parent there, and a context makes its own.
-        let parent = name.parent().filter(|_| name != *context);
-        if let Some(parent) = parent.filter(|parent| last_parent.as_ref() != Some(parent)) {
-            let with_parent = all.create_context_all(&parent);
-            all =
-                with_parent.map_err(|error| ReadError::Line { line, reason: error.to_string() })?;
-            last_parent = Some(parent);
-        }
-        all = all.followed_by(update);
-    }
-    Ok(all)
 }
 
 fn json(value: &impl Serialize) -> String {

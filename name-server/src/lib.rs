@@ -3,9 +3,16 @@
 
 mod address;
 mod client;
+#[cfg(feature = "dns")]
+pub mod dns;
 mod error;
+mod import;
 pub mod jsonl;
+#[cfg(feature = "ldap")]
+pub mod ldap;
 mod post;
+mod publication;
+mod reserved;
 mod server;
 mod status;
 mod text;
@@ -17,8 +24,10 @@ use std::time::Duration;
 pub use address::{Address, AddressError};
 pub use client::{Client, ClientConfig, Offer, Registration, Trace, Watch, delegation};
 pub use error::{Error, MembershipError};
+pub use import::{Import, Taken};
 pub use naming_core;
 pub use protocol_net::{Address as ServerAddress, Tls, TlsError, make_certificates};
+pub use publication::{Gateway, Publication};
 pub use server::{
     ConfigError, Mode, Server, ServerConfig, StartError, StopError, StoreError, salvage,
 };

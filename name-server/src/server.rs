@@ -1,10 +1,15 @@
 //! A name server: one zone, its store, and its place in a group.
 
+mod accept;
 mod calls;
 mod config;
 mod desk;
+#[cfg(feature = "dns")]
+mod dns;
 mod error;
 mod guard;
+#[cfg(feature = "ldap")]
+mod ldap;
 mod metrics;
 mod primary;
 mod store;
@@ -15,6 +20,7 @@ use std::fmt;
 use std::net::SocketAddr;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use futures_util::future::OptionFuture;
 use protocol_net::open::{Options, Peer};
 use tokio::net::TcpListener;
 use tokio::sync::watch;
@@ -30,7 +36,7 @@ use self::guard::Tokens;
 pub use self::primary::salvage;
 use self::store::Store;
 use crate::wire::Endpoint;
-use crate::{PublicKey, ServerAddress, Status, Tls};
+use crate::{Gateway, PublicKey, ServerAddress, Status, Tls};
 
 /// A running name server. Dropping it starts a [`shutdown`](Self::shutdown) in the background.
 pub struct Server {
@@ -38,6 +44,7 @@ pub struct Server {
     listening: SocketAddr,
     address: ServerAddress,
     metrics_address: Option<SocketAddr>,
+    gateways: Vec<(Gateway, SocketAddr)>,
     stop: DropGuard,
     outcome: watch::Receiver<Option<Result<(), StopError>>>,
 }
@@ -66,10 +73,14 @@ impl Server {
         (options.allow_plaintext, options.max_connections) =
             (config.insecure, config.max_connections);
         let key = config.token_key.as_deref().map(PublicKey::load).transpose()?;
-        let scraped = match &config.metrics {
-            Some(address) => Some(listen(address).await?),
-            None => None,
-        };
+        let scraped = OptionFuture::from(config.metrics.as_ref().map(listen)).await.transpose()?;
+        #[cfg(feature = "dns")]
+        let dns =
+            OptionFuture::from(config.dns.as_ref().map(dns::Sockets::bind)).await.transpose()?;
+        #[cfg(feature = "ldap")]
+        let ldap = OptionFuture::from(config.ldap.as_ref().map(listen)).await.transpose()?;
+        #[cfg(feature = "ldap")]
+        let tls = options.tls.clone();
 
         let (identity, folder) = (config.identity(&address), config.data.clone());
         let (store, released) = blocking(move || Store::open(&folder, &identity)).await?;
@@ -95,12 +106,22 @@ impl Server {
             tasks.spawn(metrics::serve(listener, Arc::downgrade(&core)));
             address
         });
+        let gateways: &[Option<_>] = &[
+            #[cfg(feature = "dns")]
+            dns.map(|sockets| (Gateway::Dns, sockets.serve(&core, &mut tasks))),
+            #[cfg(feature = "ldap")]
+            ldap.map(|(listener, address)| {
+                tasks.spawn(ldap::serve(listener, Arc::clone(&core), tls));
+                (Gateway::Ldap, address)
+            }),
+        ];
         let (stop, (report, outcome)) = (core.stop.clone().drop_guard(), watch::channel(None));
         let server = Self {
             core: Arc::downgrade(&core),
             listening,
             address,
             metrics_address,
+            gateways: gateways.iter().flatten().copied().collect(),
             stop,
             outcome,
         };
@@ -126,6 +147,11 @@ impl Server {
     /// Where it serves metrics, if it does.
     pub fn metrics_addr(&self) -> Option<SocketAddr> {
         self.metrics_address
+    }
+
+    /// Where it serves this gateway, if it does.
+    pub fn gateway_addr(&self, gateway: Gateway) -> Option<SocketAddr> {
+        self.gateways.iter().find(|(served, _)| *served == gateway).map(|&(_, address)| address)
     }
 
     /// How it stands, unless it has stopped.

@@ -16,8 +16,8 @@ use naming_core::service::Credential;
 use protocol_net::key_files;
 use sha2::{Digest, Sha256};
 
+pub(crate) use self::grant::Caller;
 pub use self::grant::Grant;
-pub(crate) use self::grant::{Caller, revocations};
 pub use self::keys::{PublicKey, SigningKey};
 use crate::text::read_small_file;
 

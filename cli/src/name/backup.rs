@@ -1,11 +1,13 @@
 //! `rota name import` and `export`.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
+use std::str::FromStr;
 
-use name_server::Record;
-use name_server::jsonl::{self, Taken};
+use name_server::dns::{self, Domain, Snapshot};
+use name_server::ldap::{self, Dn};
+use name_server::{Client, Gateway, Record, Taken, jsonl, printable};
 use naming_core::{Binding, CaseRule, Name};
 
 use super::connect::Connection;
@@ -14,12 +16,12 @@ use crate::output::takes_stdout;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Import {
-    /// What `export` wrote, or - for standard input
+    /// A file of JSON Lines, a zone file or LDIF; - for standard input
     file: PathBuf,
     /// Where its entries go. It is created if need be
     context: Name,
-    #[arg(long, value_enum, default_value_t)]
-    format: Format,
+    #[command(flatten)]
+    layout: Layout,
     /// Bind names anew that are bound already, instead of failing
     #[arg(long)]
     replace: bool,
@@ -30,8 +32,8 @@ pub(crate) struct Import {
 #[derive(Debug, clap::Args)]
 pub(crate) struct Export {
     context: Name,
-    #[arg(long, value_enum, default_value_t)]
-    format: Format,
+    #[command(flatten)]
+    layout: Layout,
     /// Write to this file, which is replaced only by a complete export
     #[arg(long, short, value_name = "FILE", default_value = "-")]
     output: PathBuf,
@@ -42,35 +44,56 @@ pub(crate) struct Export {
     connection: Connection,
 }
 
-#[derive(Debug, Clone, Copy, Default, clap::ValueEnum)]
+#[derive(Debug, clap::Args)]
+struct Layout {
+    /// [default: zone for a file named *.zone, ldif for *.ldif, and otherwise jsonl]
+    #[arg(long, value_enum)]
+    format: Option<Format>,
+    /// What the context is called in the file: a domain, or for LDIF also a DN [default: what it is
+    /// published or was imported as, or else what the file says]
+    #[arg(long, value_name = "DOMAIN")]
+    origin: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 enum Format {
-    #[default]
     Jsonl,
+    Zone,
+    Ldif,
 }
 
 impl Import {
     pub(super) async fn run(self) -> Result<(), Failure> {
-        let client = self.connection.client()?;
-        let failed = |error: &dyn std::error::Error| {
-            Failure::input(format!("{}: {error}", self.file.display()))
-        };
-        let input: Box<dyn Read> = match &self.file {
+        let Self { file, context, layout, .. } = &self;
+        let (client, taken) =
+            (self.connection.client()?, if self.replace { Taken::Replace } else { Taken::Fail });
+        let failed =
+            |error: &dyn std::error::Error| Failure::input(format!("{}: {error}", file.display()));
+        let input: Box<dyn Read> = match file {
             path if path == "-" => Box::new(io::stdin()),
             path => Box::new(File::open(path).map_err(|error| failed(&error))?),
         };
-        let import = match self.format {
-            Format::Jsonl => jsonl::read(
-                input,
-                &self.context,
-                if self.replace { Taken::Replace } else { Taken::Fail },
-            ),
+        let import = match layout.format(file)? {
+            Format::Jsonl => jsonl::read(input, context, taken).map_err(|error| failed(&error))?,
+            Format::Zone => {
+                let origin = match layout.domain()? {
+                    None => known(&client, context, Gateway::Dns, dns::imported_origin).await?,
+                    given => given,
+                };
+                dns::read(input, file, context, origin.as_ref(), taken).map_err(Failure::input)?
+            }
+            Format::Ldif => {
+                let base = match layout.base()? {
+                    None => known(&client, context, Gateway::Ldap, ldap::imported_base).await?,
+                    given => given,
+                };
+                ldap::read(input, context, base.as_ref(), taken).map_err(|error| failed(&error))?
+            }
         };
-        let jsonl::Import { update, entries, expired, .. } =
-            import.map_err(|error| failed(&error))?;
-        client.import(&self.context, update).await?;
-        note(format_args!("entries imported: {entries}"));
-        if expired > 0 {
-            note(format_args!("left out, since their leases have ended: {expired}"));
+        client.import(context, import.update).await?;
+        note(format_args!("entries imported: {}", import.entries));
+        for line in &import.notes {
+            note(format_args!("{}", printable(line)));
         }
         Ok(())
     }
@@ -78,23 +101,121 @@ impl Import {
 
 impl Export {
     pub(super) async fn run(self) -> Result<(), Failure> {
-        let records = match &self.data {
-            Some(data) => salvaged(data, &self.context)?,
-            None => self.connection.client()?.export(&self.context).await?,
-        };
-        match self.format {
-            Format::Jsonl if takes_stdout(Some(&self.output)) => {
-                jsonl::write(&records, io::stdout().lock())
+        match self.layout.format(&self.output)? {
+            Format::Jsonl => {
+                let records = self.records().await?;
+                self.write(|output| jsonl::write(&records, output))?;
+                for record in
+                    records.iter().filter(|it| matches!(it.binding, Binding::Delegation(_)))
+                {
+                    note(format_args!(
+                        "{} is delegated, and needs an export of its own",
+                        record.name
+                    ));
+                }
             }
-            Format::Jsonl => save(&records, &self.output)
-                .map_err(|error| io::Error::other(format!("{}: {error}", self.output.display()))),
-        }
-        .map_err(Failure::Output)?;
-        for record in records.iter().filter(|it| matches!(it.binding, Binding::Delegation(_))) {
-            note(format_args!("{} is delegated, and needs an export of its own", record.name));
+            Format::Zone => {
+                let origin =
+                    self.called(self.layout.domain()?, Gateway::Dns, dns::imported_origin).await?;
+                let snapshot = match &self.data {
+                    Some(_) => Snapshot::new(self.records().await?)?,
+                    None => self.connection.client()?.export_dns(&self.context).await?,
+                };
+                self.write(|output| snapshot.write(&origin, output))?;
+                for omission in snapshot.omissions(&origin) {
+                    note(format_args!("{omission}"));
+                }
+            }
+            Format::Ldif => {
+                let base =
+                    self.called(self.layout.base()?, Gateway::Ldap, ldap::imported_base).await?;
+                let records = self.records().await?;
+                self.write(|output| ldap::write(records, &base, output))?;
+            }
         }
         Ok(())
     }
+
+    async fn called<T: FromStr + PartialEq>(
+        &self,
+        given: Option<T>,
+        gateway: Gateway,
+        imported: fn(&Record) -> Option<T>,
+    ) -> Result<T, Failure> {
+        let name = match given {
+            None if self.data.is_none() => {
+                let client = self.connection.client()?;
+                client.lookup(&self.context).await?;
+                known(&client, &self.context, gateway, imported).await?
+            }
+            given => given,
+        };
+        name.ok_or_else(|| {
+            Failure::input(format!(
+                "say with --origin what `{}` is called in {}",
+                self.context,
+                gateway.to_string().to_uppercase()
+            ))
+        })
+    }
+
+    async fn records(&self) -> Result<Vec<Record>, Failure> {
+        match &self.data {
+            Some(data) => salvaged(data, &self.context),
+            None => Ok(self.connection.client()?.export(&self.context).await?),
+        }
+    }
+
+    fn write(&self, content: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), Failure> {
+        if takes_stdout(Some(&self.output)) {
+            return content(&mut io::stdout().lock()).map_err(Failure::Output);
+        }
+        let failed = |error| io::Error::other(format!("{}: {error}", self.output.display()));
+        save(&self.output, content).map_err(|error| Failure::Output(failed(error)))
+    }
+}
+
+impl Layout {
+    fn format(&self, file: &Path) -> Result<Format, Failure> {
+        let named =
+            file.extension().and_then(|it| clap::ValueEnum::from_str(it.to_str()?, true).ok());
+        match self.format.or(named).unwrap_or(Format::Jsonl) {
+            Format::Jsonl if self.origin.is_some() => {
+                Err(Failure::input("--origin needs --format zone or ldif"))
+            }
+            format => Ok(format),
+        }
+    }
+
+    fn domain(&self) -> Result<Option<Domain>, Failure> {
+        self.origin.as_deref().map(str::parse).transpose().map_err(Failure::input)
+    }
+
+    fn base(&self) -> Result<Option<Dn>, Failure> {
+        let text = match &self.origin {
+            Some(text) if text.contains('=') => Some(text.clone()),
+            _ => self.domain()?.map(|it| format!("dc={}", it.to_string().replace('.', ",dc="))),
+        };
+        text.as_deref().map(str::parse).transpose().map_err(Failure::input)
+    }
+}
+
+/// What the context is published as, or else was imported as. Only an administrator learns the first.
+async fn known<T: FromStr + PartialEq>(
+    client: &Client,
+    context: &Name,
+    gateway: Gateway,
+    imported: fn(&Record) -> Option<T>,
+) -> Result<Option<T>, Failure> {
+    let record = match client.lookup(context).await {
+        Err(name_server::Error::Refused(_)) => return Ok(None),
+        outcome => outcome?,
+    };
+    let all = client.publications(context).await.unwrap_or_default().into_iter();
+    let ours = all.filter(|it| it.gateway == gateway && it.context == record.name);
+    let published: Vec<T> = ours.filter_map(|it| it.name.parse().ok()).collect();
+    let imported = imported(&record).filter(|it| published.is_empty() || published.contains(it));
+    Ok(imported.or(published.into_iter().next()))
 }
 
 fn salvaged(data: &Path, context: &Name) -> Result<Vec<Record>, Failure> {
@@ -110,13 +231,13 @@ fn salvaged(data: &Path, context: &Name) -> Result<Vec<Record>, Failure> {
     Ok(records)
 }
 
-fn save(records: &[Record], path: &Path) -> io::Result<()> {
+fn save(path: &Path, content: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
     // A device or a link is written through, and not replaced.
     if path.symlink_metadata().is_ok_and(|it| !it.is_file()) {
-        return jsonl::write(records, File::create(path)?);
+        return content(&mut File::create(path)?);
     }
-    let file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
-    jsonl::write(records, &file)?;
+    let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
+    content(&mut file)?;
     file.as_file().sync_all()?;
     Ok(file.persist(path).map(drop)?)
 }

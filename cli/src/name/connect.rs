@@ -109,6 +109,8 @@ impl From<Error> for Failure {
             | Error::Service(BrokenDelegation(_)) => Self::Unavailable(error.into()),
             Error::Unauthenticated
             | Error::Membership(_)
+            | Error::Published(..)
+            | Error::NotPublished(..)
             | Error::Service(NoServer(_) | TooManySteps) => Self::negative(error),
             _ => Self::input(error),
         }

@@ -1,5 +1,6 @@
 //! `rota name serve`. A flag overrides its variable, and either overrides the file.
 
+use std::net::IpAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 use std::{env, io};
@@ -7,7 +8,9 @@ use std::{env, io};
 use clap::Args as _;
 use clap::builder::BoolishValueParser;
 use humantime::parse_duration;
-use name_server::{ConfigError, Mode, Server, ServerAddress, ServerConfig, StartError, StoreError};
+use name_server::{
+    ConfigError, Gateway, Mode, Server, ServerAddress, ServerConfig, StartError, StoreError,
+};
 use naming_core::Name;
 use tokio::runtime::Builder;
 use tracing_subscriber::filter::{LevelFilter, Targets};
@@ -57,6 +60,15 @@ pub(crate) struct Args {
     /// Serve Prometheus metrics here, at /metrics
     #[arg(long, env = "ROTA_NAME_METRICS", value_name = "ADDR")]
     metrics: Option<ServerAddress>,
+    /// Answer DNS here, over UDP and TCP, for what `rota name publish --dns` names
+    #[arg(long, env = "ROTA_NAME_DNS", value_name = "ADDR")]
+    dns: Option<ServerAddress>,
+    /// The addresses that may transfer DNS zones
+    #[arg(long, env = "ROTA_NAME_DNS_TRANSFER", value_name = "IP,...", value_delimiter = ',', value_parser = |text: &str| text.trim().parse::<IpAddr>())]
+    dns_transfer: Option<Vec<IpAddr>>,
+    /// Answer LDAP here, for what `rota name publish --ldap` names
+    #[arg(long, env = "ROTA_NAME_LDAP", value_name = "ADDR")]
+    ldap: Option<ServerAddress>,
     /// The attributes to index for searches
     #[arg(long, env = "ROTA_NAME_INDEXES", value_name = "KEY,...", value_delimiter = ',')]
     indexes: Option<Vec<String>>,
@@ -104,6 +116,11 @@ async fn serve(config: ServerConfig) -> Result<(), Failure> {
     if let Some(address) = server.metrics_addr() {
         print_line(format_args!("metrics on {address}"))?;
     }
+    for gateway in [Gateway::Dns, Gateway::Ldap] {
+        if let Some(address) = server.gateway_addr(gateway) {
+            print_line(format_args!("{gateway} on {address}"))?;
+        }
+    }
     tokio::select! {
         () = told_to_stop => {}
         _ = server.stopped() => {}
@@ -134,6 +151,7 @@ impl Args {
             max_connections,
             max_import
         );
+        take!(dns, dns_transfer, ldap);
         Ok(config)
     }
 }

@@ -10,7 +10,7 @@ use protocol_net::open::{CallError, Peer};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::{Client, full, unexpected};
-use crate::token::revocations;
+use crate::reserved::revocations;
 use crate::wire::{Call, Order, Refusal, Reply};
 use crate::{CASE, Error, ServerAddress, Status, TokenId, Update};
 
@@ -155,7 +155,7 @@ impl Client {
     }
 
     /// The top of the zone that holds `name`, and the tops of the zones that it delegates to.
-    async fn zone_of(&self, name: &Name) -> Result<(Name, Vec<Name>), Error> {
+    pub(super) async fn zone_of(&self, name: &Name) -> Result<(Name, Vec<Name>), Error> {
         match self.inquire(&self.locate(name).await?.0, Order::Delegations).await? {
             Reply::Delegations(top, below) => Ok((top, below)),
             _ => Err(unexpected()),

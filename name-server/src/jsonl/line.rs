@@ -8,9 +8,8 @@ use naming_core::{Binding, Name, Protection};
 use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::Taken;
 use crate::{
-    Address, CASE, DEFAULT_SERVER, LAST_MOMENT, Record, ServerAddress, Update, delegation,
+    Address, CASE, DEFAULT_SERVER, LAST_MOMENT, Record, ServerAddress, Taken, Update, delegation,
 };
 
 #[derive(Serialize, Deserialize)]

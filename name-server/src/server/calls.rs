@@ -8,7 +8,7 @@ use naming_core::{Cursor, Filter, Name, Revision, Rights, Search};
 use protocol_net::open::{Handler, Peer};
 use tokio_util::sync::CancellationToken;
 
-use super::desk::{Host, Setup, directory};
+use super::desk::{Host, Hosted, Setup, directory};
 use super::guard::Tokens;
 use super::uploads::{STALE_AFTER, Uploads};
 use super::{StopError, blocking, locked, primary, symmetric};
@@ -102,7 +102,7 @@ impl Core {
         }
     }
 
-    async fn admit(&self, credential: &Credential) -> Result<Grant, Refusal> {
+    pub(super) async fn admit(&self, credential: &Credential) -> Result<Grant, Refusal> {
         let is_admitted =
             self.host.lock().await.machine.admit(credential, protocol_net::now().wall).is_some();
         let grant = is_admitted.then(|| Tokens::grant(self.setup.tokens.as_ref(), credential));
@@ -111,11 +111,21 @@ impl Core {
 
     /// A copy that is out of date may not know that a token is revoked.
     async fn check_recent(&self) -> Result<(), service::Error> {
-        let is_stale =
-            self.status().await.lag.is_none_or(|lag| lag > self.setup.config.max_staleness);
         match self.group {
-            Group::Primary(_) if is_stale => Err(service::Error::Unavailable),
+            Group::Primary(_) if !self.is_recent(&*self.host.lock().await) => {
+                Err(service::Error::Unavailable)
+            }
             _ => Ok(()),
+        }
+    }
+
+    /// Whether this member may answer reads from its copy.
+    pub(super) fn is_recent(&self, hosted: &Hosted) -> bool {
+        let is_recent =
+            |at| protocol_net::monotonic().saturating_sub(at) <= self.setup.config.max_staleness;
+        match &self.group {
+            Group::Primary(_) => hosted.surroundings.owner.standing.fresh_at.is_some_and(is_recent),
+            Group::Symmetric(group) => group.is_formed(),
         }
     }
 

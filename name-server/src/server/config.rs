@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fmt;
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::time::Duration;
@@ -13,8 +13,8 @@ use serde::{Deserialize, Serialize};
 
 use super::ConfigError;
 use super::store::Identity;
+use crate::reserved::revocations;
 use crate::text::read_small_file;
-use crate::token::revocations;
 use crate::{CASE, DEFAULT_SERVER, ServerAddress};
 
 const MAX_MEMBERS: usize = 16;
@@ -50,6 +50,12 @@ pub struct ServerConfig {
     pub insecure: bool,
     /// Where to serve Prometheus metrics, over plain HTTP and to anyone.
     pub metrics: Option<ServerAddress>,
+    /// Where to answer DNS, over UDP and TCP and to anyone. It needs the feature `dns`.
+    pub dns: Option<ServerAddress>,
+    /// The addresses that may transfer DNS zones; none by default.
+    pub dns_transfer: Vec<IpAddr>,
+    /// Where to answer LDAP, to anyone. It needs the feature `ldap`.
+    pub ldap: Option<ServerAddress>,
     /// The attributes to index for searches.
     pub indexes: Vec<String>,
     /// For how many updates a watch can be behind; 10,000 by default. The log is compacted down to
@@ -127,6 +133,15 @@ impl ServerConfig {
             self.mode != Mode::Symmetric || !self.group.is_empty(),
             "symmetric mode needs a group",
         )?;
+        require(
+            cfg!(feature = "dns") || self.dns.is_none(),
+            "dns needs a build with that feature",
+        )?;
+        require(
+            cfg!(feature = "ldap") || self.ldap.is_none(),
+            "ldap needs a build with that feature",
+        )?;
+        require(self.dns.is_some() || self.dns_transfer.is_empty(), "dns-transfer needs dns")?;
 
         let is_exposed = !listening.ip().to_canonical().is_loopback() && !self.insecure;
         if is_exposed && (self.tls.is_none() || self.token_key.is_none()) {
@@ -180,6 +195,9 @@ impl Default for ServerConfig {
             token_key: None,
             insecure: false,
             metrics: None,
+            dns: None,
+            dns_transfer: Vec::new(),
+            ldap: None,
             indexes: Vec::new(),
             history: 10_000,
             heartbeat: Duration::from_millis(100),

@@ -8,7 +8,8 @@ use naming_core::service::{Credential, Guard};
 use naming_core::{Authority, Name, Place, Rights};
 
 use super::locked;
-use crate::token::{Caller, revocations};
+use crate::reserved::revocations;
+use crate::token::Caller;
 use crate::{Grant, PublicKey};
 
 const MAX_REMEMBERED: usize = 4096;

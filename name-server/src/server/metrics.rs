@@ -1,6 +1,5 @@
 //! Prometheus metrics over HTTP. They are counts, and show no name.
 
-use std::collections::VecDeque;
 use std::convert::Infallible;
 use std::sync::Weak;
 use std::time::Duration;
@@ -15,10 +14,10 @@ use prometheus_client::metrics::counter::ConstCounter;
 use prometheus_client::metrics::gauge::ConstGauge;
 use prometheus_client::registry::Registry;
 use tokio::net::{TcpListener, TcpStream};
-use tokio::time::{sleep, timeout};
-use tokio_util::task::AbortOnDropHandle;
+use tokio::time::timeout;
 
 use super::StopError;
+use super::accept::accept;
 use super::calls::Core;
 use crate::Role;
 
@@ -27,18 +26,7 @@ const TIME_FOR_A_SCRAPE: Duration = Duration::from_secs(30);
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
 pub(super) async fn serve(listener: TcpListener, core: Weak<Core>) -> Result<(), StopError> {
-    let mut scrapes = VecDeque::new();
-    loop {
-        let Ok((socket, _)) = listener.accept().await else {
-            sleep(Duration::from_millis(100)).await;
-            continue;
-        };
-        scrapes.retain(|scrape: &AbortOnDropHandle<_>| !scrape.is_finished());
-        scrapes.push_back(AbortOnDropHandle::new(tokio::spawn(answer(socket, core.clone()))));
-        if scrapes.len() > MAX_SCRAPES {
-            scrapes.pop_front();
-        }
-    }
+    accept(listener, MAX_SCRAPES, |socket, _| answer(socket, core.clone())).await
 }
 
 async fn answer(socket: TcpStream, core: Weak<Core>) {

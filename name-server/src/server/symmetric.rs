@@ -1,7 +1,7 @@
 //! A symmetric group. The node replicates by itself, and this keeps what it asks to have stored.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use naming_core::service::{self, Command, Credential, Stored};
@@ -29,6 +29,8 @@ pub(super) struct Group {
     /// it has heard from all of them, a stamp of its own could hide those.
     is_formed: AtomicBool,
     log_entries: AtomicU64,
+    /// How often it has written, over all runs. The serials of its DNS zones rise by this.
+    pub(super) writes: AtomicU32,
 }
 
 #[derive(Clone)]
@@ -55,17 +57,20 @@ impl Group {
         let queues = Queues::Symmetric(queue.clone());
         let recover = move || {
             let (mut records, mut extent) = (Vec::new(), Extent::default());
-            let is_formed = own.store.log.read(|stored| {
+            let (is_formed, writes) = own.store.log.read(|stored| {
                 for row in stored.open_table(LOG)?.iter()? {
                     let (_, bytes) = row?;
                     records.push(decode(bytes.value())?);
                     extent.add(bytes.value().len());
                 }
-                Ok(setting(stored, "formed")?.unwrap_or(false))
+                Ok((
+                    setting(stored, "formed")?.unwrap_or(false),
+                    setting(stored, "writes")?.unwrap_or(0),
+                ))
             })?;
-            Ok::<_, StartError>((own.host(queues, &records)?, is_formed, extent))
+            Ok::<_, StartError>((own.host(queues, &records)?, is_formed, writes, extent))
         };
-        let (host, is_formed, extent) = blocking(recover).await?;
+        let (host, is_formed, writes, extent) = blocking(recover).await?;
         let peers =
             setup.config.members().into_iter().map(Peer::server).filter(|it| *it != setup.me);
         let group = Arc::new(Self {
@@ -75,6 +80,7 @@ impl Group {
             queue,
             is_formed: is_formed.into(),
             log_entries: extent.entries.saturating_sub(1).into(),
+            writes: AtomicU32::new(writes),
         });
         tasks.spawn(Arc::clone(&group).keep(items, extent));
         tasks.spawn(Arc::clone(&group).form());
@@ -185,7 +191,9 @@ impl Group {
             Some(records) => records.into_iter().map(|record| encode(&record)).collect(),
             None => batch.iter().filter_map(Item::record).map(encode).collect(),
         };
+        let writes = self.writes.load(Relaxed).wrapping_add(u32::from(!encoded.is_empty()));
         self.setup.store.log.write(|transaction| {
+            set(transaction, "writes", &writes)?;
             if replaces_all {
                 transaction.delete_table(LOG)?;
                 *extent = Extent::default();
@@ -196,7 +204,9 @@ impl Group {
                 extent.add(bytes.len());
             }
             Ok(())
-        })
+        })?;
+        self.writes.store(writes, Relaxed);
+        Ok(())
     }
 }
 

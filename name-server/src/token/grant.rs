@@ -7,7 +7,7 @@ use naming_core::{Authority, Name, Place, Rights, ToName};
 use serde::{Deserialize, Serialize};
 
 use super::TokenError;
-use crate::{CASE, LAST_MOMENT};
+use crate::{CASE, LAST_MOMENT, reserved};
 
 /// Rights at a name and below it, until a time.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -22,7 +22,7 @@ pub struct Grant {
 pub(crate) struct Caller {
     pub(crate) grant: Grant,
     /// Where it has no right, unless it administers the zone.
-    barred_from: Option<Name>,
+    barred_from: Vec<Name>,
 }
 
 impl Grant {
@@ -110,14 +110,15 @@ impl Grant {
 
 impl Caller {
     pub(crate) fn new(grant: Grant, zone: &Name) -> Self {
-        let barred_from = if grant.administers(zone) { None } else { revocations(zone).ok() };
+        let labels = if grant.administers(zone) { &[][..] } else { &reserved::LABELS };
+        let barred_from = labels.iter().filter_map(|label| zone.child(label).ok()).collect();
         Self { grant, barred_from }
     }
 }
 
 impl Authority for Caller {
     fn rights(&self, place: Place<'_>) -> Rights {
-        let is_barred = self.barred_from.as_ref().is_some_and(|name| place.is_within(name));
+        let is_barred = self.barred_from.iter().any(|name| place.is_within(name));
         if place.is_within(&self.grant.subtree) && !is_barred {
             self.grant.rights
         } else {
@@ -128,9 +129,4 @@ impl Authority for Caller {
     fn ignores_protection(&self) -> bool {
         true
     }
-}
-
-/// The context in which a zone lists the ids of revoked tokens.
-pub(crate) fn revocations(zone: &Name) -> Result<Name, naming_core::NameError> {
-    zone.child(".revoked")
 }

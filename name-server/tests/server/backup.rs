@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use name_server::jsonl::{self, Taken};
 use name_server::naming_core::{Binding, Revision};
 use name_server::{Client, Error, Record, Update, delegation};
+use name_server::{Taken, jsonl};
 
 use crate::{Outcome, Running, at, start, start_with};
 

@@ -10,10 +10,11 @@ use super::batch::{self, Assembly, Order};
 use super::checkpoint::{Backlog, Change as Row, Mark, entry_key, receipts_key};
 use super::receipts::Receipts;
 use super::{Entry, LogId, Membership, Results};
+use crate::publication::{listed, raise_serials};
 use crate::server::store::Fault;
 use crate::token::Caller;
 use crate::wire::encode;
-use crate::{Address, Commit, Update};
+use crate::{Address, CASE, Commit, Gateway, Update};
 
 /// The replicated state beside the directory.
 pub(super) struct Ledger {
@@ -86,7 +87,8 @@ impl Ledger {
         let (now, orders) = batch::decode(batch).map_err(Fault::content)?;
         // Otherwise leases would not end while all updates fail.
         let expired = directory.apply(now, &Update::new()).map_err(Fault::content)?;
-        note(directory, expired, rows)?;
+        let mut changed = Vec::new();
+        note(directory, expired, rows, &mut changed)?;
 
         let (mut results, mut issued) = (Vec::new(), Vec::new());
         for Order { ticket, grant, revoked_by, update } in orders {
@@ -100,9 +102,8 @@ impl Ledger {
                     directory.apply_as(&caller, now, &{ update }).map_err(Into::into)
                 };
                 let result = match applied {
-                    Ok(commit) => {
-                        note(directory, commit, rows).map(|()| Ok(directory.revision()))?
-                    }
+                    Ok(commit) => note(directory, commit, rows, &mut changed)
+                        .map(|()| Ok(directory.revision()))?,
                     Err(error) => Err(Box::new(error)),
                 };
                 if let Some(key) = ticket.map(|ticket| (ticket.agent, ticket.number)) {
@@ -112,6 +113,12 @@ impl Ledger {
                 receipt = Some(result);
             }
             results.extend(receipt.map(|receipt| receipt.map_err(|error| *error)));
+        }
+        // It fails only where an administrator has filled a publication with attributes.
+        if let Ok(commit) =
+            raise_serials(directory, changed).and_then(|it| directory.apply(now, &it))
+        {
+            note(directory, commit, rows, &mut Vec::new())?;
         }
         if !issued.is_empty() {
             let (row, keys) = (encode(&issued), issued.into_iter().map(|(key, _)| key).collect());
@@ -123,9 +130,19 @@ impl Ledger {
     }
 }
 
-/// Adds the rows that the latest commit changes.
-fn note(directory: &Directory<Address>, commit: Commit, rows: &mut Vec<Row>) -> Result<(), Fault> {
+/// Adds the rows that the latest commit changes, and the keys of the names that a zone transfer
+/// would show differently.
+fn note(
+    directory: &Directory<Address>,
+    commit: Commit,
+    rows: &mut Vec<Row>,
+    changed: &mut Vec<Vec<u8>>,
+) -> Result<(), Fault> {
+    let is_published = listed(directory, Gateway::Dns).next().is_some();
     for change in commit.changes {
+        if is_published && !matches!(change, Change::Renewed(..)) {
+            changed.push(change.name().sort_key(CASE));
+        }
         let value = match &change {
             Change::Put(record) => Some(encode(record)),
             Change::Removed(_) => None,

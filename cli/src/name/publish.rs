@@ -1,0 +1,85 @@
+//! `rota name publish`.
+
+use name_server::dns::Domain;
+use name_server::ldap::{self, Dn};
+use name_server::{Client, Error, Taken, printable};
+use naming_core::{CaseRule, Name};
+
+use super::connect::Connection;
+use crate::failure::{Failure, note};
+use crate::output::print_line;
+
+#[derive(Debug, clap::Args)]
+#[command(group = clap::ArgGroup::new("gateway").multiple(true))]
+pub(crate) struct Args {
+    /// Without --dns or --ldap, what is published here and below is listed
+    context: Name,
+    /// Show it as this DNS zone, and print the names that DNS cannot carry
+    #[arg(long, value_name = "DOMAIN", group = "gateway")]
+    dns: Option<Domain>,
+    /// Show it under this DN
+    #[arg(long, value_name = "BASE_DN", group = "gateway")]
+    ldap: Option<Dn>,
+    /// Take the domain or the DN from another context
+    #[arg(long, requires = "gateway")]
+    replace: bool,
+    /// Stop showing it
+    #[arg(long, requires = "gateway", conflicts_with = "replace")]
+    remove: bool,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+impl Args {
+    pub(super) async fn run(self) -> Result<(), Failure> {
+        let (client, context) = (self.connection.client()?, &self.context);
+        let taken = if self.replace { Taken::Replace } else { Taken::Fail };
+        match &self.ldap {
+            Some(base) if self.remove => client.unpublish_ldap(context, base).await?,
+            Some(base) => {
+                client.publish_ldap(context, base, taken).await.map_err(with_advice)?;
+                if let Some(imported) =
+                    ldap::imported_base(&client.lookup(context).await?).filter(|it| it != base)
+                {
+                    note(format_args!(
+                        "it was imported as {imported}, so its entries now have other DNs"
+                    ));
+                }
+            }
+            None if self.dns.is_none() => list(&client, context).await?,
+            None => {}
+        }
+        match &self.dns {
+            Some(domain) if self.remove => client.unpublish_dns(context, domain).await?,
+            Some(domain) => {
+                client.publish_dns(context, domain, taken).await.map_err(with_advice)?;
+                client
+                    .export_dns(context)
+                    .await?
+                    .omissions(domain)
+                    .into_iter()
+                    .try_for_each(print_line)?;
+            }
+            None => {}
+        }
+        Ok(())
+    }
+}
+
+async fn list(client: &Client, context: &Name) -> Result<(), Failure> {
+    let context = Name::root().join(context).map_err(Failure::input)?;
+    let all = client.publications(&context).await?.into_iter();
+    let mut below = all.filter(|it| it.context.is_within(&context, CaseRule::Insensitive));
+    below.try_for_each(|it| {
+        print_line(format_args!("{}\t{}\t{}", it.context, it.gateway, printable(&it.name)))
+    })
+}
+
+fn with_advice(error: Error) -> Failure {
+    match error {
+        Error::Published(..) => {
+            Failure::negative(format!("{error}; --replace takes it from there"))
+        }
+        _ => error.into(),
+    }
+}

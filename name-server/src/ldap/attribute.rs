@@ -1,0 +1,98 @@
+//! Between the key of an attribute, which is any text, and an LDAP attribute description.
+
+use std::borrow::Cow;
+
+/// Starts a key that LDAP cannot spell. What follows has `-` and two hexadecimal digits for each
+/// byte that is no letter or digit.
+const ESCAPED: &str = "x--";
+
+/// A key with any of these in it holds a password, a hash of one, or the like.
+const SECRET_WORDS: [&str; 10] = [
+    "password",
+    "passwd",
+    "secret",
+    "unicodepwd",
+    "pwdhistory",
+    "nthash",
+    "krbprincipalkey",
+    "userpkcs12",
+    "privatekey",
+    "2.5.4.35",
+];
+
+/// A name or an object id. Servers and clients in use also take `_`.
+pub(super) fn is_type(text: &str) -> bool {
+    let is_oid = || {
+        text.split('.').all(|part| !part.is_empty() && part.bytes().all(|it| it.is_ascii_digit()))
+            && text.contains('.')
+    };
+    text.starts_with(|it: char| it.is_ascii_alphabetic()) && is_word(text) || is_oid()
+}
+
+/// A type with any options, as in `cn;lang-de`.
+pub(super) fn is_description(text: &str) -> bool {
+    let mut parts = text.split(';');
+    parts.next().is_some_and(is_type) && parts.all(is_word)
+}
+
+pub(super) fn description(key: &str) -> Cow<'_, str> {
+    // In LDIF, these two would start a record or make it a change.
+    let is_keyword = ["dn", "changetype"].iter().any(|it| key.eq_ignore_ascii_case(it));
+    if is_description(key) && !is_keyword && strip_mark(key).is_none() {
+        return key.into();
+    }
+    let part = |byte: u8| {
+        if byte.is_ascii_alphanumeric() { char::from(byte).into() } else { format!("-{byte:02x}") }
+    };
+    std::iter::once(ESCAPED.into()).chain(key.bytes().map(part)).collect::<String>().into()
+}
+
+/// The inverse of [`description`].
+pub(super) fn key(description: &str) -> Cow<'_, str> {
+    let unescaped = || {
+        let mut parts = strip_mark(description)?.split('-').map(str::as_bytes);
+        let mut bytes = parts.next()?.to_vec();
+        for part in parts {
+            bytes
+                .extend(base16ct::mixed::decode_vec(part.get(..2)?).ok()?.iter().chain(&part[2..]));
+        }
+        String::from_utf8(bytes).ok().filter(|key| !key.is_empty())
+    };
+    unescaped().map_or(description.into(), Cow::Owned)
+}
+
+/// Whether asking for `wanted` means `key` too: `cn` covers `CN` and `cn;lang-de`.
+pub(super) fn covers(wanted: &str, key: &str) -> bool {
+    if wanted.eq_ignore_ascii_case(key) {
+        return true;
+    }
+    if key.len() >= wanted.len() && key.contains(';') {
+        let mut parts = wanted.split(';');
+        let has = |option: &str| key.split(';').skip(1).any(|it| it.eq_ignore_ascii_case(option));
+        return parts.next().is_some_and(|it| it.eq_ignore_ascii_case(without_options(key)))
+            && parts.all(has);
+    }
+    !key.is_ascii() && !wanted.is_ascii() && key.to_lowercase() == wanted.to_lowercase()
+}
+
+pub(super) fn without_options(key: &str) -> &str {
+    key.split(';').next().unwrap_or(key)
+}
+
+pub(super) fn is_secret(key: &str) -> bool {
+    let has = |word: &str| {
+        key.as_bytes().windows(word.len()).any(|it| it.eq_ignore_ascii_case(word.as_bytes()))
+    };
+    SECRET_WORDS.into_iter().any(has)
+}
+
+fn is_word(text: &str) -> bool {
+    !text.is_empty()
+        && text.bytes().all(|it| it.is_ascii_alphanumeric() || matches!(it, b'-' | b'_'))
+}
+
+fn strip_mark(text: &str) -> Option<&str> {
+    text.split_at_checked(ESCAPED.len())
+        .filter(|(start, _)| start.eq_ignore_ascii_case(ESCAPED))
+        .map(|(_, rest)| rest)
+}

@@ -1,0 +1,202 @@
+//! Distinguished names (RFC 4514), and the label of each of their parts.
+
+use std::borrow::Cow;
+use std::fmt::{self, Write};
+use std::str::FromStr;
+
+use naming_core::limits::MAX_DEPTH;
+use naming_core::{Name, disturbs_a_line};
+
+use super::attribute::is_type;
+use crate::CASE;
+
+const MAX_BYTES: usize = 16 << 10;
+
+/// The name of an LDAP entry, such as `ou=people,dc=example,dc=org`. Letter case, the spaces around
+/// its signs and the way of escaping do not tell two apart.
+#[derive(Clone)]
+pub struct Dn {
+    /// Outermost first.
+    pub(super) parts: Vec<Rdn>,
+}
+
+/// Types with their values, sorted.
+#[derive(Clone)]
+pub(super) struct Rdn(pub(super) Vec<(String, String)>);
+
+/// Text is no [`Dn`].
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("`{text:.200}` is not a DN such as dc=example,dc=org: {reason}")]
+pub struct DnError {
+    text: String,
+    reason: &'static str,
+}
+
+impl Dn {
+    /// Also takes the empty DN of the root.
+    pub(super) fn parse(text: &str) -> Result<Self, DnError> {
+        let failed = |reason| DnError { text: text.into(), reason };
+        let (mut parts, mut pairs) = (Vec::new(), Vec::new());
+        let mut rest = Some(text).filter(|text| !text.trim().is_empty());
+        while let Some(next) = rest {
+            if text.len() > MAX_BYTES || parts.len() == MAX_DEPTH {
+                return Err(failed("it has more than 16 KiB, or 128 parts"));
+            }
+            let (kind, next) = next.split_once('=').ok_or_else(|| failed("a part has no `=`"))?;
+            let kind = Some(kind.trim_matches(' '))
+                .filter(|it| is_type(it))
+                .ok_or_else(|| failed("a type is not valid"))?;
+            let (value, next) = value(next.trim_start_matches(' ')).map_err(failed)?;
+            pairs.push((kind.to_owned(), value));
+            if !next.starts_with('+') {
+                pairs.sort_by_cached_key(|(kind, value)| {
+                    (kind.to_ascii_lowercase(), value.to_lowercase())
+                });
+                parts.push(Rdn(std::mem::take(&mut pairs)));
+            }
+            rest = next.get(1..);
+        }
+        parts.reverse();
+        Ok(Self { parts })
+    }
+
+    /// How many parts it shares with `other`, from the outside in.
+    pub(super) fn shared(&self, other: &Self) -> usize {
+        self.parts.iter().zip(&other.parts).take_while(|(ours, theirs)| ours.is(theirs)).count()
+    }
+
+    pub(super) fn prefix(&self, depth: usize) -> Self {
+        Self { parts: self.parts[..depth].to_vec() }
+    }
+}
+
+impl Rdn {
+    /// The inverse of [`label`](Self::label).
+    pub(super) fn of_label(label: &str) -> Self {
+        Self::written_as(label).unwrap_or_else(|| Self(vec![("cn".into(), label.into())]))
+    }
+
+    pub(super) fn label(&self) -> Cow<'_, str> {
+        self.plain().map_or_else(|| self.to_string().into(), Cow::Borrowed)
+    }
+
+    /// The value of a lone `cn`, unless that would be taken for another RDN.
+    fn plain(&self) -> Option<&str> {
+        match &self.0[..] {
+            [(kind, value)]
+                if kind.eq_ignore_ascii_case("cn")
+                    && !value.is_empty()
+                    && Self::written_as(value).is_none() =>
+            {
+                Some(value)
+            }
+            _ => None,
+        }
+    }
+
+    fn written_as(label: &str) -> Option<Self> {
+        // No label is that long, and this bounds the recursion.
+        let text = Some(label).filter(|it| it.contains('=') && it.len() <= 1024)?;
+        let [rdn] = <[Self; 1]>::try_from(Dn::parse(text).ok()?.parts).ok()?;
+        (rdn.to_string().eq_ignore_ascii_case(label) && rdn.plain().is_none()).then_some(rdn)
+    }
+
+    fn is(&self, other: &Self) -> bool {
+        let key = |text: &str| Name::root().child(text).map(|name| name.sort_key(CASE)).ok();
+        let (ours, theirs) = (self.label(), other.label());
+        ours == theirs || key(&ours).is_some_and(|ours| Some(ours) == key(&theirs))
+    }
+}
+
+impl FromStr for Dn {
+    type Err = DnError;
+
+    fn from_str(text: &str) -> Result<Self, DnError> {
+        Some(Self::parse(text)?)
+            .filter(|dn| !dn.parts.is_empty())
+            .ok_or(DnError { text: text.into(), reason: "it is empty" })
+    }
+}
+
+impl PartialEq for Dn {
+    fn eq(&self, other: &Self) -> bool {
+        self.parts.len() == other.parts.len() && self.shared(other) == self.parts.len()
+    }
+}
+
+impl Eq for Dn {}
+
+impl fmt::Display for Dn {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.parts
+            .iter()
+            .rev()
+            .enumerate()
+            .try_for_each(|(index, part)| write!(f, "{}{part}", if index > 0 { "," } else { "" }))
+    }
+}
+
+impl fmt::Debug for Dn {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl fmt::Display for Rdn {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (index, (kind, value)) in self.0.iter().enumerate() {
+            [if index > 0 { "+" } else { "" }, kind, "="]
+                .iter()
+                .try_for_each(|it| f.write_str(it))?;
+            for (place, character) in value.char_indices() {
+                match character {
+                    '"' | '+' | ',' | ';' | '<' | '>' | '\\' => write!(f, "\\{character}"),
+                    ' ' | '#' if place == 0 => write!(f, "\\{character}"),
+                    ' ' if place + 1 == value.len() => f.write_str("\\ "),
+                    _ if disturbs_a_line(character) => {
+                        character.to_string().bytes().try_for_each(|byte| write!(f, "\\{byte:02X}"))
+                    }
+                    _ => f.write_char(character),
+                }?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Returns the rest too, from the sign that ends the value. Quotes and `;` are those of RFC 2253.
+fn value(text: &str) -> Result<(String, &str), &'static str> {
+    if text.starts_with('#') {
+        return Err("a value in hexadecimal BER is not taken; write it as text, or `\\#`");
+    }
+    let mut is_quoted = text.starts_with('"');
+    let (mut rest, mut bytes, mut kept) =
+        (&text.as_bytes()[usize::from(is_quoted)..], Vec::new(), 0);
+    loop {
+        let (byte, length) = match *rest {
+            [] if is_quoted => return Err("a quote is not closed"),
+            [] | [b',' | b'+' | b';', ..] if !is_quoted => break,
+            [b'"', ..] if is_quoted => {
+                (is_quoted, rest) = (false, &rest[1..]);
+                continue;
+            }
+            [b'\\', byte, ..] if byte == b' ' || byte.is_ascii_punctuation() => (byte, 2),
+            [b'\\', ..] | [] => {
+                let decoded =
+                    rest.get(1..3).and_then(|digits| base16ct::mixed::decode_vec(digits).ok());
+                (decoded.ok_or("a backslash needs a sign, or two hexadecimal digits")?[0], 3)
+            }
+            [byte, ..] => (byte, 1),
+        };
+        bytes.push(byte);
+        if byte != b' ' || length > 1 || is_quoted {
+            kept = bytes.len();
+        }
+        rest = &rest[length..];
+    }
+    bytes.truncate(kept);
+    Ok((
+        String::from_utf8(bytes).map_err(|_| "a value is not UTF-8")?,
+        &text[text.len() - rest.len()..],
+    ))
+}

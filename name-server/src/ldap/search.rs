@@ -1,0 +1,262 @@
+//! Search and compare. A search goes in slices, and the directory may change between them.
+
+mod root;
+mod unindexed;
+
+use std::time::{Duration, Instant};
+
+use naming_core::{Cursor, Directory, Name, Predicate, Rights, Scope};
+
+pub(crate) use self::unindexed::Unindexed;
+use super::attribute::{self, covers, is_secret};
+use super::dn::{Dn, Rdn};
+use super::entry::Shown;
+use super::filter::{Condition, IN_DN};
+use super::protocol::{self, Code, Outcome, Page, Writer, write_attribute, write_entry};
+use super::tree::{Held, Tree};
+use crate::{Address, CASE, Grant};
+
+const SLICE_ENTRIES: usize = 256;
+const SLICE_BYTES: usize = 256 << 10;
+const SLICE_TIME: Duration = Duration::from_millis(1);
+const MAX_SELECTED: usize = 1024;
+const MAX_INDEX_RANGES: usize = 8;
+
+/// The directory at one moment, and who asks.
+pub(crate) struct Reading<'a> {
+    pub(crate) directory: &'a Directory<Address>,
+    pub(crate) indexes: &'a [String],
+    pub(crate) unindexed: &'a mut Unindexed,
+    pub(crate) grant: Option<&'a Grant>,
+}
+
+pub(crate) struct Search<'r> {
+    id: u32,
+    request: &'r protocol::Search<'r>,
+    base: Dn,
+    condition: Condition,
+    /// For an entry whose secrets are hidden, and for one whose are not.
+    predicates: [Option<Predicate>; 2],
+    /// `None` for all.
+    selected: Option<Vec<String>>,
+    started: Instant,
+    /// How many more entries fit on the page.
+    room: u32,
+    progress: Progress,
+}
+
+/// It is also the cookie of a paged search, and so holds nothing that the client may not see.
+#[derive(Default, serde::Serialize, serde::Deserialize)]
+struct Progress {
+    sent: u32,
+    /// The labels from the base to the next entry.
+    next: Vec<String>,
+}
+
+impl<'r> Search<'r> {
+    pub(crate) fn new(
+        id: u32,
+        request: &'r protocol::Search<'r>,
+        page: Option<Page<'_>>,
+        is_bound: bool,
+    ) -> Result<Self, Outcome> {
+        let (base, condition) =
+            (parse_dn(request.base)?, Condition::parse(request.filter.0, request.filter.1)?);
+        let progress = match page {
+            // This ends a paged search.
+            Some(Page { size: 0, .. }) => return Err(Code::Success.into()),
+            Some(Page { cookie: cookie @ [_, ..], .. }) => {
+                postcard::from_bytes(cookie).map_err(|_| bad_cookie())?
+            }
+            _ => Progress::default(),
+        };
+        if request.attributes.len() > MAX_SELECTED {
+            return Err(Code::AdminLimitExceeded.because("a search names at most 1,024 attributes"));
+        }
+        let wants_all = request.attributes.is_empty() || request.attributes.contains(&"*");
+        let selected = (!wants_all)
+            .then(|| request.attributes.iter().map(|it| attribute::key(it).into()).collect());
+        let predicates = [
+            Some(predicate(&condition, false)?),
+            is_bound.then(|| predicate(&condition, true)).transpose()?,
+        ];
+        let room = page.map_or(u32::MAX, |page| page.size);
+        Ok(Self {
+            id,
+            request,
+            base,
+            condition,
+            predicates,
+            selected,
+            started: Instant::now(),
+            room,
+            progress,
+        })
+    }
+
+    /// Writes the entries of one slice. The error is the outcome, whether good or bad.
+    pub(crate) fn advance(
+        &mut self,
+        reading: &mut Reading<'_>,
+        out: &mut Writer,
+    ) -> Result<(), Outcome> {
+        let (started, directory) = (Instant::now(), reading.directory);
+        if self.request.seconds > 0
+            && (started - self.started).as_secs() >= u64::from(self.request.seconds)
+        {
+            return Err(Code::TimeLimitExceeded.into());
+        }
+        let scope = match self.request.scope {
+            0 if self.base.parts.is_empty() => return Err(self.describe_server(directory, out)),
+            0 => Scope::Base,
+            1 => Scope::Children,
+            2 | 3 => Scope::Subtree,
+            _ => return Err(Code::ProtocolError.because("the scope is not known")),
+        };
+        let (tree, base) = locate(directory, &self.base)?;
+        let base = base.name();
+        let next = self
+            .progress
+            .next
+            .iter()
+            .try_fold(base.clone(), |name, label| name.child(label))
+            .map_err(|_| bad_cookie())?;
+        let wanted = naming_core::Search::new(reading.narrowed(&self.condition, &tree))
+            .scope(scope)
+            .page_size(SLICE_ENTRIES + 1);
+        let candidates =
+            directory.names().search(&base, &wanted.resume(Cursor::at(base.clone(), next)));
+        let depth = base.labels().len();
+        for (index, entry) in candidates.map_err(too_complex)?.entries.into_iter().enumerate() {
+            let mut pause =
+                || self.progress.next = entry.name().labels().skip(depth).map(Into::into).collect();
+            if index == SLICE_ENTRIES
+                || index > 0 && (out.0.len() > SLICE_BYTES || started.elapsed() > SLICE_TIME)
+            {
+                pause();
+                return Ok(());
+            }
+            let Some(shown) = Shown::new(&tree, entry)
+                .filter(|it| self.request.scope != 3 || it.name.labels().len() > depth)
+            else {
+                continue;
+            };
+            let sees_secrets = reading.sees_secrets(&shown.name);
+            if !self.predicates[usize::from(sees_secrets)]
+                .as_ref()
+                .is_some_and(|it| matches(it, &tree, &shown))
+            {
+                continue;
+            }
+            if self.request.size_limit > 0 && self.progress.sent >= self.request.size_limit {
+                return Err(Code::SizeLimitExceeded.into());
+            }
+            if self.room == 0 {
+                self.progress.next = shown.name.labels().skip(depth).map(Into::into).collect();
+                return Err(
+                    Outcome::from(Code::Success).with_value(crate::wire::encode(&self.progress))
+                );
+            }
+            (self.room, self.progress.sent) = (self.room - 1, self.progress.sent.saturating_add(1));
+            write_entry(out, self.id, &tree.dn(&shown.name), |out| {
+                shown.each_attribute(|key, values| {
+                    if self.selects(key) && (sees_secrets || !is_secret(key)) {
+                        self.write(out, key, values);
+                    }
+                });
+            });
+        }
+        Err(Code::Success.into())
+    }
+
+    fn selects(&self, key: &str) -> bool {
+        self.selected.as_ref().is_none_or(|all| all.iter().any(|wanted| covers(wanted, key)))
+    }
+
+    fn write<'v>(&self, out: &mut Writer, key: &str, values: impl Iterator<Item = &'v [u8]>) {
+        write_attribute(
+            out,
+            &attribute::description(key),
+            values.take_while(|_| self.request.wants_values),
+        );
+    }
+}
+
+impl Reading<'_> {
+    pub(crate) fn compare(
+        &self,
+        dn: &str,
+        description: &str,
+        value: &[u8],
+    ) -> Result<Outcome, Outcome> {
+        let (tree, entry) = locate(self.directory, &parse_dn(dn)?)?;
+        let (shown, key) =
+            (Shown::new(&tree, entry).ok_or(Code::NoSuchObject)?, attribute::key(description));
+        if is_secret(&key) && !self.sees_secrets(&shown.name) {
+            return Err(Code::InsufficientAccessRights.into());
+        }
+        if shown.values(&key).next().is_none() {
+            return Err(Code::NoSuchAttribute.into());
+        }
+        let holds =
+            matches(&predicate(&Condition::equals(description, value), true)?, &tree, &shown);
+        Ok(if holds { Code::CompareTrue } else { Code::CompareFalse }.into())
+    }
+
+    fn sees_secrets(&self, name: &Name) -> bool {
+        self.grant.is_some_and(|grant| {
+            grant.rights().contains(Rights::READ) && name.is_within(grant.subtree(), CASE)
+        })
+    }
+
+    fn narrowed(&mut self, condition: &Condition, tree: &Tree<'_>) -> naming_core::Filter {
+        if self.indexes.is_empty() {
+            return naming_core::Filter::everything();
+        }
+        let unindexed = self.unindexed.keys(self.directory, tree);
+        let is_indexed = |key: &str| {
+            let is = |other: &String| other.eq_ignore_ascii_case(key);
+            !key.contains(';')
+                && self.indexes.iter().any(is)
+                && !unindexed.contains(&key.to_ascii_lowercase())
+        };
+        condition.indexed(&is_indexed, &mut { MAX_INDEX_RANGES })
+    }
+}
+
+fn locate<'a>(directory: &'a Directory<Address>, dn: &Dn) -> Result<(Tree<'a>, Held<'a>), Outcome> {
+    let tree = Tree::holding(directory, dn).ok_or(Code::NoSuchObject)?;
+    let entry = tree
+        .find(dn)
+        .map_err(|last| Outcome { matched: tree.dn(&last.name()), ..Code::NoSuchObject.into() })?;
+    Ok((tree, entry))
+}
+
+fn matches(predicate: &Predicate, tree: &Tree<'_>, shown: &Shown<'_>) -> bool {
+    let parts = std::cell::LazyCell::new(|| {
+        let own = shown.name.labels().skip(tree.depth()).map(Rdn::of_label);
+        own.chain(tree.base.parts.iter().cloned()).flat_map(|rdn| rdn.0).collect::<Vec<_>>()
+    });
+    predicate.accepts(|key| {
+        let in_dn = key
+            .strip_prefix(IN_DN)
+            .map(|key| parts.iter().filter(move |(kind, _)| kind.eq_ignore_ascii_case(key)));
+        shown.values(key).chain(in_dn.into_iter().flatten().map(|(_, value)| value.as_bytes()))
+    })
+}
+
+fn predicate(condition: &Condition, sees_secrets: bool) -> Result<Predicate, Outcome> {
+    condition.exact(sees_secrets).predicate(CASE).map_err(too_complex)
+}
+
+fn parse_dn(text: &str) -> Result<Dn, Outcome> {
+    Dn::parse(text).map_err(|error| Code::InvalidDnSyntax.because(error.to_string()))
+}
+
+fn too_complex(error: impl std::error::Error) -> Outcome {
+    Code::AdminLimitExceeded.because({ error }.to_string())
+}
+
+fn bad_cookie() -> Outcome {
+    Code::UnwillingToPerform.because("the cookie is not one of this server")
+}

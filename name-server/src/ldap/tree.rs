@@ -1,0 +1,69 @@
+//! A published context as a tree of DNs.
+
+use std::fmt::Write;
+
+use naming_core::{Directory, Entry, Name};
+
+use super::dn::{Dn, Rdn};
+use crate::publication::{self, shown};
+use crate::reserved::is_reserved;
+use crate::{Address, CASE, Gateway};
+
+pub(super) type Held<'a> = Entry<'a, Address>;
+
+pub(super) struct Tree<'a> {
+    pub(super) top: Held<'a>,
+    pub(super) top_name: Name,
+    pub(super) base: Dn,
+    base_text: String,
+}
+
+impl<'a> Tree<'a> {
+    pub(super) fn new(top: Held<'a>, base: Dn) -> Self {
+        Self { top, top_name: top.name(), base_text: base.to_string(), base }
+    }
+
+    /// The nearest publication that holds `dn`.
+    pub(super) fn holding(directory: &'a Directory<Address>, dn: &Dn) -> Option<Self> {
+        let list = publication::list(directory, Gateway::Ldap)?;
+        let mut text = String::new();
+        let listed = dn.parts.iter().map_while(|part| {
+            text = if text.is_empty() { part.to_string() } else { format!("{part},{text}") };
+            (text.len() <= 4 * naming_core::limits::MAX_LABEL_BYTES).then(|| list.child(&text))
+        });
+        listed.flatten().filter_map(|it| Self::of(directory, it)).last()
+    }
+
+    pub(super) fn all(directory: &'a Directory<Address>) -> impl Iterator<Item = Self> {
+        publication::listed(directory, Gateway::Ldap).filter_map(|it| Self::of(directory, it))
+    }
+
+    /// The entry at `dn`, which lies in the tree. The error is the last one on the way there.
+    pub(super) fn find(&self, dn: &Dn) -> Result<Held<'a>, Held<'a>> {
+        dn.parts[self.base.parts.len()..].iter().try_fold(self.top, |entry, part| {
+            entry.child(&part.label()).filter(|it| !is_reserved(it.label())).ok_or(entry)
+        })
+    }
+
+    /// Whether it shows the entry with this full name.
+    pub(super) fn shows(&self, name: &Name) -> bool {
+        name.is_within(&self.top_name, CASE) && !name.labels().skip(self.depth()).any(is_reserved)
+    }
+
+    /// Of a name that it [shows](Self::shows).
+    pub(super) fn dn(&self, name: &Name) -> String {
+        let mut text = String::with_capacity(64 + self.base_text.len());
+        for label in name.labels().skip(self.depth()).rev() {
+            write!(text, "{},", Rdn::of_label(label)).expect("a string takes all");
+        }
+        text + &self.base_text
+    }
+
+    pub(super) fn depth(&self) -> usize {
+        self.top_name.labels().len()
+    }
+
+    fn of(directory: &'a Directory<Address>, publication: Held<'a>) -> Option<Self> {
+        Some(Self::new(shown(directory, publication)?, publication.label().parse().ok()?))
+    }
+}

@@ -1,0 +1,148 @@
+//! Which contexts the gateways show.
+//!
+//! A publication is a reference to its context, at `.published/dns/<domain>` or
+//! `.published/ldap/<base DN>` in the context's zone. So it is stored, replicated and backed up
+//! like any entry.
+
+use std::fmt;
+
+use naming_core::{Binding, Directory, Entry, Name, NameError};
+
+use crate::reserved::PUBLICATIONS;
+use crate::{Address, CASE, Record, Update};
+
+/// The attribute in which an entry keeps DNS records, each as `[TTL] TYPE DATA`.
+pub(crate) const RECORDS: &str = "dns";
+
+/// The attribute of a publication that has the serial of its DNS zone.
+const SERIAL: &str = "serial";
+
+/// A protocol through which stock clients read names.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Gateway {
+    /// Authoritative DNS.
+    Dns,
+    /// Read-only LDAP.
+    Ldap,
+}
+
+/// A context that a gateway shows to anyone who can reach it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Publication {
+    /// The full name of the context.
+    pub context: Name,
+    /// Through which it is shown.
+    pub gateway: Gateway,
+    /// The domain or the base DN that it has there.
+    pub name: String,
+}
+
+impl Gateway {
+    /// The context in which `zone` lists this gateway's publications.
+    pub(crate) fn list(self, zone: &Name) -> Result<Name, NameError> {
+        zone.child(PUBLICATIONS)?.child(self.label())
+    }
+
+    fn label(self) -> &'static str {
+        match self {
+            Self::Dns => "dns",
+            Self::Ldap => "ldap",
+        }
+    }
+}
+
+impl fmt::Display for Gateway {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.label())
+    }
+}
+
+impl Publication {
+    pub(crate) fn from_record(gateway: Gateway, record: Record) -> Option<Self> {
+        let Binding::Reference(context) = record.binding else { return None };
+        Some(Self { context, gateway, name: record.name.label()?.into() })
+    }
+}
+
+/// The entry with this full name. No alias is followed.
+pub(crate) fn find<'a>(
+    directory: &'a Directory<Address>,
+    name: &Name,
+) -> Option<Entry<'a, Address>> {
+    name.labels().try_fold(directory.names().root(), |entry, label| entry.child(label))
+}
+
+pub(crate) fn list(directory: &Directory<Address>, gateway: Gateway) -> Option<Entry<'_, Address>> {
+    find(directory, directory.top())?.child(PUBLICATIONS)?.child(gateway.label())
+}
+
+pub(crate) fn listed(
+    directory: &Directory<Address>,
+    gateway: Gateway,
+) -> impl Iterator<Item = Entry<'_, Address>> {
+    list(directory, gateway).into_iter().flat_map(|list| list.children())
+}
+
+/// What a publication shows, unless that is gone. An alias or a delegation that has taken its name
+/// shows nothing, and neither does a context above the zone.
+pub(crate) fn shown<'a>(
+    directory: &'a Directory<Address>,
+    publication: Entry<'a, Address>,
+) -> Option<Entry<'a, Address>> {
+    use naming_core::EntryKind::{Context, Object};
+    let name = publication
+        .target()
+        .filter(|name| name.labels().len() >= directory.top().labels().len())?;
+    find(directory, name).filter(|entry| matches!(entry.kind(), Context | Object))
+}
+
+pub(crate) fn serial(publication: Entry<'_, Address>) -> Option<u32> {
+    publication.attribute(SERIAL)?.text()?.parse().ok()
+}
+
+/// Counts one change for each DNS zone that has any of the names whose sort keys are `changed`. A
+/// zone's serial starts at that of its SOA record, and catches up whenever that is set higher.
+///
+/// Every member of a group runs this, whether it is built with the gateway or not.
+pub(crate) fn raise_serials(
+    directory: &Directory<Address>,
+    mut changed: Vec<Vec<u8>>,
+) -> Result<Update, naming_core::Error> {
+    let mut update = Update::new();
+    if changed.is_empty() {
+        return Ok(update);
+    }
+    changed.sort_unstable();
+    let has_changed = |top: &Name| {
+        let top = top.sort_key(CASE);
+        changed
+            .get(changed.partition_point(|key| *key < top))
+            .is_some_and(|key| key.starts_with(&top))
+    };
+    for publication in listed(directory, Gateway::Dns) {
+        let name = publication.name();
+        if publication.target().is_some_and(has_changed) || has_changed(&name) {
+            let stated = shown(directory, publication).and_then(stated_serial);
+            let next = match (serial(publication).map(|last| last.wrapping_add(1)), stated) {
+                (Some(next), Some(stated)) if stated.wrapping_sub(next).cast_signed() > 0 => stated,
+                (next, stated) => next.or(stated).unwrap_or(1),
+            };
+            update = update.set_attribute(name, SERIAL, next.to_string())?;
+        }
+    }
+    Ok(update)
+}
+
+fn stated_serial(context: Entry<'_, Address>) -> Option<u32> {
+    context.attribute(RECORDS)?.texts().find_map(|record| {
+        let words = record.split_whitespace().filter(|word| *word != "(");
+        let is_prefix = |word: &&str| {
+            word.eq_ignore_ascii_case("IN") || word.starts_with(|it: char| it.is_ascii_digit())
+        };
+        let mut words = words.skip_while(is_prefix);
+        words.next().filter(|word| word.eq_ignore_ascii_case("SOA"))?;
+        words.nth(2)?.parse().ok()
+    })
+}
