@@ -5,6 +5,7 @@
 mod commands;
 mod compare;
 mod failover;
+mod gateways;
 mod group;
 mod members;
 mod overload;

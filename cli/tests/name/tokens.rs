@@ -15,10 +15,10 @@ use crate::process::{finish, rota, until};
 use crate::zones::three_zones;
 
 /// A key, and the tokens that it has signed.
-struct Keys(TempDir);
+pub(crate) struct Keys(TempDir);
 
 impl Keys {
-    fn new() -> Self {
+    pub(crate) fn new() -> Self {
         let keys = Self(tempfile::tempdir().unwrap());
         keys.run("name token keygen .");
         keys.issue("admin", "/ --rights all");
@@ -26,26 +26,26 @@ impl Keys {
     }
 
     #[track_caller]
-    fn run(&self, words: &str) -> String {
+    pub(crate) fn run(&self, words: &str) -> String {
         let (status, output, messages) = finish(rota(words).current_dir(self.0.path()));
         assert_eq!(status, 0, "{messages}");
         output
     }
 
-    fn issue(&self, file: &str, words: &str) -> String {
+    pub(crate) fn issue(&self, file: &str, words: &str) -> String {
         self.run(&format!("name token issue {words} --key token.key -o {file}"));
         self.flag(file)
     }
 
-    fn path(&self, file: &str) -> PathBuf {
+    pub(crate) fn path(&self, file: &str) -> PathBuf {
         self.0.path().join(file)
     }
 
-    fn flag(&self, file: &str) -> String {
+    pub(crate) fn flag(&self, file: &str) -> String {
         format!("--token-file {}", self.path(file).display())
     }
 
-    fn server_flag(&self) -> String {
+    pub(crate) fn server_flag(&self) -> String {
         format!("--token-key {}", self.path("token.pub").display())
     }
 }

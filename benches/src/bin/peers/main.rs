@@ -5,11 +5,14 @@
 mod assess;
 mod case;
 mod clock;
+mod dns;
 mod entropy;
 mod etcd;
 mod etcd_lock;
 mod etcd_registry;
+mod gateway;
 mod handoffs;
+mod ldap;
 mod lock;
 mod mutex;
 mod names;
@@ -43,14 +46,21 @@ enum Area {
     Entropy,
     Uuid,
     Names,
+    Gateways,
 }
 
 /// Cases that need the same peer.
 type Group = fn() -> Result<Vec<Case>, Failure>;
 
 fn main() -> ExitCode {
-    let roles =
-        [mutex::ROLES, lock::ROLES, redis_lock::ROLES, etcd_lock::ROLES, rota_registry::ROLES];
+    let roles = [
+        mutex::ROLES,
+        lock::ROLES,
+        redis_lock::ROLES,
+        etcd_lock::ROLES,
+        rota_registry::ROLES,
+        gateway::ROLES,
+    ];
     if let Some(outcome) = team::play_role(&roles.concat()) {
         return outcome.map_or_else(|failure| fail(&failure), |()| ExitCode::SUCCESS);
     }
@@ -62,6 +72,7 @@ fn main() -> ExitCode {
         Area::Entropy => &[entropy::cases, assess::cases],
         Area::Uuid => &[uuid::cases],
         Area::Names => &[names::cases, registry::speed, registry::failover, registry::restart],
+        Area::Gateways => &[dns::cases, ldap::cases],
     };
     for cases in groups {
         match cases() {

@@ -8,6 +8,9 @@ use std::time::Duration;
 use crate::case::Failure;
 use crate::team::Process;
 
+/// With the Debian package that has it.
+pub(crate) type Program = (&'static str, &'static str);
+
 pub(crate) struct Server {
     pub(crate) url: String,
     pub(crate) process: Process,
@@ -21,9 +24,9 @@ pub(crate) fn free_addresses(count: usize) -> Result<Vec<SocketAddr>, Failure> {
 }
 
 impl Server {
-    /// Runs `program` from Debian's `package`, and waits until it listens.
+    /// Waits until it listens.
     pub(crate) fn start(
-        (program, package): (&'static str, &'static str),
+        (program, package): Program,
         arguments: &[&str],
         scheme: &str,
         address: SocketAddr,

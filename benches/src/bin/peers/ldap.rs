@@ -1,0 +1,107 @@
+//! The LDAP gateway against slapd: 100,000 people, and `ldapsearch` with one filter after another.
+
+use std::fs;
+use std::net::SocketAddr;
+use std::path::Path;
+use std::time::Instant;
+
+use name_server::{Taken, ldap};
+use rand::RngExt;
+use rand_chacha::ChaCha8Rng;
+use rand_chacha::rand_core::SeedableRng;
+
+use crate::case::{Case, Failure};
+use crate::gateway::{Gateway, INDEXES, output};
+use crate::server::{Program, Server, free_addresses};
+
+const PEOPLE: usize = 100_000;
+const SEARCHES: usize = 5000;
+const BASE: &str = "dc=example,dc=org";
+
+const SLAPD: Program = ("slapd", "slapd");
+const SLAPADD: Program = ("slapadd", "slapd");
+const LDAPSEARCH: Program = ("ldapsearch", "ldap-utils");
+
+/// A place, a department and a title: one of 10,000, so about ten people share it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Post(u8, u8, u8);
+
+pub(crate) fn cases() -> Result<Vec<Case>, Failure> {
+    let mut rng = ChaCha8Rng::seed_from_u64(1);
+    let mut post =
+        |_| Post(rng.random_range(0..20), rng.random_range(0..25), rng.random_range(0..20));
+    let people: Vec<_> = (0..PEOPLE).map(&mut post).collect();
+    let wanted: Vec<_> = (0..SEARCHES).map(&mut post).collect();
+    let holders = |post| people.iter().enumerate().filter(move |(_, it)| *it == post);
+    let mut expected: Vec<_> = wanted.iter().flat_map(holders).map(|(it, _)| dn(it)).collect();
+    expected.sort_unstable();
+
+    let folder = tempfile::tempdir()?;
+    let (folder, text) = (folder.path(), ldif(&people));
+    fs::write(folder.join("people.ldif"), &text)?;
+    let filter = |Post(l, d, t): &Post| format!("&(l=p{l})(departmentNumber=d{d})(title=t{t})\n");
+    fs::write(folder.join("filters"), wanted.iter().map(filter).collect::<String>())?;
+
+    let (_slapd, address) = start_slapd(folder)?;
+    let gateway = fill_gateway(folder, &text)?;
+    let ours = || run(gateway.ldap, folder, &expected);
+    let theirs = || run(address, folder, &expected);
+    Ok(vec![Case::measure("gateways/ldap-vs-slapd", "searches/s", ours, theirs)?])
+}
+
+fn dn(number: usize) -> String {
+    format!("dn: uid=user{number},{BASE}")
+}
+
+fn ldif(people: &[Post]) -> String {
+    let person = |(number, Post(l, d, t)): (usize, &Post)| {
+        format!(
+            "{}\nobjectClass: inetOrgPerson\nuid: user{number}\ncn: User {number}\nsn: {number}\n\
+             mail: user{number}@example.org\nl: p{l}\ndepartmentNumber: d{d}\ntitle: t{t}\n",
+            dn(number)
+        )
+    };
+    let people: Vec<_> = people.iter().enumerate().map(person).collect();
+    format!("dn: {BASE}\nobjectClass: domain\ndc: example\n\n{}", people.join("\n"))
+}
+
+fn start_slapd(folder: &Path) -> Result<(Server, SocketAddr), Failure> {
+    let schemas = ["core", "cosine", "inetorgperson"]
+        .map(|it| format!("include /etc/ldap/schema/{it}.schema"));
+    let config = format!(
+        "{}\nmodulepath /usr/lib/ldap\nmoduleload back_mdb\nloglevel 0\n\
+         database mdb\nsuffix {BASE}\ndirectory {}\nmaxsize 1073741824\nindex {} eq\n",
+        schemas.join("\n"),
+        folder.display(),
+        INDEXES.join(",")
+    );
+    let (address, path) = (free_addresses(1)?[0], folder.join("slapd.conf"));
+    fs::write(&path, config)?;
+    output(SLAPADD, "-q -f slapd.conf -l people.ldif", folder)?;
+    let arguments = ["-d", "0", "-f", &path.to_string_lossy(), "-h", &format!("ldap://{address}")];
+    Ok((Server::start(SLAPD, &arguments, "ldap", address)?, address))
+}
+
+fn fill_gateway(folder: &Path, ldif: &str) -> Result<Gateway, Failure> {
+    let gateway = Gateway::start(&folder.join("rota"))?;
+    let base = BASE.parse().map_err(Failure::broken)?;
+    let import = ldap::read(ldif.as_bytes(), "/people", None, Taken::Fail);
+    let update = import.map_err(Failure::broken)?.update;
+    gateway.with_client(async |client| {
+        client.import("/people", update).await?;
+        client.publish_ldap("/people", &base, Taken::Fail).await
+    })?;
+    Ok(gateway)
+}
+
+/// Searches a second, on one connection, each for every attribute.
+fn run(server: SocketAddr, folder: &Path, expected: &[String]) -> Result<f64, Failure> {
+    let start = Instant::now();
+    let arguments = format!("-x -LLL -H ldap://{server} -b {BASE} -f filters (%s)");
+    let entries = output(LDAPSEARCH, &arguments, folder)?;
+    let rate = SEARCHES as f64 / start.elapsed().as_secs_f64();
+    let mut found: Vec<_> = entries.lines().filter(|line| line.starts_with("dn: ")).collect();
+    found.sort_unstable();
+    let is_right = found == expected && entries.matches("\nmail: ").count() == found.len();
+    is_right.then_some(rate).ok_or_else(|| Failure::WrongAnswer("other entries were found".into()))
+}

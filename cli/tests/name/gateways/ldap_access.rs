@@ -1,0 +1,82 @@
+//! Binds, TLS, and who sees passwords.
+
+use std::fs;
+
+use super::ldap::FIRM;
+use super::{Served, stdout};
+use crate::process::finish;
+use crate::tokens::Keys;
+
+fn bind_flags(keys: &Keys, file: &str) -> String {
+    format!("-D cn=anyone -w {}", fs::read_to_string(keys.path(file)).unwrap())
+}
+
+#[test]
+#[ignore = "needs ldapsearch, and the LDIF in ROTA_TEST_DATA"]
+fn passwords_are_seen_and_matched_only_with_a_token_that_reads_them() {
+    let keys = Keys::new();
+    let served = Served::start(&format!("{} --indexes userPassword", keys.server_flag()));
+    served.serve_firm(&keys.flag("admin"));
+    keys.issue("norway", "/firm/ou=Norway --rights read");
+    keys.issue("writer", "/ --rights write");
+    let [admin, norway, writer] = ["admin", "norway", "writer"].map(|it| bind_flags(&keys, it));
+
+    for (flags, seen) in [("", 0), (&writer, 0), (&norway, 1), (&admin, 5)] {
+        for wanted in ["", "userPassword", "USERPASSWORD", "* +"] {
+            let output = stdout(&mut served.ldapsearch(FIRM, &format!("{flags} {wanted}")));
+            assert_eq!(output.to_lowercase().matches("password:").count(), seen, "{wanted}");
+        }
+        for filter in [
+            "(userPassword=*)",
+            "(userpassword=password)",
+            "(userPassword=p*)",
+            "(userPassword>=a)",
+            "(userPassword:caseExactMatch:=password)",
+            "(&(uid=*)(!(userPassword=wrong)))",
+            "(x--user-50assword=password)",
+        ] {
+            assert_eq!(served.found(FIRM, flags, filter).len(), seen, "{filter}");
+        }
+    }
+    assert_eq!(served.found(FIRM, &admin, "(userPassword=PASSWORD)").len(), 0);
+}
+
+#[test]
+#[ignore = "needs ldapwhoami"]
+fn a_bind_takes_only_a_valid_token() {
+    let (keys, strangers) = (Keys::new(), Keys::new());
+    let served = Served::start(&keys.server_flag());
+    let whoami = |flags: &str| finish(&mut served.client_tool(&format!("ldapwhoami {flags}")));
+    assert_eq!(whoami("").1, "anonymous\n");
+    keys.issue("reader", "/ --rights read");
+    assert!(whoami(&bind_flags(&keys, "reader")).1.starts_with("u:"));
+
+    served.output(&format!(
+        "token revoke {} {}",
+        keys.path("reader").display(),
+        keys.flag("admin")
+    ));
+    for flags in
+        [&bind_flags(&keys, "reader"), &bind_flags(&strangers, "admin"), "-D cn=a -w password"]
+    {
+        assert_eq!(whoami(flags).0, 49);
+    }
+    assert_eq!(whoami("-D cn=a").0, 53);
+}
+
+#[test]
+#[ignore = "needs ldapwhoami"]
+fn tls_starts_on_request_or_at_once() {
+    let keys = Keys::new();
+    keys.run("certs tls --host 127.0.0.1");
+    let served =
+        Served::start(&format!("{} --tls {}", keys.server_flag(), keys.path("tls").display()));
+    for way in ["-ZZ -H ldap", "-H ldaps"] {
+        let words = format!("ldapwhoami -x {} {way}://{}", bind_flags(&keys, "admin"), served.ldap);
+        assert_ne!(finish(&mut served.tool(&words)).0, 0, "it does not know the authority");
+        assert!(
+            stdout(served.tool(&words).env("LDAPTLS_CACERT", keys.path("tls/ca.pem")))
+                .starts_with("u:")
+        );
+    }
+}

@@ -1,0 +1,140 @@
+//! Import and export of LDIF.
+
+use std::fs;
+
+use super::ldap::FIRM;
+use super::{Served, shared, stdout};
+
+const TYPED: &str = "\
+version: 1
+# A comment that is
+  folded.
+
+dn: uid=kid+cn=The Kid,ou=left out,ou=people,dc=example,dc=org
+objectClass: account
+uid: kid
+cn: The Kid
+description: one line, fol
+ ded
+# within an entry
+jpegPhoto:: /9j/AAE=
+cn;lang-de:   Das Kind
+
+
+dn:: Y249w5xiZXIsb3U9cGVvcGxlLGRjPWV4YW1wbGUsZGM9b3Jn
+objectClass: person
+cn:: w5xiZXI=
+sn:: IGxlYWRpbmc=
+seeAlso:
+
+DN: OU=people, DC=example, DC=org
+changetype: add
+objectClass: organizationalUnit
+ou: people
+";
+
+/// The lines of each entry, unfolded and sorted, with keys in lower case.
+fn entries(ldif: &str) -> Vec<Vec<String>> {
+    let line = |line: &str| line.split_once(':').map(|(key, rest)| key.to_lowercase() + ":" + rest);
+    let entry = |text: &str| {
+        let mut lines: Vec<_> = text.lines().filter_map(line).collect();
+        lines.sort();
+        lines
+    };
+    let mut entries: Vec<_> = ldif.replace("\n ", "").split("\n\n").map(entry).collect();
+    entries.retain(|lines| lines.iter().any(|it| it.starts_with("dn:")));
+    entries.sort();
+    entries
+}
+
+#[test]
+#[ignore = "needs OpenLDAP's tools, and the LDIF in ROTA_TEST_DATA"]
+fn public_files_keep_every_entry() {
+    let served = Served::start("");
+    // The files leave out their top entries.
+    for (context, file, base, supplied) in [
+        ("/firm", "spring-setup_data.ldif", FIRM, 1),
+        ("/crew", "planetexpress-amy.ldif", "dc=planetexpress,dc=com", 2),
+    ] {
+        let original = entries(&fs::read_to_string(shared(file)).unwrap());
+        served.output(&format!("import {} {context}", shared(file).display()));
+        served.output(&format!("export {context} -o out.ldif"));
+        let exported = entries(&fs::read_to_string(served.path("out.ldif")).unwrap());
+        assert_eq!(exported.len(), original.len() + supplied);
+        assert!(original.iter().all(|entry| exported.contains(entry)), "{exported:#?}");
+        let parsed = stdout(&mut served.client_tool("ldapadd -n -f out.ldif"));
+        assert_eq!(parsed.matches("adding new entry").count(), exported.len());
+
+        served.output(&format!("publish {context} --ldap {base}"));
+        let mut public = exported;
+        public.iter_mut().for_each(|lines| lines.retain(|it| !it.starts_with("userpassword:")));
+        assert_eq!(entries(&stdout(&mut served.ldapsearch(base, ""))), public);
+    }
+    let amy = "SN=kroker+cn=amy wong,ou=people,dc=planetexpress,dc=com";
+    assert!(stdout(&mut served.ldapsearch(amy, "mail")).contains("mail: amy@planetexpress.com"));
+}
+
+#[test]
+fn files_as_people_save_them_give_the_same_entries() {
+    let served = Served::start("");
+    let exported = |context: &str, ldif: &str| {
+        served.write("in.ldif", ldif);
+        served.output(&format!("import in.ldif {context}"));
+        served.output(&format!("export {context} --format ldif"))
+    };
+    let clean = exported("/clean", TYPED);
+    assert_eq!(entries(&clean).len(), 5);
+    for line in [
+        "dn: ou=left out,ou=people,dc=example,dc=org",
+        "dn: cn=The Kid+uid=kid,ou=left out,ou=people,dc=example,dc=org",
+        "dn:: Y249w5xiZXIsb3U9cGVvcGxlLGRjPWV4YW1wbGUsZGM9b3Jn",
+        "description: one line, folded",
+        "jpegPhoto:: /9j/AAE=",
+        "cn;lang-de: Das Kind",
+        "sn:: IGxlYWRpbmc=",
+        "seeAlso:",
+    ] {
+        assert!(clean.lines().any(|it| it == line), "{line} is not in {clean}");
+    }
+    assert_eq!(exported("/crlf", &TYPED.replace('\n', "\r\n")), clean);
+    assert_eq!(exported("/cut", TYPED.trim_end()), clean);
+    assert_eq!(exported("/mark", &format!("\u{feff}{TYPED}")), clean);
+    assert_eq!(exported("/again", &clean), clean);
+}
+
+#[test]
+fn bindings_outlast_an_export_and_an_import() {
+    let served = Served::start("");
+    served.script(
+        "bind /prod/db/a,b 192.0.2.1:5432 db:1 --parents --attr größe=1
+         alias /prod/main /prod/db/a,b
+         export /prod --origin example.org -o prod.ldif
+         import prod.ldif /copy",
+    );
+    assert_eq!(served.output("resolve /copy/main"), served.output("resolve /prod/main"));
+    assert_eq!(served.output("search /copy (größe=1)"), "/copy/db/a,b\n");
+}
+
+#[test]
+fn an_error_names_file_and_line_and_nothing_is_imported() {
+    let served = Served::start("");
+    for (lines, expected) in [
+        ("cn: b", "line 4: "),
+        ("dn: no DN\ncn: b", "line 4: "),
+        ("dn: cn=b,o=x\nno colon", "line 5: "),
+        ("dn: cn=b,o=x\ncn:: !!", "line 5: "),
+        ("dn: cn=b,o=x\njpegPhoto:< file:///photo.jpg", "line 5: "),
+        ("dn: cn=b,o=x\nchangetype: delete", "line 5: "),
+        ("dn: cn=b,o=x\ncn: b\ndn: cn=c,o=x", "line 6: "),
+        ("dn: CN=A,o=x\ncn: a", "line 4: cn=a,o=x is on line 1 already"),
+        ("dn: cn=b,o=y\ncn: b", "line 4: cn=b,o=y has no base in common"),
+    ] {
+        served.write("in.ldif", format!("dn: cn=a,o=x\ncn: a\n\n{lines}\n"));
+        let (status, _, message) = served.command("import in.ldif /x");
+        assert!(
+            status == 2 && message.contains(&format!("in.ldif: {expected}")),
+            "{lines}: {message}"
+        );
+    }
+    assert_eq!(served.output("list /"), "");
+}

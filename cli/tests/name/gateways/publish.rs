@@ -1,0 +1,68 @@
+//! `rota name publish`.
+
+use super::Served;
+use crate::tokens::Keys;
+
+#[test]
+fn it_lists_the_names_that_dns_cannot_carry() {
+    let (served, long) = (Served::start(""), "x".repeat(64));
+    let deep = ["y".repeat(60).as_str(); 4].join("/");
+    served.script(&format!(
+        "bind /prod/{long}/a 192.0.2.1 --parents
+         bind /prod/{deep} 192.0.2.1 --parents
+         bind /prod/bücher 192.0.2.1
+         bind /prod/socket unix:/run/db
+         bind /prod/typo 192.0.2.1 --attr dns=MXX
+         alias /prod/leak /secret"
+    ));
+    let expected = format!(
+        "/prod/leak: its target /secret is not published in DNS
+/prod/socket: the address unix:/run/db is neither an IP address nor a host with a port
+/prod/typo: the record `MXX` is left out: `MXX` is not a type of record
+/prod/{long}: its label has no form in DNS of up to 63 bytes, so all below it is left out too
+/prod/{deep}: its domain name would pass 255 bytes
+"
+    );
+    assert_eq!(served.output("publish /prod --dns example.org"), expected);
+}
+
+#[test]
+fn a_domain_or_a_base_shows_one_context() {
+    let served = Served::start("");
+    served.script(
+        "bind /prod/a 192.0.2.1 --parents
+         bind /test/a 192.0.2.2 --parents
+         publish /prod --dns Example.ORG. --ldap dc=example,dc=org
+         publish /prod --dns example.org",
+    );
+    let listed = "/prod\tdns\texample.org\n/prod\tldap\tdc=example,dc=org\n";
+    assert_eq!(served.output("publish /"), listed);
+    for (words, status) in [
+        ("/test --dns example.org", 1),
+        ("/test --ldap DC=Example,dc=org", 1),
+        ("/test --dns example.org --remove", 1),
+        ("/missing --dns example.net", 1),
+        ("/test --dns a..b", 2),
+        ("/test --ldap example.org", 2),
+    ] {
+        assert_eq!(served.command(&format!("publish {words}")).0, status, "{words}");
+    }
+    served.script("publish /test --dns example.org --replace\npublish /prod --ldap dc=example,dc=org --remove");
+    assert_eq!(served.output("publish /"), "/test\tdns\texample.org\n");
+}
+
+#[test]
+fn only_an_administrator_publishes() {
+    let keys = Keys::new();
+    let served = Served::start(&keys.server_flag());
+    let writer = keys.issue("writer", "/ --rights read,write,list");
+    served.output(&format!("bind /prod/a 192.0.2.1 --parents {writer}"));
+    for words in
+        ["publish /prod --dns example.org", "alias /.published/dns/example.org /prod --parents"]
+    {
+        assert_eq!(served.command(&format!("{words} {writer}")).0, 1, "{words}");
+    }
+    served.output(&format!("publish /prod --dns example.org {}", keys.flag("admin")));
+    assert_eq!(served.command(&format!("unbind /.published/dns/example.org {writer}")).0, 1);
+    served.output(&format!("export /prod --format zone --origin example.org {writer}"));
+}

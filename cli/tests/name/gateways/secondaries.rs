@@ -1,0 +1,104 @@
+//! Zone transfers, to real secondaries.
+
+use std::net::SocketAddr;
+
+use nix::sys::signal::Signal;
+
+use super::dig::{ask_all, dig, serial};
+use super::{Served, free_address};
+use crate::process::{Process, until};
+
+/// Its SOA record asks a secondary to look for changes every second.
+fn primary() -> Served {
+    let served = Served::start("--dns-transfer 127.0.0.1");
+    let zone = "$TTL 60\n@ SOA ns h 41 1 1 1d 5\n$GENERATE 1-3000 h$ TXT \"number $\"\n";
+    served.serve_zone("example.org", zone);
+    served.script(
+        "bind /example.org/db/primary 192.0.2.1:5432 --parents
+         bind /example.org/web 192.0.2.1:80 192.0.2.2:81
+         bind /example.org/bücher 2001:db8::1
+         alias /example.org/store /example.org/db",
+    );
+    served
+}
+
+fn assert_follows(served: &Served, secondary: SocketAddr) {
+    let questions = [
+        "h2999.example.org TXT",
+        "example.org NS",
+        "_primary._tcp.db.example.org SRV",
+        "web.example.org SRV",
+        "ip-192-0-2-2.web.example.org A",
+        "xn--bcher-kva.example.org AAAA",
+        "primary.store.example.org A",
+        "new.example.org A",
+    ];
+    let answers = |server| {
+        let replies = ask_all(server, &questions.map(Into::into));
+        replies.into_iter().map(|it| it.answer).collect::<Vec<_>>()
+    };
+    for address in ["192.0.2.7", "192.0.2.8"] {
+        served.output(&format!("bind /example.org/new {address} --replace"));
+        let latest = serial(served.dns, "example.org").unwrap();
+        until(|| serial(secondary, "example.org") == Some(latest));
+        assert!(answers(secondary).iter().all(|answer| !answer.is_empty()));
+        assert_eq!(answers(secondary), answers(served.dns));
+    }
+}
+
+#[test]
+#[ignore = "needs Knot and dig"]
+fn knot_follows_as_a_secondary() {
+    let served = primary();
+    let (_knot, address) = served.start_knot(&format!(
+        "remote:\n - id: rota\n   address: 127.0.0.1@{}\n\
+         zone:\n - domain: example.org\n   master: rota\n",
+        served.dns.port()
+    ));
+    assert_follows(&served, address);
+}
+
+#[test]
+#[ignore = "needs NSD and dig"]
+fn nsd_follows_as_a_secondary() {
+    /// It forks, and only SIGTERM ends its children too.
+    struct Nsd(Process);
+
+    impl Drop for Nsd {
+        fn drop(&mut self) {
+            self.0.signal(Signal::SIGTERM);
+            self.0.rest();
+        }
+    }
+
+    let (served, address) = (primary(), free_address());
+    let config = format!(
+        "server:\n ip-address: 127.0.0.1@{}\n username: \"\"\n zonesdir: \"{}\"\n database: \"\"\n \
+         pidfile: nsd.pid\n xfrdfile: xfrd\n xfrdir: .\n zonelistfile: list\n rrl-ratelimit: 0\n\
+         remote-control:\n control-enable: no\n\
+         zone:\n name: example.org\n request-xfr: 127.0.0.1@{} NOKEY\n",
+        address.port(),
+        served.path("").display(),
+        served.dns.port()
+    );
+    served.write("nsd.conf", config);
+    let _nsd = Nsd(Process::start(&mut served.tool("nsd -d -c nsd.conf")));
+    assert_follows(&served, address);
+}
+
+#[test]
+#[ignore = "needs dig"]
+fn only_a_listed_address_gets_a_transfer() {
+    let served = primary();
+    let latest = serial(served.dns, "example.org").unwrap();
+    let lines = |words: &str| dig(served.dns, &format!("+noall +answer {words}")).lines().count();
+    let whole = lines("example.org AXFR");
+    assert!(whole > 3000);
+    assert_eq!(lines("example.org IXFR=41"), whole);
+    assert_eq!(lines(&format!("example.org IXFR={latest}")), 1);
+    for kind in ["AXFR", "IXFR=41"] {
+        let refused = served.dig(&format!("-b 127.0.0.2 +comments example.org {kind}"));
+        assert_eq!((&*refused.status, refused.answer.len()), ("REFUSED", 0));
+    }
+    assert_eq!(served.dig("+comments db.example.org AXFR").status, "NOTAUTH");
+}
