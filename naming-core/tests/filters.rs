@@ -4,7 +4,7 @@ use naming_core::{Error, Filter, FilterError, Namespace, Search};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
-/// Also checks that an index makes no difference.
+/// Also checks that an index makes no difference, and that a predicate agrees.
 fn matches(filter: &Filter, values: &[&[u8]]) -> bool {
     let mut namespace = Namespace::<u8>::new();
     namespace.set_attribute_values("/", "k", values).unwrap();
@@ -12,7 +12,10 @@ fn matches(filter: &Filter, values: &[&[u8]]) -> bool {
     let scanned = namespace.search("/", &search).unwrap().entries.len();
     namespace.add_index("k").unwrap();
     assert_eq!(namespace.search("/", &search).unwrap().entries.len(), scanned, "{filter}");
-    scanned == 1
+    let predicate = filter.predicate(namespace.case_rule()).unwrap();
+    let accepted = predicate.accepts(|key| values.iter().copied().filter(move |_| key == "k"));
+    assert_eq!(accepted, scanned == 1, "{filter}");
+    accepted
 }
 
 fn check(cases: &[(&str, &[&str], &[&str])]) {

@@ -108,16 +108,15 @@ pub(super) fn parse(token: &Token, origin: Option<&Dname>) -> Result<Dname, Flaw
         .map_err(|_| too_long(domain::base::name::PushError::LongName))
 }
 
-/// With the final dot. `domain` would leave `;`, `(` and the like as they are.
+/// With the final dot. `domain` would leave `;` and `(` as they are, and Knot refuses even `+`.
 pub(super) fn print(name: &Dname) -> String {
     let mut text = String::with_capacity(name.len());
     for label in name.iter().filter(|label| !label.is_root()) {
         for &byte in label.as_slice() {
             match byte {
-                b'.' | b'\\' | b'"' | b'(' | b')' | b';' | b'@' | b'$' => {
-                    text.extend(['\\', char::from(byte)])
-                }
-                b'!'..=b'~' => text.push(char::from(byte)),
+                _ if is_plain(byte) || byte == b'*' => text.push(char::from(byte)),
+                // `\#` would start generic data, and to BIND `\[` starts a label of bits.
+                b'!'..=b'~' if !b"#[".contains(&byte) => text.extend(['\\', char::from(byte)]),
                 _ => write!(text, "\\{byte:03}").expect("a string takes all"),
             }
         }

@@ -2,6 +2,10 @@
 
 use std::borrow::Cow;
 
+use naming_core::Name;
+
+use crate::CASE;
+
 /// Starts a key that LDAP cannot spell. What follows has `-` and two hexadecimal digits for each
 /// byte that is no letter or digit.
 const ESCAPED: &str = "x--";
@@ -72,7 +76,10 @@ pub(super) fn covers(wanted: &str, key: &str) -> bool {
         return parts.next().is_some_and(|it| it.eq_ignore_ascii_case(without_options(key)))
             && parts.all(has);
     }
-    !key.is_ascii() && !wanted.is_ascii() && key.to_lowercase() == wanted.to_lowercase()
+    let folded = |text: &str| Name::root().child(text).ok().map(|name| name.sort_key(CASE));
+    // Folding can make ASCII of other text: `ß` is `ss`.
+    !(key.is_ascii() && wanted.is_ascii())
+        && folded(key).is_some_and(|it| Some(it) == folded(wanted))
 }
 
 pub(super) fn without_options(key: &str) -> &str {

@@ -24,6 +24,8 @@ fn a_binding_lasts_exactly_as_long_as_its_lease() -> Result<(), Error> {
     assert_eq!(renewal.changes, [Change::Renewed(name("/a"), at(19))]);
     assert_eq!(directory.view(&Rights::READ).lookup("/a")?.version, version);
     assert_eq!(directory.next_expiry(), Some(at(19)));
+    assert_eq!(directory.expiry(directory.names().lookup("/a")?), Some(at(19)));
+    assert_eq!(directory.expiry(directory.names().root()), None);
 
     let just_before = Duration::from_nanos(18_999_999_999);
     assert_eq!(directory.apply(just_before, &Update::new())?.revision, renewal.revision);

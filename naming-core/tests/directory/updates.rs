@@ -191,3 +191,24 @@ fn a_long_batch_does_not_copy_a_large_entry_again_and_again() -> Result<(), Erro
     assert_eq!(apply(&mut directory, moves), Err(Error::TooManyMoves));
     Ok(())
 }
+
+#[test]
+fn an_overwrite_keeps_a_context_that_holds_entries() -> Result<(), Error> {
+    let mut directory = Directory::new();
+    let contexts = Update::new().create_context("/full")?.create_context("/empty")?;
+    apply(&mut directory, contexts.bind("/full/a", 1))?;
+    for name in ["/full", "/empty", "/new"] {
+        apply(&mut directory, Update::new().overwrite(name, Binding::Object(vec![2])))?;
+    }
+    let binding = |label| directory.names().root().child(label).map(|entry| entry.binding());
+    assert_eq!(binding("full"), Some(Binding::Context(vec![2])));
+    assert_eq!(
+        [binding("empty"), binding("new")],
+        [(); 2].map(|()| Some(Binding::Object(vec![2])))
+    );
+    assert_eq!(binding("full/a"), None, "a label is no path");
+
+    let alias = Update::new().overwrite("/full", Binding::Alias(name("/new")));
+    assert_eq!(apply(&mut directory, alias), Err(Error::IsAContext { at: name("/full") }));
+    Ok(())
+}

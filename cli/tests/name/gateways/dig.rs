@@ -47,7 +47,8 @@ pub(super) fn serial(server: SocketAddr, domain: &str) -> Option<u32> {
 pub(super) fn ask_all(server: SocketAddr, questions: &[String]) -> Vec<Reply> {
     let file = tempfile::NamedTempFile::new().unwrap();
     fs::write(&file, questions.join("\n") + "\n").unwrap();
-    let replies = replies(&dig(server, &format!("-f {}", file.path().display())));
+    // From the server's own address, `dig` may draw Knot's port, share it, and hear itself.
+    let replies = replies(&dig(server, &format!("-b 127.0.0.2 -f {}", file.path().display())));
     assert_eq!(replies.len(), questions.len());
     replies
 }

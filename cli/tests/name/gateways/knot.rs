@@ -67,7 +67,8 @@ fn assert_same_replies(origin: &str, zone: &str, rng: &mut ChaCha8Rng) {
     let served = Served::start("");
     served.serve_zone(origin, zone);
     let records = served.compiled(origin, zone);
-    served.write("knot.zone", records.join("\n") + "\n");
+    // Knot takes a plus sign in a name only with an escape.
+    served.write("knot.zone", records.join("\n").replace("+d2", r"\+d2") + "\n");
     let (_knot, knot) =
         served.start_knot(&format!("zone:\n - domain: {origin}\n   file: knot.zone\n"));
     until(|| serial(knot, origin).is_some());
@@ -86,6 +87,18 @@ fn assert_same_replies(origin: &str, zone: &str, rng: &mut ChaCha8Rng) {
 fn public_zones_get_the_replies_of_knot() {
     let mut rng = ChaCha8Rng::seed_from_u64(1);
     shared_zones().iter().for_each(|(origin, zone)| assert_same_replies(origin, zone, &mut rng));
+}
+
+#[test]
+#[ignore = "needs Knot, and the zones in ROTA_TEST_DATA"]
+fn knot_loads_an_export() {
+    let (served, [(origin, zone), ..]) = (Served::start(""), shared_zones());
+    served.serve_zone(origin, &zone);
+    served.output(&format!("export /{origin} -o knot.zone"));
+    let (_knot, knot) =
+        served.start_knot(&format!("zone:\n - domain: {origin}\n   file: knot.zone\n"));
+    until(|| serial(knot, origin).is_some());
+    assert_eq!(serial(knot, origin), serial(served.dns, origin));
 }
 
 #[test]

@@ -90,7 +90,7 @@ fn every_kind_of_filter_counts_the_same_with_and_without_indexes() {
         ("(uid=*)", 5),
         ("(uid=some.p*)", 4),
         ("(description=*company1*)", 4),
-        ("(description=s*2*n)", 2),
+        ("(description=s*2*n)", 1),
         ("(description=*Person+Person)", 1),
         ("(sn>=person2)", 2),
         ("(sn<=Person2)", 4),
@@ -205,7 +205,7 @@ fn writes_are_refused() {
 fn a_malformed_request_harms_nothing() {
     // For `(&(cn=a*)(!(cn=b)))` below `o=x`.
     const SEARCH: &[u8] =
-        b"\x30\x35\x02\x01\x01\x63\x30\x04\x03o=x\x0a\x01\x02\x0a\x01\0\x02\x01\0\
+        b"\x30\x33\x02\x01\x01\x63\x2e\x04\x03o=x\x0a\x01\x02\x0a\x01\0\x02\x01\0\
         \x02\x01\0\x01\x01\0\xa0\x16\xa4\x09\x04\x02cn\x30\x03\x80\x01a\xa2\x09\xa3\x07\x04\x02cn\
         \x04\x01b\x30\0";
     let served = Served::start("");

@@ -18,7 +18,7 @@ fn passwords_are_seen_and_matched_only_with_a_token_that_reads_them() {
     let served = Served::start(&format!("{} --indexes userPassword", keys.server_flag()));
     served.serve_firm(&keys.flag("admin"));
     keys.issue("norway", "/firm/ou=Norway --rights read");
-    keys.issue("writer", "/ --rights write");
+    keys.issue("writer", "/ --rights bind");
     let [admin, norway, writer] = ["admin", "norway", "writer"].map(|it| bind_flags(&keys, it));
 
     for (flags, seen) in [("", 0), (&writer, 0), (&norway, 1), (&admin, 5)] {

@@ -41,7 +41,8 @@ fn entries(ldif: &str) -> Vec<Vec<String>> {
         lines.sort();
         lines
     };
-    let mut entries: Vec<_> = ldif.replace("\n ", "").split("\n\n").map(entry).collect();
+    let mut entries: Vec<_> =
+        ldif.replace("\r\n", "\n").replace("\n ", "").split("\n\n").map(entry).collect();
     entries.retain(|lines| lines.iter().any(|it| it.starts_with("dn:")));
     entries.sort();
     entries
@@ -56,7 +57,11 @@ fn public_files_keep_every_entry() {
         ("/firm", "spring-setup_data.ldif", FIRM, 1),
         ("/crew", "planetexpress-amy.ldif", "dc=planetexpress,dc=com", 2),
     ] {
-        let original = entries(&fs::read_to_string(shared(file)).unwrap());
+        // One password is in base64 without need.
+        let plain = "userPassword: {SSHA}wJv9s2Z9m0bS0R1WY7B7BEfDUVOC86cpV/uC0w==";
+        let encoded =
+            "userPassword:: e1NTSEF9d0p2OXMyWjltMGJTMFIxV1k3QjdCRWZEVVZPQzg2Y3BWL3VDMHc9PQ=\n =";
+        let original = entries(&fs::read_to_string(shared(file)).unwrap().replace(encoded, plain));
         served.output(&format!("import {} {context}", shared(file).display()));
         served.output(&format!("export {context} -o out.ldif"));
         let exported = entries(&fs::read_to_string(served.path("out.ldif")).unwrap());
@@ -85,9 +90,9 @@ fn files_as_people_save_them_give_the_same_entries() {
     let clean = exported("/clean", TYPED);
     assert_eq!(entries(&clean).len(), 5);
     for line in [
-        "dn: ou=left out,ou=people,dc=example,dc=org",
-        "dn: cn=The Kid+uid=kid,ou=left out,ou=people,dc=example,dc=org",
-        "dn:: Y249w5xiZXIsb3U9cGVvcGxlLGRjPWV4YW1wbGUsZGM9b3Jn",
+        "dn: ou=left out,OU=people,dc=example,dc=org",
+        "dn: cn=The Kid+uid=kid,ou=left out,OU=people,dc=example,dc=org",
+        "dn:: Y249w5xiZXIsT1U9cGVvcGxlLGRjPWV4YW1wbGUsZGM9b3Jn",
         "description: one line, folded",
         "jpegPhoto:: /9j/AAE=",
         "cn;lang-de: Das Kind",

@@ -55,7 +55,7 @@ fn a_domain_or_a_base_shows_one_context() {
 fn only_an_administrator_publishes() {
     let keys = Keys::new();
     let served = Served::start(&keys.server_flag());
-    let writer = keys.issue("writer", "/ --rights read,write,list");
+    let writer = keys.issue("writer", "/ --rights write");
     served.output(&format!("bind /prod/a 192.0.2.1 --parents {writer}"));
     for words in
         ["publish /prod --dns example.org", "alias /.published/dns/example.org /prod --parents"]

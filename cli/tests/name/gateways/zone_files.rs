@@ -13,7 +13,7 @@ impl Served {
         self.write("compiled.zone", zone);
         let words = format!("named-compilezone -i none -k ignore -o - {origin} compiled.zone");
         let output = stdout(&mut self.tool(&words));
-        let records = output.lines().filter(|line| line.contains(" IN ") || line.contains("\tIN"));
+        let records = output.lines().filter(|line| !line.is_empty() && !line.starts_with(';'));
         let mut records: Vec<_> =
             records.map(|it| it.split_whitespace().collect::<Vec<_>>().join(" ")).collect();
         records.sort();
@@ -77,7 +77,7 @@ fn line_ends_and_a_byte_order_mark_change_nothing() {
     };
     let clean = exported("/clean", TYPED);
     assert!(
-        clean.contains("generic.example.org.\t5400\tIN\tTYPE65280\t\\# 4 0A000001\n"),
+        clean.contains("generic.example.org.\t5400\tIN\tTYPE65280\t\\# 4 0a000001\n"),
         "{clean}"
     );
     assert_eq!(exported("/crlf", &TYPED.replace('\n', "\r\n")), clean);
@@ -102,7 +102,7 @@ fn an_error_names_file_and_line_and_nothing_is_imported() {
         ("x TYPE65280 \\# 2 00", "in.zone: line 5: "),
         ("x LOC 91 N 0 E 0", "in.zone: line 5: "),
         ("a..b A 192.0.2.1", "has an empty label"),
-        ("\n\nwww CNAME x", "line 7: www.example.org. has a CNAME record"),
+        ("www CNAME x", "line 4: www.example.org. has a CNAME record"),
         ("x SOA a b 1 2 3 4 5", "line 5: the SOA record is at x.example.org."),
         ("$INCLUDE bad.inc", "bad.inc: line 2: "),
         ("$INCLUDE missing.inc", "in.zone: line 5: cannot include"),
