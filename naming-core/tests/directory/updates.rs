@@ -195,7 +195,7 @@ fn a_long_batch_does_not_copy_a_large_entry_again_and_again() -> Result<(), Erro
 #[test]
 fn an_overwrite_keeps_a_context_that_holds_entries() -> Result<(), Error> {
     let mut directory = Directory::new();
-    let contexts = Update::new().create_context("/full")?.create_context("/empty")?;
+    let contexts = Update::new().create_context_all("/full")?.create_context_all("/empty")?;
     apply(&mut directory, contexts.bind("/full/a", 1))?;
     for name in ["/full", "/empty", "/new"] {
         apply(&mut directory, Update::new().overwrite(name, Binding::Object(vec![2])))?;

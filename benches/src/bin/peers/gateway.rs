@@ -40,7 +40,7 @@ impl Gateway {
         &self,
         work: impl AsyncFnOnce(Client) -> Result<(), name_server::Error>,
     ) -> Result<(), Failure> {
-        let mut config = ClientConfig::new([self.names.into()]);
+        let mut config = ClientConfig::new([self.names]);
         config.timeout = Duration::from_mins(2);
         work(Client::new(config).map_err(Failure::broken)?).await.map_err(Failure::broken)
     }
