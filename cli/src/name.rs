@@ -26,6 +26,8 @@ pub(crate) enum Command {
     Unbind(change::Unbind),
     /// Make a name stand for another
     Alias(change::Alias),
+    /// Set and remove the attributes of an entry
+    Set(change::Set),
     /// Rename an entry and all below it
     Move(change::Move),
     /// Print an entry with its attributes and lease
@@ -65,6 +67,7 @@ pub(crate) fn run(command: Command) -> Result<(), Failure> {
         Command::Resolve(args) => block_on(args.run())?,
         Command::Unbind(args) => block_on(args.run())?,
         Command::Alias(args) => block_on(args.run())?,
+        Command::Set(args) => block_on(args.run())?,
         Command::Move(args) => block_on(args.run())?,
         Command::Show(args) => block_on(args.run())?,
         Command::List(args) => block_on(args.run())?,

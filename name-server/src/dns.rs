@@ -35,7 +35,7 @@ pub(crate) mod zone;
 
 pub use self::file::{ReadError, read};
 pub use self::name::{Domain, DomainError};
-pub use self::snapshot::{Omission, Snapshot};
+pub use self::snapshot::Snapshot;
 
 /// The attribute with the TTL of an entry and of those below it.
 const TTL: &str = "dns-ttl";

@@ -59,6 +59,23 @@ impl<'a> Plan<'a> {
 }
 
 #[cfg(any(feature = "dns", feature = "ldap"))]
+impl Taken {
+    /// The context of an import may exist, but only a replacement may change its attributes.
+    pub(crate) fn set_attribute(
+        self,
+        update: Update,
+        name: &Name,
+        key: &str,
+        values: impl IntoIterator<Item: AsRef<[u8]>>,
+    ) -> Result<Update, naming_core::Error> {
+        match self {
+            Self::Fail => update.create_attribute(name, key, values),
+            Self::Replace => update.set_attribute_values(name, key, values),
+        }
+    }
+}
+
+#[cfg(any(feature = "dns", feature = "ldap"))]
 impl Plan<'_> {
     /// For a format that describes each entry in full. Only the context of the import may exist
     /// already, unless names are to be replaced.

@@ -1,5 +1,4 @@
 #![doc = include_str!("../README.md")]
-#![forbid(unsafe_code)]
 
 mod address;
 mod client;
@@ -10,6 +9,8 @@ mod import;
 pub mod jsonl;
 #[cfg(feature = "ldap")]
 pub mod ldap;
+#[cfg(any(feature = "dns", feature = "ldap"))]
+mod omission;
 mod post;
 mod publication;
 mod reserved;
@@ -26,6 +27,8 @@ pub use client::{Client, ClientConfig, Offer, Registration, Trace, Watch, delega
 pub use error::{Error, MembershipError};
 pub use import::{Import, Taken};
 pub use naming_core;
+#[cfg(any(feature = "dns", feature = "ldap"))]
+pub use omission::Omission;
 pub use protocol_net::{Address as ServerAddress, Tls, TlsError, make_certificates};
 pub use publication::{Gateway, Publication};
 pub use server::{

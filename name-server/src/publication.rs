@@ -2,7 +2,7 @@
 //!
 //! A publication is a reference to its context, at `.published/dns/<domain>` or
 //! `.published/ldap/<base DN>` in the context's zone. So it is stored, replicated and backed up
-//! like any entry.
+//! like any entry. One that has ended stays as an empty context, so that its serial never falls.
 
 use std::fmt;
 
@@ -121,15 +121,16 @@ pub(crate) fn raise_serials(
             .get(changed.partition_point(|key| *key < top))
             .is_some_and(|key| key.starts_with(&top))
     };
+    // An alias shows only while its target is published, so any publication may change any zone.
+    let all_changed = list(directory, Gateway::Dns).is_some_and(|it| has_changed(&it.name()));
     for publication in listed(directory, Gateway::Dns) {
-        let name = publication.name();
-        if publication.target().is_some_and(has_changed) || has_changed(&name) {
+        if publication.target().is_some_and(|top| all_changed || has_changed(top)) {
             let stated = shown(directory, publication).and_then(stated_serial);
             let next = match (serial(publication).map(|last| last.wrapping_add(1)), stated) {
                 (Some(next), Some(stated)) if stated.wrapping_sub(next).cast_signed() > 0 => stated,
                 (next, stated) => next.or(stated).unwrap_or(1),
             };
-            update = update.set_attribute(name, SERIAL, next.to_string())?;
+            update = update.set_attribute(publication.name(), SERIAL, next.to_string())?;
         }
     }
     Ok(update)

@@ -8,6 +8,7 @@ mod desk;
 mod dns;
 mod error;
 mod guard;
+mod heap;
 #[cfg(feature = "ldap")]
 mod ldap;
 mod metrics;

@@ -82,6 +82,13 @@ pub enum Error {
     /// The entry would have more than [`MAX_ATTRIBUTES`] keys.
     #[error("`{at}` would have more than {MAX_ATTRIBUTES} attributes")]
     TooManyAttributes { at: Name },
+    /// An attribute that was to be created is set already.
+    #[error("`{at}` already has the attribute {key:?}")]
+    AttributeTaken {
+        at: Name,
+        /// The key, as it was given.
+        key: String,
+    },
     /// A stored entry lists one key twice.
     #[error("`{at}` has the attribute {key:?} twice")]
     RepeatedAttribute {
@@ -158,6 +165,7 @@ impl Error {
             | Self::InvalidAttributeKey { at }
             | Self::AttributesTooLarge { at }
             | Self::TooManyAttributes { at }
+            | Self::AttributeTaken { at, .. }
             | Self::RepeatedAttribute { at, .. }
             | Self::TooManyAddresses { at }
             | Self::DelegateTooLong { at }

@@ -1,5 +1,7 @@
 //! Indexes from attribute values to entries, and how a filter uses them.
 
+mod intersection;
+
 use alloc::borrow::Cow;
 use alloc::collections::BTreeMap;
 use alloc::collections::btree_map::Entry;
@@ -9,6 +11,7 @@ use core::ops::Bound::{Included, Unbounded};
 use compact_str::CompactString;
 use roaring::{MultiOps, RoaringBitmap as IdSet};
 
+use self::intersection::intersection;
 use crate::attributes::Attributes;
 use crate::filter::matcher::{Condition, Matcher, Range, normalised};
 use crate::filter::number::Number;
@@ -78,7 +81,7 @@ impl Indexes {
                     sets.extend(index.between(&index.numbers, numbers, budget));
                 }
                 sets.sort_by_key(|set| set.len());
-                sets.into_iter().reduce(|both, set| Cow::Owned(&*both & &*set))
+                sets.into_iter().reduce(|both, set| Cow::Owned(intersection(&both, &set)))
             }
             Matcher::Any(matchers) => {
                 let sets: Option<Vec<_>> =

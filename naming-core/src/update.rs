@@ -50,6 +50,7 @@ pub(crate) enum Action<A> {
     LeaseUntil(Duration),
     Protect(Option<Protection>),
     Overwrite(Binding<A>),
+    CreateAttribute(Attribute),
 }
 
 #[expect(clippy::missing_errors_doc, reason = "the type says it once for all methods")]
@@ -148,6 +149,18 @@ impl<A> Update<A> {
     ) -> Result<Self, Error> {
         let name = name.to_name()?;
         self.then(&*name, Action::SetAttribute(Attribute::new(key, values, &name)?))
+    }
+
+    /// Like [`set_attribute_values`](Self::set_attribute_values), but fails with
+    /// [`Error::AttributeTaken`] if the entry has the attribute already.
+    pub fn create_attribute(
+        self,
+        name: impl ToName,
+        key: &str,
+        values: impl IntoIterator<Item: AsRef<[u8]>>,
+    ) -> Result<Self, Error> {
+        let name = name.to_name()?;
+        self.then(&*name, Action::CreateAttribute(Attribute::new(key, values, &name)?))
     }
 
     /// Adds a value to an attribute.

@@ -74,7 +74,13 @@ impl Import {
             path => Box::new(File::open(path).map_err(|error| failed(&error))?),
         };
         let import = match layout.format(file)? {
-            Format::Jsonl => jsonl::read(input, context, taken).map_err(|error| failed(&error))?,
+            Format::Jsonl => jsonl::read(input, context, taken).map_err(|error| {
+                let is_assumed =
+                    layout.format.is_none() && file.extension().is_none_or(|it| it != "jsonl");
+                let advice =
+                    if is_assumed { "; for a zone file or LDIF, give --format" } else { "" };
+                Failure::input(format!("{}: {error}{advice}", file.display()))
+            })?,
             Format::Zone => {
                 let origin = match layout.domain()? {
                     None => known(&client, context, Gateway::Dns, dns::imported_origin).await?,
@@ -130,7 +136,9 @@ impl Export {
                 let base =
                     self.called(self.layout.base()?, Gateway::Ldap, ldap::imported_base).await?;
                 let records = self.records().await?;
-                self.write(|output| ldap::write(records, &base, output))?;
+                for omission in self.write(|output| ldap::write(records, &base, output))? {
+                    note(format_args!("{omission}"));
+                }
             }
         }
         Ok(())
@@ -166,7 +174,10 @@ impl Export {
         }
     }
 
-    fn write(&self, content: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), Failure> {
+    fn write<T>(
+        &self,
+        content: impl FnOnce(&mut dyn Write) -> io::Result<T>,
+    ) -> Result<T, Failure> {
         if takes_stdout(Some(&self.output)) {
             return content(&mut io::stdout().lock()).map_err(Failure::Output);
         }
@@ -231,13 +242,13 @@ fn salvaged(data: &Path, context: &Name) -> Result<Vec<Record>, Failure> {
     Ok(records)
 }
 
-fn save(path: &Path, content: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+fn save<T>(path: &Path, content: impl FnOnce(&mut dyn Write) -> io::Result<T>) -> io::Result<T> {
     // A device or a link is written through, and not replaced.
     if path.symlink_metadata().is_ok_and(|it| !it.is_file()) {
         return content(&mut File::create(path)?);
     }
     let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
-    content(&mut file)?;
+    let outcome = content(&mut file)?;
     file.as_file().sync_all()?;
-    Ok(file.persist(path).map(drop)?)
+    Ok(file.persist(path).map(|_| outcome)?)
 }

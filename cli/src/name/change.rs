@@ -1,4 +1,4 @@
-//! `rota name bind`, `unbind`, `alias`, `move` and `delegate`.
+//! `rota name bind`, `unbind`, `alias`, `set`, `move` and `delegate`.
 
 use std::time::Duration;
 
@@ -31,6 +31,23 @@ pub(crate) struct Alias {
     details: Details,
     #[command(flatten)]
     placing: Placing,
+}
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct Set {
+    /// An entry of any kind, whose binding stays as it is
+    name: Name,
+    /// Give a key again for more values
+    #[arg(value_name = "KEY=VALUE", value_parser = attribute, required_unless_present = "remove")]
+    attributes: Vec<(String, String)>,
+    /// Remove this attribute
+    #[arg(long, value_name = "KEY")]
+    remove: Vec<String>,
+    /// If the name is not bound, create it as a context, with those above it
+    #[arg(long, short)]
+    parents: bool,
+    #[command(flatten)]
+    connection: Connection,
 }
 
 #[derive(Debug, clap::Args)]
@@ -103,6 +120,25 @@ impl Alias {
         self.placing
             .bind(&self.name, Binding::Alias(self.target), self.details.of(&self.name)?)
             .await
+    }
+}
+
+impl Set {
+    pub(super) async fn run(self) -> Result<(), Failure> {
+        let (client, name) = (self.connection.client()?, &self.name);
+        let removals = self
+            .remove
+            .iter()
+            .try_fold(Update::new(), |all, key| all.remove_attribute(name, key))?;
+        let update =
+            removals.followed_by(Details { attributes: self.attributes, lease: None }.of(name)?);
+        match client.update(update.clone()).await {
+            Err(Error::Refused(naming_core::Error::NotFound { .. })) if self.parents => {
+                client.update(Update::new().create_context_all(name)?.followed_by(update)).await?
+            }
+            outcome => outcome?,
+        };
+        Ok(())
     }
 }
 

@@ -68,7 +68,7 @@ impl Args {
 
 async fn list(client: &Client, context: &Name) -> Result<(), Failure> {
     let context = Name::root().join(context).map_err(Failure::input)?;
-    let all = client.publications(&context).await?.into_iter();
+    let all = client.publications(&context).await.map_err(with_advice)?.into_iter();
     let mut below = all.filter(|it| it.context.is_within(&context, CaseRule::Insensitive));
     below.try_for_each(|it| {
         print_line(format_args!("{}\t{}\t{}", it.context, it.gateway, printable(&it.name)))
@@ -79,6 +79,9 @@ fn with_advice(error: Error) -> Failure {
     match error {
         Error::Published(..) => {
             Failure::negative(format!("{error}; --replace takes it from there"))
+        }
+        Error::Refused(naming_core::Error::Denied { at }) => {
+            Failure::negative(format!("publications need the right `administer` at `{at}`"))
         }
         _ => error.into(),
     }

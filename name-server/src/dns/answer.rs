@@ -53,8 +53,10 @@ impl Answer {
         }
         let (zone, top) = nearest;
         let mut answer = Self { is_authoritative: true, ..Self::empty(Rcode::NOERROR) };
-        let mut next = Some(name.clone());
-        while let Some(name) = next.filter(|name| name.ends_with(&zone.origin)) {
+        let mut next = answer.step(&zone, top, name.clone(), rtype);
+        let is_inside =
+            |name: &Dname| site.zones_of(name).next().is_some_and(|it| it.origin == zone.origin);
+        while let Some(name) = next.filter(is_inside) {
             next = answer.step(&zone, top, name, rtype);
         }
         answer.add_addresses(&zone, top);
@@ -142,7 +144,8 @@ impl Answer {
 
     fn add_addresses<'a>(&mut self, zone: &Zone<'a>, top: Node<'a>) {
         let Some((section, owner, set)) = self.sets.last() else { return };
-        if !matches!(set[0].rtype, Rtype::NS | Rtype::MX | Rtype::SRV) {
+        let is_long = *section == Section::Answer && set.len() > MAX_TARGETS;
+        if is_long || !matches!(set[0].rtype, Rtype::NS | Rtype::MX | Rtype::SRV) {
             return;
         }
         let cut = (*section == Section::Authority).then(|| owner.clone());

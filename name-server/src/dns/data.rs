@@ -33,7 +33,8 @@ pub(super) fn scan(
     let data = scan_tokens(rtype, &mut tokens).and_then(|data| tokens.finish().map(|()| data));
     match data {
         Ok(data) if data.len() > MAX_BYTES => Err(scanner::too_long()),
-        Ok(data) => Ok(data),
+        Ok(data) if is_valid(rtype, &data) => Ok(data),
+        Ok(_) => Err(Flaw::new(format!("the data of this {rtype} record does not fit its type"))),
         Err(flaw) => Err(Flaw::new(format!(
             "the data of this {rtype} record is not valid{}: {flaw}",
             tokens.place()
@@ -81,11 +82,7 @@ pub(super) fn typed(rtype: Rtype, data: &[u8]) -> Option<Typed<'_>> {
 
 fn scan_tokens(rtype: Rtype, tokens: &mut Tokens<'_>) -> Result<Vec<u8>, Flaw> {
     if tokens.scan_opt_unknown_marker()? {
-        let data = composed(&UnknownRecordData::scan_without_marker(rtype, tokens)?);
-        // Composing it anew also shows a compressed name, which would mean nothing here.
-        let is_valid = typed(layout(rtype), &data).is_some_and(|typed| composed(&typed) == data)
-            && rare::fits(rtype, &data);
-        return if is_valid { Ok(data) } else { Err(Flaw::new("the bytes do not fit the type")) };
+        return Ok(composed(&UnknownRecordData::scan_without_marker(rtype, tokens)?));
     }
     if rtype == Rtype::LOC {
         return loc::scan(tokens);
@@ -97,6 +94,22 @@ fn scan_tokens(rtype: Rtype, tokens: &mut Tokens<'_>) -> Result<Vec<u8>, Flaw> {
         }
         None => Ok(composed(&ZoneRecordData::scan(layout(rtype), tokens)?)),
     }
+}
+
+/// A secondary would refuse a whole transfer for one record that is not.
+fn is_valid(rtype: Rtype, data: &[u8]) -> bool {
+    // Composing it anew also shows a compressed name, which would mean nothing here.
+    let is_whole = typed(layout(rtype), data).is_some_and(|typed| match &typed {
+        ZoneRecordData::Nsec(nsec) if nsec.types().is_empty() => false,
+        _ => composed(&typed) == data,
+    });
+    is_whole
+        && match layout(rtype) {
+            Rtype::TXT => !data.is_empty(),
+            Rtype::CAA => data.get(1).is_some_and(|&tag_length| tag_length > 0),
+            Rtype::LOC => loc::print(data).is_some(),
+            _ => rare::fits(rtype, data),
+        }
 }
 
 /// A type that `domain` knows, and whose data is written and sent alike.
@@ -126,8 +139,9 @@ fn with_plain_numbers(rtype: Rtype, tokens: &[Token]) -> Result<Option<Vec<Token
     let (places, convert): (_, fn(&Token) -> Result<u32, Flaw>) = match layout(rtype) {
         _ if tokens.first().is_some_and(|first| first.is(r"\#")) => return Ok(None),
         Rtype::SOA => (3..7, |token| parse_time(token.as_str())),
-        Rtype::DS | Rtype::CDS | Rtype::RRSIG => {
-            (1..2, |token| rare::algorithm(token).map(u32::from))
+        Rtype::RRSIG => (1..2, |token| rare::algorithm(token).map(u32::from)),
+        Rtype::DS | Rtype::CDS => {
+            (1..3, |token| rare::digest(token).or_else(|_| rare::algorithm(token)).map(u32::from))
         }
         Rtype::DNSKEY | Rtype::CDNSKEY => (2..3, |token| rare::algorithm(token).map(u32::from)),
         _ => return Ok(None),

@@ -84,8 +84,13 @@ pub(super) fn suffix(name: &Dname, count: usize) -> Dname {
 
 /// A name in a zone file, which is relative to `origin` unless it ends in a dot.
 pub(super) fn parse(token: &Token, origin: Option<&Dname>) -> Result<Dname, Flaw> {
-    let origin =
-        || origin.ok_or_else(|| Flaw::new(format!("{token} is relative, and no origin is given")));
+    let origin = || {
+        origin.ok_or_else(|| {
+            Flaw::new(format!(
+                "{token} is relative, but there is no $ORIGIN, and the import was given no origin"
+            ))
+        })
+    };
     match &token.text[..] {
         b"@" => return origin().cloned(),
         b"." => return Ok(Dname::root_vec()),

@@ -12,23 +12,13 @@ use super::zone::{Node, Site, Zone};
 use super::{Domain, TTL, data, endpoint, label};
 use crate::publication::{RECORDS, find};
 use crate::reserved::is_reserved;
-use crate::{Address, CASE, Record, ServerAddress, Update};
+use crate::{Address, CASE, Omission, Record, ServerAddress, Update};
 
 /// A context and all below it at one moment, from [`Client::export_dns`](crate::Client::export_dns).
 pub struct Snapshot {
     directory: Directory<Address>,
     context: Name,
     servers: Vec<ServerAddress>,
-}
-
-/// An entry, or a part of one, that DNS cannot carry.
-#[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Omission {
-    /// The entry's full name.
-    pub name: Name,
-    /// What is left out, and why.
-    pub reason: String,
 }
 
 impl Snapshot {
@@ -104,12 +94,6 @@ impl Snapshot {
 impl fmt::Debug for Snapshot {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Snapshot").field("context", &self.context).finish_non_exhaustive()
-    }
-}
-
-impl fmt::Display for Omission {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}", self.name, crate::printable(&self.reason))
     }
 }
 

@@ -4,6 +4,7 @@
 mod records;
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::net::IpAddr;
 use std::time::Duration;
 
@@ -190,10 +191,18 @@ impl<'a> Zone<'a> {
                 self.visit(child, &name, take)?;
             }
         }
+        // Not by way of `child`, which would work out all hosts for each of them.
+        for ip in self.hosts(node).into_iter().collect::<BTreeSet<_>>() {
+            let label = endpoint::label_of(ip).into_bytes();
+            let is_free = self.entry(node).and_then(|it| label::find(it, &label)).is_none();
+            if let Some(name) = name::child(&label, owner).filter(|_| is_free) {
+                self.visit(Node { kind: Kind::Host(ip), ..node }, &name, take)?;
+            }
+        }
         Ok(())
     }
 
-    /// Those of all children of `node`, and perhaps others.
+    /// Those of all children of `node` but its hosts, and perhaps others.
     fn labels(&self, node: Node<'a>) -> Vec<Cow<'a, [u8]>> {
         let inside = |context: Held<'a>| {
             context.children().filter_map(|entry| label::to_wire(entry.label()))
@@ -213,9 +222,6 @@ impl<'a> Zone<'a> {
                     .filter_map(|it| Some([b"_", &*label::to_wire(it.label())?].concat().into())),
             );
         }
-        labels.extend(
-            self.hosts(node).into_iter().map(|ip| endpoint::label_of(ip).into_bytes().into()),
-        );
         labels
     }
 

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use compact_str::CompactString;
 use naming_core::Name;
 
 use crate::CASE;
@@ -11,7 +12,7 @@ use crate::CASE;
 const ESCAPED: &str = "x--";
 
 /// A key with any of these in it holds a password, a hash of one, or the like.
-const SECRET_WORDS: [&str; 10] = [
+const SECRET_WORDS: [&str; 12] = [
     "password",
     "passwd",
     "secret",
@@ -19,6 +20,8 @@ const SECRET_WORDS: [&str; 10] = [
     "pwdhistory",
     "nthash",
     "krbprincipalkey",
+    "krb5key",
+    "rootpw",
     "userpkcs12",
     "privatekey",
     "2.5.4.35",
@@ -87,10 +90,11 @@ pub(super) fn without_options(key: &str) -> &str {
 }
 
 pub(super) fn is_secret(key: &str) -> bool {
-    let has = |word: &str| {
-        key.as_bytes().windows(word.len()).any(|it| it.eq_ignore_ascii_case(word.as_bytes()))
-    };
-    SECRET_WORDS.into_iter().any(has)
+    // Upper case has what folding makes of `ß` and `ſ`, and lower case that of the Kelvin sign.
+    let mut folded: CompactString =
+        if key.is_ascii() { key.into() } else { key.to_lowercase().to_uppercase().into() };
+    folded.make_ascii_lowercase();
+    without_options(&folded) != "secretary" && SECRET_WORDS.iter().any(|word| folded.contains(word))
 }
 
 fn is_word(text: &str) -> bool {

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use naming_core::{Attribute, EntryKind, Name};
 
 use super::BASE;
-use super::attribute::covers;
+use super::attribute::{covers, is_secret};
 use super::dn::Rdn;
 use super::tree::{Held, Tree};
 
@@ -23,7 +23,7 @@ pub(super) const CLASSES: [(EntryKind, &str); 5] = [
 ];
 
 pub(super) struct Shown<'a> {
-    entry: Held<'a>,
+    pub(super) entry: Held<'a>,
     pub(super) name: Name,
     /// Keys and values that the entry does not store. Those of one key are together.
     pub(super) derived: Vec<(Cow<'a, str>, Cow<'a, str>)>,
@@ -89,14 +89,18 @@ impl<'a> Shown<'a> {
     }
 
     /// Of every attribute that `key` covers.
-    pub(super) fn values<'s>(&'s self, key: &'s str) -> impl Iterator<Item = &'s [u8]> {
+    pub(super) fn values<'s>(
+        &'s self,
+        key: &'s str,
+        with_secrets: bool,
+    ) -> impl Iterator<Item = &'s [u8]> {
         let derived = self
             .derived
             .iter()
             .filter(move |(ours, _)| covers(key, ours))
             .map(|(_, value)| value.as_bytes());
         stored(self.entry)
-            .filter(move |it| covers(key, it.key()))
+            .filter(move |it| covers(key, it.key()) && (with_secrets || !is_secret(it.key())))
             .flat_map(Attribute::values)
             .chain(derived)
     }

@@ -2,6 +2,7 @@
 
 mod records;
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::io::{self, BufWriter, Read, Write};
 use std::iter;
@@ -18,9 +19,20 @@ use super::{BASE, attribute};
 use crate::import::Plan;
 use crate::publication::find;
 use crate::reserved::is_reserved;
-use crate::{Address, CASE, Import, Record, Taken, Update};
+use crate::{Address, CASE, Import, Omission, Record, Taken, Update};
 
 const LINE_BYTES: usize = 76;
+
+const DN_ATTRIBUTES: [&str; 8] = [
+    "manager",
+    "member",
+    "memberOf",
+    "owner",
+    "roleOccupant",
+    "secretary",
+    "seeAlso",
+    "uniqueMember",
+];
 
 type Failure = Box<dyn std::error::Error>;
 
@@ -76,7 +88,8 @@ pub fn read(
         let mut add = || {
             let binding =
                 take_binding(&mut content, has_children, |dn| name_of(dn, &base, &context))?;
-            let update = with_attributes(plan.bind(&name, binding, taken)?, &name, &content)?;
+            let update =
+                with_attributes(plan.bind(&name, binding, taken)?, &name, &content, taken)?;
             Ok(plan.add(&name, update)?)
         };
         add().map_err(|error| failed(content.line, error))?;
@@ -90,12 +103,12 @@ pub fn read(
 }
 
 /// Writes what [`Client::export`](crate::Client::export) gave, as the gateway shows it to a client
-/// who may see passwords. The first record is the entry `base`.
+/// who may see passwords. The first record is the entry `base`. Returns what LDIF cannot carry.
 ///
 /// # Errors
 ///
 /// If writing fails, or a record does not come after its context.
-pub fn write(records: Vec<Record>, base: &Dn, output: impl Write) -> io::Result<()> {
+pub fn write(records: Vec<Record>, base: &Dn, output: impl Write) -> io::Result<Vec<Omission>> {
     let context = records.first().map_or(Name::root(), |top| top.name.clone());
     let above = context.parent().unwrap_or(Name::root());
     let directory =
@@ -103,6 +116,7 @@ pub fn write(records: Vec<Record>, base: &Dn, output: impl Write) -> io::Result<
     let directory = directory.map_err(io::Error::other)?;
     let tree = Tree::new(find(&directory, &context).expect("it was stored"), base.clone());
     let (mut output, mut text) = (BufWriter::new(output), b"version: 1\n".to_vec());
+    let mut omissions = Vec::new();
     for shown in
         iter::once(tree.top).chain(tree.top.descendants()).filter_map(|it| Shown::new(&tree, it))
     {
@@ -112,8 +126,20 @@ pub fn write(records: Vec<Record>, base: &Dn, output: impl Write) -> io::Result<
             values.for_each(|it| write_line(&mut text, &attribute::description(key), it))
         });
         output.write_all(&std::mem::take(&mut text))?;
+        let omission = |reason: &str| Omission { name: shown.name.clone(), reason: reason.into() };
+        omissions.extend(losses(&directory, &shown).map(omission));
     }
-    output.flush()
+    output.flush().map(|()| omissions)
+}
+
+fn losses(directory: &Directory<Address>, shown: &Shown<'_>) -> impl Iterator<Item = &'static str> {
+    let (entry, has_target) = (shown.entry, shown.values(TARGET, true).next().is_some());
+    let losses = [
+        (directory.expiry(entry).is_some(), "its lease is left out"),
+        (entry.kind() == EntryKind::Delegation, "its servers, and what they hold, are left out"),
+        (entry.target().is_some() && !has_target, "its target lies outside, and is left out"),
+    ];
+    losses.into_iter().filter_map(|(is_lost, reason)| is_lost.then_some(reason))
 }
 
 fn write_line(text: &mut Vec<u8>, description: &str, value: &[u8]) {
@@ -212,14 +238,19 @@ fn take_binding(
     })
 }
 
-fn with_attributes(update: Update, name: &Name, content: &Content) -> Result<Update, Failure> {
+fn with_attributes(
+    update: Update,
+    name: &Name,
+    content: &Content,
+    taken: Taken,
+) -> Result<Update, Failure> {
     let (mut by_key, mut bytes) = (BTreeMap::new(), 0);
     for (key, value) in &content.values {
         let (_, values) = by_key.entry(key.to_lowercase()).or_insert_with(|| {
             bytes += key.len();
             (key, Vec::new())
         });
-        values.push(value);
+        values.push(tidied(key, value));
         bytes += value.len();
     }
     if bytes > MAX_ATTRIBUTE_BYTES || by_key.len() > MAX_ATTRIBUTES {
@@ -227,5 +258,12 @@ fn with_attributes(update: Update, name: &Name, content: &Content) -> Result<Upd
     }
     Ok(by_key
         .into_values()
-        .try_fold(update, |all, (key, values)| all.set_attribute_values(name, key, values))?)
+        .try_fold(update, |all, (key, values)| taken.set_attribute(all, name, key, values))?)
+}
+
+/// A DN is spelled as the gateway spells it, so that a search for an entry's groups finds them.
+fn tidied<'a>(key: &str, value: &'a [u8]) -> Cow<'a, [u8]> {
+    let holds_dns = DN_ATTRIBUTES.iter().any(|it| it.eq_ignore_ascii_case(key));
+    let dn = holds_dns.then(|| str::from_utf8(value).ok()?.parse::<Dn>().ok()).flatten();
+    dn.map_or(value.into(), |dn| dn.to_string().into_bytes().into())
 }

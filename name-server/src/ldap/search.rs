@@ -3,6 +3,7 @@
 mod root;
 mod unindexed;
 
+use std::cell::{Cell, LazyCell};
 use std::time::{Duration, Instant};
 
 use naming_core::{Cursor, Directory, Name, Predicate, Rights, Scope};
@@ -19,6 +20,9 @@ use crate::{Address, CASE, Grant};
 const SLICE_ENTRIES: usize = 256;
 const SLICE_BYTES: usize = 256 << 10;
 const SLICE_TIME: Duration = Duration::from_millis(1);
+/// How much of one entry's values a filter may read, since the directory is held meanwhile.
+const MAX_MATCHED_BYTES: usize = 32 << 20;
+const VALUE_OVERHEAD: usize = 32;
 const MAX_SELECTED: usize = 1024;
 const MAX_INDEX_RANGES: usize = 8;
 
@@ -127,11 +131,14 @@ impl<'r> Search<'r> {
         let candidates =
             directory.names().search(&base, &wanted.resume(Cursor::at(base.clone(), next)));
         let depth = base.labels().len();
+        // The next slice has to find its candidates anew, so this one gets at least as long.
+        let fetching = started.elapsed();
+        let allowed = fetching + fetching.max(SLICE_TIME);
         for (index, entry) in candidates.map_err(too_complex)?.entries.into_iter().enumerate() {
             let mut pause =
                 || self.progress.next = entry.name().labels().skip(depth).map(Into::into).collect();
             if index == SLICE_ENTRIES
-                || index > 0 && (out.0.len() > SLICE_BYTES || started.elapsed() > SLICE_TIME)
+                || index > 0 && (out.0.len() > SLICE_BYTES || started.elapsed() > allowed)
             {
                 pause();
                 return Ok(());
@@ -142,10 +149,8 @@ impl<'r> Search<'r> {
                 continue;
             };
             let sees_secrets = reading.sees_secrets(&shown.name);
-            if !self.predicates[usize::from(sees_secrets)]
-                .as_ref()
-                .is_some_and(|it| matches(it, &tree, &shown))
-            {
+            let Some(predicate) = &self.predicates[usize::from(sees_secrets)] else { continue };
+            if !matches(predicate, &tree, &shown, sees_secrets)? {
                 continue;
             }
             if self.request.size_limit > 0 && self.progress.sent >= self.request.size_limit {
@@ -192,14 +197,15 @@ impl Reading<'_> {
         let (tree, entry) = locate(self.directory, &parse_dn(dn)?)?;
         let (shown, key) =
             (Shown::new(&tree, entry).ok_or(Code::NoSuchObject)?, attribute::key(description));
-        if is_secret(&key) && !self.sees_secrets(&shown.name) {
+        let sees_secrets = self.sees_secrets(&shown.name);
+        if is_secret(&key) && !sees_secrets {
             return Err(Code::InsufficientAccessRights.into());
         }
-        if shown.values(&key).next().is_none() {
+        if shown.values(&key, sees_secrets).next().is_none() {
             return Err(Code::NoSuchAttribute.into());
         }
-        let holds =
-            matches(&predicate(&Condition::equals(description, value), true)?, &tree, &shown);
+        let predicate = predicate(&Condition::equals(description, value), sees_secrets)?;
+        let holds = matches(&predicate, &tree, &shown, sees_secrets)?;
         Ok(if holds { Code::CompareTrue } else { Code::CompareFalse }.into())
     }
 
@@ -232,17 +238,31 @@ fn locate<'a>(directory: &'a Directory<Address>, dn: &Dn) -> Result<(Tree<'a>, H
     Ok((tree, entry))
 }
 
-fn matches(predicate: &Predicate, tree: &Tree<'_>, shown: &Shown<'_>) -> bool {
-    let parts = std::cell::LazyCell::new(|| {
+fn matches(
+    predicate: &Predicate,
+    tree: &Tree<'_>,
+    shown: &Shown<'_>,
+    sees_secrets: bool,
+) -> Result<bool, Outcome> {
+    let parts = LazyCell::new(|| {
         let own = shown.name.labels().skip(tree.depth()).map(Rdn::of_label);
         own.chain(tree.base.parts.iter().cloned()).flat_map(|rdn| rdn.0).collect::<Vec<_>>()
     });
-    predicate.accepts(|key| {
+    let read = &Cell::new(0);
+    let holds = predicate.accepts(|key| {
         let in_dn = key
             .strip_prefix(IN_DN)
             .map(|key| parts.iter().filter(move |(kind, _)| kind.eq_ignore_ascii_case(key)));
-        shown.values(key).chain(in_dn.into_iter().flatten().map(|(_, value)| value.as_bytes()))
-    })
+        let in_dn = in_dn.into_iter().flatten().map(|(_, value)| value.as_bytes());
+        shown.values(key, sees_secrets).chain(in_dn).take_while(move |value| {
+            read.update(|bytes| bytes + value.len() + VALUE_OVERHEAD);
+            read.get() <= MAX_MATCHED_BYTES
+        })
+    });
+    if read.get() > MAX_MATCHED_BYTES {
+        return Err(Code::AdminLimitExceeded.because("a filter reads at most 32 MiB of one entry"));
+    }
+    Ok(holds)
 }
 
 fn predicate(condition: &Condition, sees_secrets: bool) -> Result<Predicate, Outcome> {

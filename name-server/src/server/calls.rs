@@ -155,13 +155,15 @@ impl Core {
     ) -> Result<(), Refusal> {
         let whole = locked(&self.uploads).add(from.id(), &upload)?;
         let Some(mut whole) = whole else { return Ok(()) };
-        let bytes = std::mem::take(&mut whole.bytes);
+        let (size, bytes) = (whole.bytes.len(), std::mem::take(&mut whole.bytes));
         let update = blocking(move || postcard::from_bytes::<Update>(&bytes)).await;
         let update = update.map_err(|_| Refusal::Stranger)?;
-        match &self.group {
+        let outcome = match &self.group {
             Group::Primary(group) => group.import(&credential, update).await,
             Group::Symmetric(group) => group.import(credential, update).await,
-        }
+        };
+        super::heap::shrink_after(size).await;
+        outcome
     }
 }
 

@@ -50,9 +50,16 @@ impl<A> History<A> {
         *self = Self { limit: self.limit, ..Self::new() };
     }
 
-    pub(super) fn push(&mut self, logged: Logged<A>) {
-        self.weight += logged.commit.weight();
-        self.commits.push_back(logged);
+    pub(super) fn push(&mut self, commit: &Commit<A>, shields: Vec<Shield>)
+    where
+        A: Clone,
+    {
+        let weight = commit.weight();
+        if weight > MAX_WEIGHT {
+            return self.clear();
+        }
+        self.weight += weight;
+        self.commits.push_back(Logged { commit: commit.clone(), shields });
         self.trim();
     }
 

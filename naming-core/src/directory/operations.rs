@@ -50,8 +50,13 @@ impl<A: Clone + PartialEq> Session<'_, '_, A> {
                 let (id, name) = self.existing(name, Rights::BIND)?;
                 self.transaction.edit(id, &name).names.remove_address(&name, address).map(drop)
             }
-            Action::SetAttribute(attribute) => {
+            Action::SetAttribute(attribute) | Action::CreateAttribute(attribute) => {
                 let (id, name) = self.existing(name, Rights::BIND)?;
+                if matches!(action, Action::CreateAttribute(_))
+                    && self.transaction.entry(id).attribute(attribute.key()).is_some()
+                {
+                    return Err(Error::AttributeTaken { at: name, key: attribute.key().into() });
+                }
                 self.transaction
                     .edit(id, &name)
                     .names

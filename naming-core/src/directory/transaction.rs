@@ -6,7 +6,7 @@ use alloc::vec::Vec;
 use core::time::Duration;
 
 use super::Directory;
-use super::history::{Logged, Shield};
+use super::history::Shield;
 use crate::tree::Id;
 use crate::{Change, Commit, Entry, Error, Name, Protection, Record, Revision};
 
@@ -149,7 +149,7 @@ impl<'a, A: Clone + PartialEq> Transaction<'a, A> {
         }
         let commit = Commit { previous, revision, changes };
         directory.revision = revision;
-        directory.history.push(Logged { commit: commit.clone(), shields });
+        directory.history.push(&commit, shields);
         commit
     }
 

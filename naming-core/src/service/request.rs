@@ -174,9 +174,9 @@ impl<A> Update<A> {
             }
             Action::Rename(to) => to.weight(),
             Action::AddAddress(_) | Action::RemoveAddress(_) => crate::weight::ADDRESS_WEIGHT,
-            Action::SetAttribute(attribute) | Action::AddAttributeValues(attribute) => {
-                attribute.weight()
-            }
+            Action::SetAttribute(attribute)
+            | Action::CreateAttribute(attribute)
+            | Action::AddAttributeValues(attribute) => attribute.weight(),
             Action::Protect(protection) => protection.as_ref().map_or(0, crate::Protection::weight),
             _ => 0,
         };

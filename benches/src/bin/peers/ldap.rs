@@ -1,4 +1,6 @@
-//! The LDAP gateway against slapd: 100,000 people, and `ldapsearch` with one filter after another.
+//! The LDAP gateway against slapd: 100,000 people, and one search after another.
+
+mod client;
 
 use std::fs;
 use std::net::SocketAddr;
@@ -10,7 +12,8 @@ use rand::RngExt;
 use rand_chacha::ChaCha8Rng;
 use rand_chacha::rand_core::SeedableRng;
 
-use crate::case::{Case, Failure};
+use self::client::Client;
+use crate::case::{Case, Failure, Unit};
 use crate::gateway::{Gateway, INDEXES, output};
 use crate::server::{Program, Server, free_addresses};
 
@@ -44,19 +47,21 @@ pub(crate) fn cases() -> Result<Vec<Case>, Failure> {
 
     let (_slapd, address) = start_slapd(folder)?;
     let gateway = fill_gateway(folder, &text)?;
-    let ours = || run(gateway.ldap, folder, &expected);
-    let theirs = || run(address, folder, &expected);
-    Ok(vec![Case::measure("gateways/ldap-vs-slapd", "searches/s", ours, theirs)?])
+    let run =
+        |server| Ok([search(server, &wanted, &expected)?, ldapsearch(server, folder, &expected)?]);
+    let cases = ["gateways/ldap-vs-slapd", "gateways/ldapsearch-vs-slapd"];
+    let cases = cases.map(|name| (name, Unit::Rate("searches/s")));
+    Ok(Case::measure_several(cases, || run(gateway.ldap), || run(address))?.into())
 }
 
 fn dn(number: usize) -> String {
-    format!("dn: uid=user{number},{BASE}")
+    format!("uid=user{number},{BASE}")
 }
 
 fn ldif(people: &[Post]) -> String {
     let person = |(number, Post(l, d, t)): (usize, &Post)| {
         format!(
-            "{}\nobjectClass: inetOrgPerson\nuid: user{number}\ncn: User {number}\nsn: {number}\n\
+            "dn: {}\nobjectClass: inetOrgPerson\nuid: user{number}\ncn: User {number}\nsn: {number}\n\
              mail: user{number}@example.org\nl: p{l}\ndepartmentNumber: d{d}\ntitle: t{t}\n",
             dn(number)
         )
@@ -95,13 +100,35 @@ fn fill_gateway(folder: &Path, ldif: &str) -> Result<Gateway, Failure> {
 }
 
 /// Searches a second, on one connection, each for every attribute.
-fn run(server: SocketAddr, folder: &Path, expected: &[String]) -> Result<f64, Failure> {
+fn search(server: SocketAddr, wanted: &[Post], expected: &[String]) -> Result<f64, Failure> {
+    let request = |Post(l, d, t): &Post| {
+        let terms = [
+            ("l", format!("p{l}")),
+            ("departmentNumber", format!("d{d}")),
+            ("title", format!("t{t}")),
+        ];
+        client::request(BASE, &terms)
+    };
+    let requests: Vec<_> = wanted.iter().map(request).collect();
+    let (mut client, mut entries, start) = (Client::connect(server)?, Vec::new(), Instant::now());
+    requests.iter().try_for_each(|request| client.search(request, &mut entries))?;
+    let rate = SEARCHES as f64 / start.elapsed().as_secs_f64();
+    let dns = entries.iter().map(|entry| client::dn(entry)).collect::<Result<_, _>>()?;
+    check(dns, &String::from_utf8_lossy(&entries.concat()), expected).map(|()| rate)
+}
+
+/// The same with OpenLDAP's client, which prints what it finds.
+fn ldapsearch(server: SocketAddr, folder: &Path, expected: &[String]) -> Result<f64, Failure> {
     let start = Instant::now();
     let arguments = format!("-x -LLL -H ldap://{server} -b {BASE} -f filters (%s)");
     let entries = output(LDAPSEARCH, &arguments, folder)?;
     let rate = SEARCHES as f64 / start.elapsed().as_secs_f64();
-    let mut found: Vec<_> = entries.lines().filter(|line| line.starts_with("dn: ")).collect();
-    found.sort_unstable();
-    let is_right = found == expected && entries.matches("\nmail: ").count() == found.len();
-    is_right.then_some(rate).ok_or_else(|| Failure::WrongAnswer("other entries were found".into()))
+    let dns = entries.lines().filter_map(|line| line.strip_prefix("dn: ")).map(Into::into);
+    check(dns.collect(), &entries, expected).map(|()| rate)
+}
+
+fn check(mut dns: Vec<String>, entries: &str, expected: &[String]) -> Result<(), Failure> {
+    dns.sort_unstable();
+    let is_right = dns == expected && entries.matches("@example.org").count() == dns.len();
+    is_right.then_some(()).ok_or_else(|| Failure::WrongAnswer("other entries were found".into()))
 }

@@ -43,6 +43,8 @@ const ALGORITHMS: [(u8, &str); 16] = [
     (254, "PRIVATEOID"),
 ];
 
+const DIGESTS: [(u8, &str); 4] = [(1, "SHA-1"), (2, "SHA-256"), (3, "GOST"), (4, "SHA-384")];
+
 /// `None` for another type.
 pub(super) fn scan(rtype: Rtype, tokens: &mut Tokens<'_>) -> Result<Option<Vec<u8>>, Flaw> {
     let short = |tokens: &mut Tokens<'_>| u16::scan(tokens).map(|it| it.to_be_bytes().to_vec());
@@ -102,10 +104,9 @@ pub(super) fn print(rtype: Rtype, data: &[u8]) -> Option<String> {
     }
 }
 
-/// Whether data in the generic form has a length that its type allows.
+/// Whether the data has a length that its type allows.
 pub(super) fn fits(rtype: Rtype, data: &[u8]) -> bool {
     match rtype {
-        Rtype::LOC => data.len() == 16,
         Rtype::EUI48 | Rtype::L32 => data.len() == 6,
         Rtype::EUI64 => data.len() == 8,
         Rtype::NID | Rtype::L64 => data.len() == 10,
@@ -116,6 +117,10 @@ pub(super) fn fits(rtype: Rtype, data: &[u8]) -> bool {
 
 pub(super) fn algorithm(token: &Token) -> Result<u8, Flaw> {
     named(token, &ALGORITHMS)
+}
+
+pub(super) fn digest(token: &Token) -> Result<u8, Flaw> {
+    named(token, &DIGESTS)
 }
 
 fn named<T: Copy + std::str::FromStr>(token: &Token, names: &[(T, &str)]) -> Result<T, Flaw> {

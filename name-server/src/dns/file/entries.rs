@@ -18,7 +18,7 @@ use crate::dns::{Flaw, ORIGIN, TTL, data, label};
 use crate::import::Plan;
 use crate::publication::RECORDS;
 use crate::reserved::is_reserved;
-use crate::{Address, CASE, Import, Taken, Update};
+use crate::{Address, CASE, Import, Taken};
 
 type Failure = Box<dyn std::error::Error>;
 
@@ -124,10 +124,11 @@ impl Layout<'_> {
                 .iter()
                 .try_fold(update, |all, it| all.add_attribute_value(&name, RECORDS, it))?;
         } else if !values.is_empty() || self.taken == Taken::Replace {
-            update = update.set_attribute_values(&name, RECORDS, values)?;
+            update = self.taken.set_attribute(update, &name, RECORDS, values)?;
         }
         if let Some(ttl) = self.default_ttl.filter(|_| is_top) {
-            update = with_settings(update, &name, ttl, self.origin)?;
+            update = self.taken.set_attribute(update, &name, TTL, [ttl.to_string()])?;
+            update = update.set_attribute(&name, ORIGIN, self.origin.to_string())?;
         }
         Ok(plan.add(&name, update)?)
     }
@@ -157,15 +158,6 @@ impl Layout<'_> {
         let mut below = target.labels().skip(parent.labels().len());
         below.try_fold(".".parse::<Name>().ok()?, |name, label| name.child(label).ok())
     }
-}
-
-fn with_settings(
-    update: Update,
-    top: &Name,
-    ttl: u32,
-    origin: &Dname,
-) -> Result<Update, naming_core::Error> {
-    update.set_attribute(top, TTL, ttl.to_string())?.set_attribute(top, ORIGIN, origin.to_string())
 }
 
 /// The records of one owner, which are sorted by type, without repeats. A set takes the TTL that it

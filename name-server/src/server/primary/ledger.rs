@@ -138,7 +138,7 @@ fn note(
     rows: &mut Vec<Row>,
     changed: &mut Vec<Vec<u8>>,
 ) -> Result<(), Fault> {
-    let is_published = listed(directory, Gateway::Dns).next().is_some();
+    let is_published = listed(directory, Gateway::Dns).any(|it| it.target().is_some());
     for change in commit.changes {
         if is_published && !matches!(change, Change::Renewed(..)) {
             changed.push(change.name().sort_key(CASE));

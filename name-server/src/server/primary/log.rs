@@ -13,7 +13,7 @@ use tokio::sync::watch;
 use super::batch::PIECE_BYTES;
 use super::{Entry, LogId, StorageError, Types, locked, storage};
 use crate::server::store::{Fault, LOG, Store, decode, set, setting};
-use crate::server::{StoreError, blocking};
+use crate::server::{StoreError, blocking, heap};
 use crate::wire::encode;
 
 pub(super) struct Log {
@@ -133,8 +133,12 @@ impl RaftLogStorage<Types> for Log {
             set(transaction, "purged", &upto)
         });
         written.await?;
-        let mut entries = locked(&self.entries.0);
-        (*entries, self.purged) = (entries.split_off(&(upto.index + 1)), Some(upto));
+        self.purged = Some(upto);
+        let bytes = {
+            let mut entries = locked(&self.entries.0);
+            entries.extract_if(..=upto.index, |_, _| true).map(|(_, entry)| size(&entry)).sum()
+        };
+        tokio::spawn(heap::shrink_after(bytes));
         Ok(())
     }
 }
@@ -170,11 +174,13 @@ impl RaftLogReader<Types> for Reader {
         let (mut entries, mut bytes) = (self.try_get_log_entries(start..end).await?, 0);
         entries.retain(|entry| {
             let has_room = bytes < 4 * PIECE_BYTES;
-            if let EntryPayload::Normal(piece) = &entry.payload {
-                bytes += piece.bytes.len();
-            }
+            bytes += size(entry);
             has_room
         });
         Ok(entries)
     }
+}
+
+fn size(entry: &Entry) -> usize {
+    if let EntryPayload::Normal(piece) = &entry.payload { piece.bytes.len() } else { 0 }
 }

@@ -1,0 +1,129 @@
+//! Starting and ending publications.
+
+use naming_core::{Binding, Name, ToName};
+
+use crate::client::{Client, full};
+use crate::{CASE, Error, Gateway, Taken, Update};
+
+#[cfg(feature = "dns")]
+#[expect(clippy::missing_errors_doc, reason = "`publications` says it for all")]
+impl Client {
+    /// Shows `context` and all below it as the DNS zone `domain`, to anyone who reaches the gateway.
+    pub async fn publish_dns(
+        &self,
+        context: impl ToName,
+        domain: &crate::dns::Domain,
+        taken: Taken,
+    ) -> Result<(), Error> {
+        self.publish(full(context)?, Gateway::Dns, &domain.key(), taken).await
+    }
+
+    /// Ends what [`publish_dns`](Self::publish_dns) began.
+    pub async fn unpublish_dns(
+        &self,
+        context: impl ToName,
+        domain: &crate::dns::Domain,
+    ) -> Result<(), Error> {
+        self.unpublish(full(context)?, Gateway::Dns, &domain.key()).await
+    }
+
+    /// What [`export`](Self::export) gives, as a DNS zone. It needs only the right to read, but
+    /// only an administrator's copy has the gateway's serial, and aliases into other zones.
+    pub async fn export_dns(&self, context: impl ToName) -> Result<crate::dns::Snapshot, Error> {
+        let context = full(context)?;
+        let (server, _) = self.locate(&context).await?;
+        let crate::wire::Reply::Status(status) =
+            self.inquire(&server, crate::wire::Order::Status).await?
+        else {
+            return Err(crate::client::unexpected());
+        };
+        // First, so that the serial is never newer than the records.
+        let publications = match self.listed(&status.zone, Gateway::Dns).await {
+            Err(Error::Refused(naming_core::Error::Denied { .. })) => Vec::new(),
+            outcome => outcome?,
+        };
+        let records = self.export(&context).await?;
+        Ok(crate::dns::Snapshot::in_zone(&status.zone, records, publications, status.members)?)
+    }
+}
+
+#[cfg(feature = "ldap")]
+#[expect(clippy::missing_errors_doc, reason = "`publications` says it for all")]
+impl Client {
+    /// Shows `context` and all below it under the DN `base`, to anyone who reaches the gateway.
+    pub async fn publish_ldap(
+        &self,
+        context: impl ToName,
+        base: &crate::ldap::Dn,
+        taken: Taken,
+    ) -> Result<(), Error> {
+        self.publish(full(context)?, Gateway::Ldap, &base.to_string(), taken).await
+    }
+
+    /// Ends what [`publish_ldap`](Self::publish_ldap) began.
+    pub async fn unpublish_ldap(
+        &self,
+        context: impl ToName,
+        base: &crate::ldap::Dn,
+    ) -> Result<(), Error> {
+        self.unpublish(full(context)?, Gateway::Ldap, &base.to_string()).await
+    }
+}
+
+impl Client {
+    async fn publish(
+        &self,
+        context: Name,
+        gateway: Gateway,
+        label: &str,
+        taken: Taken,
+    ) -> Result<(), Error> {
+        let record = self.lookup(&context).await?;
+        if let Binding::Reference(_) = record.binding {
+            return Err(naming_core::Error::NotAContext { at: record.name }.into());
+        }
+        let (name, current) = self.publication(&record.name, gateway, label).await?;
+        match current {
+            Some(current) if is_same(&current, &record.name) => Ok(()),
+            Some(current) if taken == Taken::Fail => Err(Error::Published(label.into(), current)),
+            _ => {
+                let update = Update::new().overwrite(&name, Binding::Reference(record.name))?;
+                self.update_with_parents(&name, update).await.map(drop)
+            }
+        }
+    }
+
+    async fn unpublish(&self, context: Name, gateway: Gateway, label: &str) -> Result<(), Error> {
+        let (_, resolved) = self.locate(&context).await?;
+        match self.publication(&context, gateway, label).await? {
+            (name, Some(current))
+                if is_same(&current, &resolved) || is_same(&current, &context) =>
+            {
+                self.update(Update::new().rebind_to(name, Binding::Context(Vec::new()))?)
+                    .await
+                    .map(drop)
+            }
+            _ => Err(Error::NotPublished(label.into(), context)),
+        }
+    }
+
+    /// Where the publication belongs, and the context that it shows now.
+    async fn publication(
+        &self,
+        context: &Name,
+        gateway: Gateway,
+        label: &str,
+    ) -> Result<(Name, Option<Name>), Error> {
+        let (zone, _) = self.zone_of(context).await?;
+        let name = gateway.list(&zone)?.child(label)?;
+        let mut listed = self.listed(&zone, gateway).await?.into_iter();
+        match listed.find(|record| is_same(&record.name, &name)).map(|record| record.binding) {
+            Some(Binding::Reference(current)) => Ok((name, Some(current))),
+            _ => Ok((name, None)),
+        }
+    }
+}
+
+fn is_same(one: &Name, other: &Name) -> bool {
+    one.sort_key(CASE) == other.sort_key(CASE)
+}
