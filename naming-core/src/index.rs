@@ -1,6 +1,6 @@
 //! Indexes from attribute values to entries, and how a filter uses them.
 
-mod intersection;
+mod ids;
 
 use alloc::borrow::Cow;
 use alloc::collections::BTreeMap;
@@ -9,9 +9,8 @@ use alloc::vec::Vec;
 use core::ops::Bound::{Included, Unbounded};
 
 use compact_str::CompactString;
-use roaring::{MultiOps, RoaringBitmap as IdSet};
 
-use self::intersection::intersection;
+use self::ids::Ids;
 use crate::attributes::Attributes;
 use crate::filter::matcher::{Condition, Matcher, Range, normalised};
 use crate::filter::number::Number;
@@ -23,11 +22,11 @@ pub(crate) struct Indexes(BTreeMap<CompactString, Index>);
 
 #[derive(Clone, Default)]
 struct Index {
-    present: IdSet,
+    present: Ids,
     /// The entries with more than one value.
-    several: IdSet,
-    texts: BTreeMap<Vec<u8>, IdSet>,
-    numbers: BTreeMap<Number, IdSet>,
+    several: Ids,
+    texts: BTreeMap<Vec<u8>, Ids>,
+    numbers: BTreeMap<Number, Ids>,
 }
 
 impl Indexes {
@@ -68,7 +67,7 @@ impl Indexes {
 
     /// A set that holds every entry that `matcher` accepts, and perhaps others. There is none if
     /// no index helps, or if a condition would have to visit more than `budget` distinct values.
-    pub(crate) fn candidates(&self, matcher: &Matcher, budget: usize) -> Option<Cow<'_, IdSet>> {
+    pub(crate) fn candidates(&self, matcher: &Matcher, budget: usize) -> Option<Cow<'_, Ids>> {
         match matcher {
             Matcher::All(matchers) => {
                 let mut sets: Vec<_> =
@@ -81,12 +80,12 @@ impl Indexes {
                     sets.extend(index.between(&index.numbers, numbers, budget));
                 }
                 sets.sort_by_key(|set| set.len());
-                sets.into_iter().reduce(|both, set| Cow::Owned(intersection(&both, &set)))
+                sets.into_iter().reduce(|both, set| Cow::Owned(both.intersection(&set)))
             }
             Matcher::Any(matchers) => {
                 let sets: Option<Vec<_>> =
                     matchers.iter().map(|it| self.candidates(it, budget)).collect();
-                Some(Cow::Owned(sets?.iter().map(|set| &**set).union()))
+                Some(Cow::Owned(Ids::union(sets?.iter().map(|set| &**set))))
             }
             Matcher::Not(_) => None,
             Matcher::Value(key, condition) => self.0.get(key)?.candidates(condition, budget),
@@ -114,7 +113,7 @@ impl Index {
         }
     }
 
-    fn candidates(&self, condition: &Condition, budget: usize) -> Option<Cow<'_, IdSet>> {
+    fn candidates(&self, condition: &Condition, budget: usize) -> Option<Cow<'_, Ids>> {
         match condition {
             Condition::Present => Some(Cow::Borrowed(&self.present)),
             Condition::Texts((low, high)) => {
@@ -141,10 +140,10 @@ impl Index {
     /// with several values can meet the bounds with two that both lie outside them.
     fn between<'r, T: Ord + 'r>(
         &self,
-        values: &BTreeMap<T, IdSet>,
+        values: &BTreeMap<T, Ids>,
         ranges: impl Iterator<Item = &'r Range<T>>,
         budget: usize,
-    ) -> Option<Cow<'_, IdSet>> {
+    ) -> Option<Cow<'_, Ids>> {
         let (mut lows, mut highs) = (Vec::new(), Vec::new());
         for range in ranges {
             match range {
@@ -155,14 +154,15 @@ impl Index {
         }
         let (low, high) = (lows.into_iter().max()?, highs.into_iter().min()?);
         let inside = values.range(low..).take_while(|&(value, _)| value <= high);
-        Some(Cow::Owned(&*union(inside.map(|(_, ids)| Some(ids)), budget)? | &self.several))
+        let inside = union(inside.map(|(_, ids)| Some(ids)), budget)?;
+        Some(Cow::Owned(Ids::union([&*inside, &self.several].into_iter())))
     }
 }
 
-fn remove_from<K: Ord>(entry: Entry<'_, K, IdSet>, id: Id) {
+fn remove_from<K: Ord>(entry: Entry<'_, K, Ids>, id: Id) {
     if let Entry::Occupied(mut ids) = entry
         && ids.get_mut().remove(id.0)
-        && ids.get().is_empty()
+        && ids.get().len() == 0
     {
         ids.remove();
     }
@@ -170,13 +170,13 @@ fn remove_from<K: Ord>(entry: Entry<'_, K, IdSet>, id: Id) {
 
 /// `visits` has an item for each value, which holds its set if the value counts.
 fn union<'a>(
-    mut visits: impl Iterator<Item = Option<&'a IdSet>>,
+    mut visits: impl Iterator<Item = Option<&'a Ids>>,
     budget: usize,
-) -> Option<Cow<'a, IdSet>> {
+) -> Option<Cow<'a, Ids>> {
     let sets: Vec<_> = visits.by_ref().take(budget).flatten().collect();
     match sets[..] {
         _ if visits.next().is_some() => None,
         [only] => Some(Cow::Borrowed(only)),
-        _ => Some(Cow::Owned(sets.union())),
+        _ => Some(Cow::Owned(Ids::union(sets.into_iter()))),
     }
 }

@@ -39,7 +39,8 @@ pub(super) fn is_type(text: &str) -> bool {
 /// A type with any options, as in `cn;lang-de`.
 pub(super) fn is_description(text: &str) -> bool {
     let mut parts = text.split(';');
-    parts.next().is_some_and(is_type) && parts.all(is_word)
+    text.starts_with(|it: char| it.is_ascii_alphabetic()) && is_word(text)
+        || parts.next().is_some_and(is_type) && parts.all(is_word)
 }
 
 pub(super) fn description(key: &str) -> Cow<'_, str> {
@@ -73,7 +74,7 @@ pub(super) fn covers(wanted: &str, key: &str) -> bool {
     if wanted.eq_ignore_ascii_case(key) {
         return true;
     }
-    if key.len() >= wanted.len() && key.contains(';') {
+    if key.len() >= wanted.len() && key.bytes().any(|byte| byte == b';') {
         let mut parts = wanted.split(';');
         let has = |option: &str| key.split(';').skip(1).any(|it| it.eq_ignore_ascii_case(option));
         return parts.next().is_some_and(|it| it.eq_ignore_ascii_case(without_options(key)))
@@ -90,11 +91,15 @@ pub(super) fn without_options(key: &str) -> &str {
 }
 
 pub(super) fn is_secret(key: &str) -> bool {
+    // Most keys end here: each word has one of these, and at least six bytes.
+    if key.is_ascii() && (key.len() < 6 || !key.bytes().any(|it| b"wWsSkK2".contains(&it))) {
+        return false;
+    }
     // Upper case has what folding makes of `ß` and `ſ`, and lower case that of the Kelvin sign.
     let mut folded: CompactString =
         if key.is_ascii() { key.into() } else { key.to_lowercase().to_uppercase().into() };
     folded.make_ascii_lowercase();
-    without_options(&folded) != "secretary" && SECRET_WORDS.iter().any(|word| folded.contains(word))
+    SECRET_WORDS.iter().any(|word| folded.contains(word)) && without_options(&folded) != "secretary"
 }
 
 fn is_word(text: &str) -> bool {
@@ -106,4 +111,18 @@ fn strip_mark(text: &str) -> Option<&str> {
     text.split_at_checked(ESCAPED.len())
         .filter(|(start, _)| start.eq_ignore_ascii_case(ESCAPED))
         .map(|(_, rest)| rest)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_secret_is_known_in_every_spelling() {
+        for word in SECRET_WORDS {
+            assert!(is_secret(word) && is_secret(&word.to_uppercase()), "{word}");
+        }
+        assert!(["userPaßword", "ſecret", "\u{212a}rb5Key;binary"].into_iter().all(is_secret));
+        assert!(!["cn", "Secretary", "secretary;lang-de"].into_iter().any(is_secret));
+    }
 }

@@ -73,7 +73,9 @@ impl Dn {
 impl Rdn {
     /// The inverse of [`label`](Self::label).
     pub(super) fn of_label(label: &str) -> Self {
-        Self::written_as(label).unwrap_or_else(|| Self(vec![("cn".into(), label.into())]))
+        let single = |(kind, value): (&str, &str)| Self(vec![(kind.into(), value.into())]);
+        let written = simple(label).map(single).or_else(|| Self::written_as(label));
+        written.unwrap_or_else(|| single(("cn", label)))
     }
 
     pub(super) fn label(&self) -> Cow<'_, str> {
@@ -162,6 +164,17 @@ impl fmt::Display for Rdn {
         }
         Ok(())
     }
+}
+
+/// The type and the value of a label's RDN, where it has one of each and needs no escape.
+pub(super) fn simple(label: &str) -> Option<(&str, &str)> {
+    let (kind, value) = match label.split_once('=') {
+        Some((kind, _)) if kind.eq_ignore_ascii_case("cn") || !is_type(kind) => return None,
+        pair => pair.unwrap_or(("cn", label)),
+    };
+    let is_safe = |byte: u8| byte.is_ascii_alphanumeric() || b" -_.@".contains(&byte);
+    let is_trimmed = !value.is_empty() && value.trim_ascii().len() == value.len();
+    (is_trimmed && value.bytes().all(is_safe)).then_some((kind, value))
 }
 
 /// Returns the rest too, from the sign that ends the value. Quotes and `;` are those of RFC 2253.

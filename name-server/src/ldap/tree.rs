@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use naming_core::{Directory, Entry, Name};
 
-use super::dn::{Dn, Rdn};
+use super::dn::{Dn, Rdn, simple};
 use crate::publication::{self, shown};
 use crate::reserved::is_reserved;
 use crate::{Address, CASE, Gateway};
@@ -54,7 +54,10 @@ impl<'a> Tree<'a> {
     pub(super) fn dn(&self, name: &Name) -> String {
         let mut text = String::with_capacity(64 + self.base_text.len());
         for label in name.labels().skip(self.depth()).rev() {
-            write!(text, "{},", Rdn::of_label(label)).expect("a string takes all");
+            match simple(label) {
+                Some((kind, value)) => text.extend([kind, "=", value, ","]),
+                None => write!(text, "{},", Rdn::of_label(label)).expect("a string takes all"),
+            }
         }
         text + &self.base_text
     }

@@ -260,3 +260,16 @@ fn a_malformed_packet_harms_nothing() {
     }
     assert!(!served.log(0).contains("panicked"));
 }
+
+#[test]
+#[ignore = "needs dig"]
+fn a_chain_stops_where_another_zone_begins() {
+    let served = prod(
+        "bind /other/x 192.0.2.9 --parents
+         publish /other --dns sub.example.org
+         alias /prod/far /other/x",
+    );
+    let reply = served.dig("far.example.org");
+    assert_eq!(reply.status, "NOERROR");
+    assert_eq!(reply.answer, ["far.example.org. 30 CNAME x.sub.example.org."]);
+}

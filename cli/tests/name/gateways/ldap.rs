@@ -127,9 +127,13 @@ fn attributes_are_selected_and_compared() {
     assert_eq!(shown("1.1"), "\n");
     assert_eq!((shown("*").lines().count(), shown("*")), (10, shown("")));
 
-    for (assertion, status) in
-        [("sn:PERSON", 6), ("sn:other", 5), ("mail:x", 16), ("userPassword:password", 50)]
-    {
+    for (assertion, status) in [
+        ("sn:PERSON", 6),
+        ("sn:other", 5),
+        ("mail:x", 16),
+        ("userPassword:password", 50),
+        ("x--userPa-c3-9fword:password", 50),
+    ] {
         assert_eq!(finish(served.client_tool("ldapcompare").args([&dn, assertion])).0, status);
     }
 }
@@ -230,4 +234,17 @@ fn a_malformed_request_harms_nothing() {
     }
     assert_eq!(ask(SEARCH), good);
     assert!(!served.log(0).contains("panicked"));
+}
+
+#[test]
+#[ignore = "needs ldapsearch"]
+fn a_filter_cannot_read_a_large_group_again_and_again() {
+    let served = Served::start("");
+    let members: Vec<_> = (0..25_000).map(|it| format!("member: uid={it},o=x\n")).collect();
+    served.write("group.ldif", format!("dn: o=x\n{}", members.concat()));
+    served.script("import group.ldif /x\npublish /x --ldap o=x");
+    for (terms, status) in [(10, 0), (2000, 11)] {
+        let filter = format!("(|{})", "(member=*z*)".repeat(terms));
+        assert_eq!(finish(served.ldapsearch("o=x", "").arg(filter)).0, status);
+    }
 }

@@ -34,6 +34,7 @@ fn passwords_are_seen_and_matched_only_with_a_token_that_reads_them() {
             "(userPassword:caseExactMatch:=password)",
             "(&(uid=*)(!(userPassword=wrong)))",
             "(x--user-50assword=password)",
+            "(x--userPa-c3-9fword=pass*)",
         ] {
             assert_eq!(served.found(FIRM, flags, filter).len(), seen, "{filter}");
         }

@@ -143,3 +143,40 @@ fn an_error_names_file_and_line_and_nothing_is_imported() {
     }
     assert_eq!(served.output("list /"), "");
 }
+
+#[test]
+fn an_import_leaves_the_attributes_of_its_context_alone() {
+    let served = Served::start("");
+    let import = |description: &str, flag: &str| {
+        served.write("in.ldif", format!("dn: dc=x\ndescription: {description}\n"));
+        served.command(&format!("import in.ldif /x {flag}")).0
+    };
+    assert_eq!([import("old", ""), import("new", "")], [0, 1]);
+    assert_eq!(served.output("search /x (description=old)"), "/x\n");
+    assert_eq!(import("new", "--replace"), 0);
+    assert_eq!(served.output("search /x (description=new)"), "/x\n");
+}
+
+#[test]
+fn members_are_spelled_as_their_entries_are() {
+    let served = Served::start("");
+    served.write("in.ldif", "dn: cn=g,dc=x\nmember: uid=j , dc=x\ndescription: uid=j , dc=x\n");
+    served.output("import in.ldif /x");
+    let exported = served.output("export /x --format ldif");
+    assert!(exported.contains("description: uid=j , dc=x\nmember: uid=j,dc=x\n"), "{exported}");
+}
+
+#[test]
+fn an_export_says_what_it_leaves_out() {
+    let served = Served::start("");
+    served.script(
+        "alias /prod/far /other --parents
+         alias /prod/near /prod/far
+         bind /prod/short db:1 --lease 1h
+         delegate /prod/sub 127.0.0.1:1",
+    );
+    let (status, _, message) = served.command("export /prod --origin o=x --format ldif");
+    let names: Vec<_> =
+        message.lines().filter_map(|it| it.split(": ").find(|it| it.starts_with('/'))).collect();
+    assert_eq!((status, names), (0, vec!["/prod/far", "/prod/short", "/prod/sub"]));
+}

@@ -66,3 +66,35 @@ fn only_an_administrator_publishes() {
     assert_eq!(served.command(&format!("unbind /.published/dns/example.org {writer}")).0, 1);
     served.output(&format!("export /prod --format zone --origin example.org {writer}"));
 }
+
+#[test]
+fn a_serial_rises_with_each_publication_and_outlasts_its_own() {
+    let served = Served::start("");
+    let serial = |commands: &str| {
+        served.script(commands);
+        let zone = served.output("export /prod --format zone");
+        zone.lines().nth(1).unwrap().split(' ').nth(2).unwrap().parse::<u32>().unwrap()
+    };
+    let first = serial("alias /prod/far /other/x --parents\npublish /prod --dns example.org");
+    assert_eq!(serial("bind /other/x 192.0.2.1 --parents"), first);
+    assert_eq!(serial("publish /other --dns example.net"), first + 1);
+    assert!(
+        serial("publish /prod --dns example.org --remove\npublish /prod --dns example.org")
+            > first + 1
+    );
+}
+
+#[test]
+fn records_are_set_on_any_entry() {
+    let served = Served::start("");
+    served.script(
+        "bind /prod/www 192.0.2.1 --parents --attr dns-ttl=1
+         set /prod dns-ttl=5m
+         set /prod/www --remove dns-ttl",
+    );
+    assert_eq!(served.command("set /prod/_dmarc dns=x").0, 1);
+    served.output("set /prod/a/b kind=empty --parents");
+    assert_eq!(served.output("search / (kind=empty)"), "/prod/a/b\n");
+    let zone = served.output("export /prod --format zone --origin example.org");
+    assert!(zone.contains("www.example.org.\t300\tIN\tA\t192.0.2.1\n"), "{zone}");
+}

@@ -100,6 +100,9 @@ fn an_error_names_file_and_line_and_nothing_is_imported() {
         ("x TXT \"open", "in.zone: line 5: "),
         ("x TXT ( a\n\nb", "in.zone: line 5: "),
         ("x TYPE65280 \\# 2 00", "in.zone: line 5: "),
+        ("x TXT \\# 0", "line 5: the data of this TXT record"),
+        ("x CAA 0 \"\" x", "line 5: the data of this CAA record"),
+        ("x NSEC y", "line 5: the data of this NSEC record"),
         ("x LOC 91 N 0 E 0", "in.zone: line 5: "),
         ("a..b A 192.0.2.1", "has an empty label"),
         ("www CNAME x", "line 4: www.example.org. has a CNAME record"),
@@ -130,4 +133,15 @@ fn a_second_import_replaces_only_when_told_to() {
     let exported = served.output("export /example.org --format zone");
     let ending = "www.example.org.\t60\tIN\tA\t192.0.2.2\nx.example.org.\t60\tIN\tTXT\t\"new\"\n";
     assert!(exported.ends_with(ending), "{exported}");
+}
+
+#[test]
+fn an_import_leaves_the_records_at_the_top_alone() {
+    let served = Served::start("");
+    served.serve_zone("example.org", &format!("{TOP}@ A 192.0.2.1\n@ MX 1 old"));
+    let before = served.output("export /example.org");
+    served.write("new.zone", format!("{TOP}@ A 192.0.2.2\n@ MX 1 new"));
+    let (status, _, message) = served.command("import new.zone /example.org");
+    assert!(status == 1 && message.contains("already has the attribute"), "{message}");
+    assert_eq!(served.output("export /example.org"), before);
 }
