@@ -136,7 +136,8 @@ fn layout(rtype: Rtype) -> Rtype {
 
 /// `domain` takes neither units in the times of an SOA record, nor the names of algorithms.
 fn with_plain_numbers(rtype: Rtype, tokens: &[Token]) -> Result<Option<Vec<Token>>, Flaw> {
-    let (places, convert): (_, fn(&Token) -> Result<u32, Flaw>) = match layout(rtype) {
+    type Convert = fn(&Token) -> Result<u32, Flaw>;
+    let (places, convert): (_, Convert) = match layout(rtype) {
         _ if tokens.first().is_some_and(|first| first.is(r"\#")) => return Ok(None),
         Rtype::SOA => (3..7, |token| parse_time(token.as_str())),
         Rtype::RRSIG => (1..2, |token| rare::algorithm(token).map(u32::from)),

@@ -179,7 +179,7 @@ impl Reader {
                 )));
             }
             [word, range, owner, rest @ ..] if word.is("$GENERATE") => {
-                self.generate(range, owner, rest, origin)?
+                self.generate(range, owner, rest, origin)?;
             }
             [word, ..] if !word.is_quoted && word.text.starts_with(b"$") => {
                 return Err(Flaw::new(format!(
@@ -331,7 +331,7 @@ fn head(mut tokens: &[Token]) -> Result<(Option<u32>, Rtype, &[Token]), Flaw> {
             .as_str();
         match word.parse::<Class>() {
             _ if ttl.is_none() && word.starts_with(|it: char| it.is_ascii_digit()) => {
-                ttl = Some(parse_ttl(word)?)
+                ttl = Some(parse_ttl(word)?);
             }
             Ok(Class::IN) if !has_class => has_class = true,
             Ok(class) if !has_class => {

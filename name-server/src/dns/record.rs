@@ -111,7 +111,7 @@ impl<'a> Stored<'a> {
                 rest.split_at(rest.iter().position(u8::is_ascii_whitespace).unwrap_or(rest.len()));
             match str::from_utf8(word).unwrap_or_default() {
                 word if word.starts_with(|it: char| it.is_ascii_digit()) => {
-                    ttl = Some(parse_ttl(word)?)
+                    ttl = Some(parse_ttl(word)?);
                 }
                 word if word.eq_ignore_ascii_case("IN") => {}
                 word => {

@@ -48,8 +48,10 @@ impl Statement {
                 b';' => break,
                 b'(' => self.open += 1,
                 b')' => {
-                    self.open =
-                        self.open.checked_sub(1).ok_or(Flaw::new("a parenthesis closes nothing"))?
+                    self.open = self
+                        .open
+                        .checked_sub(1)
+                        .ok_or(Flaw::new("a parenthesis closes nothing"))?;
                 }
                 _ if first.is_ascii_whitespace() => {}
                 _ => {

@@ -79,7 +79,7 @@ impl<'a> Site<'a> {
             |&byte: &u8| if name::is_plain(byte) { byte.to_ascii_lowercase() } else { b'?' };
         let mut dotted = SmallVec::<[u8; 64]>::new();
         let mut starts = SmallVec::<[usize; 8]>::new();
-        for label in name.iter() {
+        for label in name {
             starts.push(dotted.len());
             dotted.extend(label.as_slice().iter().map(plain).chain([b'.']));
         }

@@ -120,6 +120,6 @@ pub(super) fn is_derived_class(key: &str, value: &[u8]) -> bool {
         && (is("top") || CLASSES.iter().any(|(_, class)| is(class)))
 }
 
-fn stored<'s>(entry: Held<'s>) -> impl Iterator<Item = &'s Attribute> {
+fn stored(entry: Held<'_>) -> impl Iterator<Item = &Attribute> {
     entry.attributes().filter(|it| it.key() != BASE)
 }

@@ -176,10 +176,10 @@ impl Condition {
 
     fn test(description: &str, build: impl FnOnce(&str) -> Option<(Filter, Reads)>) -> Self {
         let key = attribute::key(description);
-        let built = (is_description(description) && key.len() <= MAX_LABEL_BYTES)
+        let test = (is_description(description) && key.len() <= MAX_LABEL_BYTES)
             .then(|| build(&key))
             .flatten();
-        built.map_or(Self::Undefined, |(filter, reads)| Self::Test {
+        test.map_or(Self::Undefined, |(filter, reads)| Self::Test {
             key: key.into(),
             filter,
             reads,

@@ -114,7 +114,8 @@ pub fn write(records: Vec<Record>, base: &Dn, output: impl Write) -> io::Result<
     let directory =
         Directory::with_top(above, CASE).and_then(|it| it.restore(Revision::default(), records));
     let directory = directory.map_err(io::Error::other)?;
-    let tree = Tree::new(find(&directory, &context).expect("it was stored"), base.clone());
+    let Some(top) = find(&directory, &context) else { unreachable!("it was stored") };
+    let tree = Tree::new(top, base.clone());
     let (mut output, mut text) = (BufWriter::new(output), b"version: 1\n".to_vec());
     let mut omissions = Vec::new();
     for shown in
@@ -123,7 +124,7 @@ pub fn write(records: Vec<Record>, base: &Dn, output: impl Write) -> io::Result<
         text.push(b'\n');
         write_line(&mut text, "dn", tree.dn(&shown.name).as_bytes());
         shown.each_attribute(|key, values| {
-            values.for_each(|it| write_line(&mut text, &attribute::description(key), it))
+            values.for_each(|it| write_line(&mut text, &attribute::description(key), it));
         });
         output.write_all(&std::mem::take(&mut text))?;
         let omission = |reason: &str| Omission { name: shown.name.clone(), reason: reason.into() };

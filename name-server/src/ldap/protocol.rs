@@ -176,7 +176,7 @@ impl<'a> Request<'a> {
             });
             if self.page.is_some() {
                 out.nested(0xa0, |out| {
-                    write_page(out, outcome.value.as_deref().unwrap_or_default())
+                    write_page(out, outcome.value.as_deref().unwrap_or_default());
                 });
             }
         });

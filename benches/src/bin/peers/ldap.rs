@@ -117,7 +117,7 @@ fn search(server: SocketAddr, wanted: &[Post], expected: &[String]) -> Result<f6
     check(dns, &String::from_utf8_lossy(&entries.concat()), expected).map(|()| rate)
 }
 
-/// The same with OpenLDAP's client, which prints what it finds.
+/// The same with `OpenLDAP`'s client, which prints what it finds.
 fn ldapsearch(server: SocketAddr, folder: &Path, expected: &[String]) -> Result<f64, Failure> {
     let start = Instant::now();
     let arguments = format!("-x -LLL -H ldap://{server} -b {BASE} -f filters (%s)");

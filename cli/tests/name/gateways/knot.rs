@@ -56,7 +56,7 @@ fn normal(mut reply: Reply) -> Reply {
         reply.additional.clear();
     }
     for section in [&mut reply.answer, &mut reply.authority, &mut reply.additional] {
-        section.iter_mut().for_each(|record| record.make_ascii_lowercase());
+        *section = section.iter().map(|record| record.to_ascii_lowercase()).collect();
         section.sort();
     }
     reply
@@ -86,7 +86,9 @@ fn assert_same_replies(origin: &str, zone: &str, rng: &mut ChaCha8Rng) {
 #[ignore = "needs Knot, BIND's tools, and the zones in ROTA_TEST_DATA"]
 fn public_zones_get_the_replies_of_knot() {
     let mut rng = ChaCha8Rng::seed_from_u64(1);
-    shared_zones().iter().for_each(|(origin, zone)| assert_same_replies(origin, zone, &mut rng));
+    for (origin, zone) in shared_zones() {
+        assert_same_replies(origin, &zone, &mut rng);
+    }
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! Searches and comparisons with the tools of OpenLDAP.
+//! Searches and comparisons with the tools of `OpenLDAP`.
 
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpStream};
@@ -13,7 +13,7 @@ use crate::process::finish;
 pub(super) const FIRM: &str = "dc=261consulting,dc=com";
 
 impl Served {
-    /// One of OpenLDAP's programs, with its flags.
+    /// One of `OpenLDAP`'s programs, with its flags.
     pub(super) fn client_tool(&self, words: &str) -> Command {
         let mut command = self.tool(words);
         command.args(["-x", "-H", &format!("ldap://{}", self.ldap)]);

@@ -72,7 +72,9 @@ fn public_files_keep_every_entry() {
 
         served.output(&format!("publish {context} --ldap {base}"));
         let mut public = exported;
-        public.iter_mut().for_each(|lines| lines.retain(|it| !it.starts_with("userpassword:")));
+        for lines in &mut public {
+            lines.retain(|it| !it.starts_with("userpassword:"));
+        }
         assert_eq!(entries(&stdout(&mut served.ldapsearch(base, ""))), public);
     }
     let amy = "SN=kroker+cn=amy wong,ou=people,dc=planetexpress,dc=com";

@@ -36,8 +36,8 @@ pub(super) fn print(data: &[u8]) -> Option<String> {
     let number = |bytes| i64::from(u32::from_be_bytes(bytes));
     let angle = |bytes, sides: [char; 2]| {
         let signed = number(bytes) - ZERO_ANGLE;
-        let (side, it) = (sides[usize::from(signed < 0)], signed.abs());
-        format!("{} {} {}.{:03} {side}", it / DEGREE, it / 60_000 % 60, it / 1000 % 60, it % 1000)
+        let (letter, it) = (sides[usize::from(signed < 0)], signed.abs());
+        format!("{} {} {}.{:03} {letter}", it / DEGREE, it / 60_000 % 60, it / 1000 % 60, it % 1000)
     };
     let metres = |it: i64| {
         format!("{}{}.{:02}m", if it < 0 { "-" } else { "" }, it.abs() / 100, it.abs() % 100)

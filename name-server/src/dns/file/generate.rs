@@ -15,8 +15,8 @@ impl Range {
             let (ends, step) = token.as_str().split_once('/').unwrap_or((token.as_str(), "1"));
             let (first, last) = ends.split_once('-')?;
             let number = |text: &str| u32::try_from(text.parse::<i32>().ok()?).ok();
-            let (first, last, step) = (number(first)?, number(last)?, number(step)?);
-            (first <= last && step > 0).then(|| Self((first..last + 1).step_by(step as usize)))
+            let (first, end, step) = (number(first)?, number(last)? + 1, number(step)?);
+            (first < end && step > 0).then(|| Self((first..end).step_by(step as usize)))
         };
         range().ok_or_else(|| Flaw::new(format!("{token} is not a range such as 1-9 or 0-254/2")))
     }

@@ -72,17 +72,17 @@ impl<'a> Zone<'a> {
         let leading_to = |name: Dname| Rr::new(rtype, ttl, &[name.as_slice()]);
         match (node.kind, self.entry(node), rtype) {
             (Kind::Host(ip), ..) => {
-                set.extend(Some(Rr::of_ip(ip, ttl)).filter(|rr| rr.rtype == rtype))
+                set.extend(Some(Rr::of_ip(ip, ttl)).filter(|rr| rr.rtype == rtype));
             }
             (_, Some(entry), Rtype::A | Rtype::AAAA) => {
                 let ips = entry.addresses().iter().filter_map(|it| endpoint::ip(it.as_str()));
                 set.extend(ips.map(|ip| Rr::of_ip(ip, ttl)).filter(|rr| rr.rtype == rtype));
             }
             (Kind::Service(entry), _, Rtype::SRV) | (_, Some(entry), Rtype::SRV) => {
-                self.add_services(entry, ttl, set)
+                self.add_services(entry, ttl, set);
             }
             (Kind::Mirror(entry), _, Rtype::CNAME) => {
-                set.extend(self.name_of(&entry.name()).map(leading_to))
+                set.extend(self.name_of(&entry.name()).map(leading_to));
             }
             (Kind::Service(entry), _, Rtype::CNAME) | (_, Some(entry), Rtype::CNAME)
                 if entry.target().is_some() =>

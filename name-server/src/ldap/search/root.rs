@@ -41,8 +41,8 @@ impl Search<'_> {
                 .filter(|(key, values)| !values.is_empty() && (wants_all || self.selects(key)));
             write_entry(out, self.id, "", |out| {
                 shown.for_each(|(key, values)| {
-                    self.write(out, key, values.iter().map(|it| it.as_bytes()))
-                })
+                    self.write(out, key, values.iter().map(|it| it.as_bytes()));
+                });
             });
         }
         Code::Success.into()

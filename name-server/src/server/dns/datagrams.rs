@@ -45,10 +45,10 @@ enum Source {
 pub(super) fn prepare(socket: &UdpSocket) -> io::Result<()> {
     match socket.local_addr()?.ip() {
         IpAddr::V4(ip) if ip.is_unspecified() => {
-            setsockopt(socket, sockopt::Ipv4PacketInfo, &true)?
+            setsockopt(socket, sockopt::Ipv4PacketInfo, &true)?;
         }
         IpAddr::V6(ip) if ip.is_unspecified() => {
-            setsockopt(socket, sockopt::Ipv6RecvPacketInfo, &true)?
+            setsockopt(socket, sockopt::Ipv6RecvPacketInfo, &true)?;
         }
         _ => {}
     }
