@@ -104,6 +104,7 @@ fn files_as_people_save_them_give_the_same_entries() {
         assert!(clean.lines().any(|it| it == line), "{line} is not in {clean}");
     }
     assert_eq!(exported("/crlf", &TYPED.replace('\n', "\r\n")), clean);
+    assert_eq!(exported("/blanks", &TYPED.replace("/9j/AAE=", "/9j/ \n AAE= ")), clean);
     assert_eq!(exported("/cut", TYPED.trim_end()), clean);
     assert_eq!(exported("/mark", &format!("\u{feff}{TYPED}")), clean);
     assert_eq!(exported("/again", &clean), clean);

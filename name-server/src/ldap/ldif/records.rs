@@ -116,7 +116,9 @@ fn split(text: &[u8]) -> Result<(&str, Vec<u8>), String> {
         .ok_or("it is not `attribute: value`, a comment, or the rest of a folded line")?;
     let value = match &rest[1..] {
         [b':', encoded @ ..] => BASE64_STANDARD
-            .decode(encoded.trim_ascii())
+            .decode(
+                encoded.iter().copied().filter(|it| !it.is_ascii_whitespace()).collect::<Vec<_>>(),
+            )
             .map_err(|_| format!("the value of {description} is not base64"))?,
         [b'<', ..] => {
             return Err(format!(
