@@ -5,6 +5,7 @@
 mod certs;
 mod entropy;
 mod failure;
+mod help;
 mod lock;
 mod mutex;
 mod name;
@@ -14,7 +15,7 @@ mod uuid;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches, Parser};
 
 /// Order, turns, names, unique ids and randomness for distributed programs.
 #[derive(Debug, Parser)]
@@ -35,16 +36,20 @@ enum Command {
     /// Serve, bind and look up names
     #[command(subcommand)]
     Name(name::Command),
+    /// Print the script with which a shell completes these commands
+    Completions(help::Completions),
 }
 
 fn main() -> ExitCode {
-    let outcome = match Command::parse() {
+    let matches = help::with_examples(Command::command(), "").get_matches();
+    let outcome = match Command::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()) {
         Command::Mutex(command) => mutex::run(&command),
         Command::Lock(command) => lock::run(command),
         Command::Certs(args) => certs::run(&args),
         Command::Entropy(args) => entropy::run(&args),
         Command::Uuid(args) => uuid::run(&args),
         Command::Name(command) => name::run(command),
+        Command::Completions(args) => args.run(Command::command()),
     };
     outcome.map_or_else(|failure| failure.report(), |()| ExitCode::SUCCESS)
 }
