@@ -125,6 +125,7 @@ impl fmt::Debug for Correlation {
 #[derive(Debug, Clone, Copy, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
+#[cfg_attr(feature = "serde", serde(rename_all = "snake_case"))]
 pub enum Flaw {
     /// A bit depends on an earlier one.
     Correlated {

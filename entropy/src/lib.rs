@@ -3,6 +3,7 @@
 #![no_std]
 // `pairs::pext` is the one module that may lift this.
 #![deny(unsafe_code)]
+#![cfg_attr(docsrs, feature(doc_cfg))]
 
 extern crate alloc;
 #[cfg(any(feature = "std", test))]

@@ -44,11 +44,6 @@ impl VonNeumann {
         Self { kernel: Kernel::Table, unpaired: None, bits_in: 0, bits_out: 0 }
     }
 
-    /// Whether this extractor takes the portable path.
-    pub fn is_portable(&self) -> bool {
-        matches!(self.kernel, Kernel::Table)
-    }
-
     /// Like [`push`](Extractor::push), for borrowed bytes, most significant bit first.
     pub fn push_bytes(&mut self, noise: &[u8], out: &mut Bits) {
         let len_before = out.len();

@@ -49,7 +49,8 @@ pub struct HybridClock<N, W = ()> {
 }
 
 impl<N, W> HybridClock<N, W> {
-    /// A clock that follows `wall`.
+    /// A clock that follows `wall`: `SystemClock`, a closure, or `()` if you give the time to
+    /// [`tick_at`](Self::tick_at).
     pub const fn new(node: N, wall: W) -> Self {
         Self::resume(node, 0, wall)
     }

@@ -8,7 +8,7 @@ use std::error::Error;
 
 use mutex_algos::Builtin;
 use mutex_algos::check::{Checked, Exhaustive};
-use mutex_algos::lease_quorum::Settings;
+use mutex_algos::lease_quorum::Config;
 
 fn main() -> Result<(), Box<dyn Error>> {
     for &algorithm in Builtin::ALL {
@@ -24,7 +24,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         ("1 voter, 3 ticks, a restart", 1, faulty.clone().ticks(3)),
         ("3 voters, 2 ticks, a restart", 3, faulty.ticks(2).cancel(false).deliveries(Some(4))),
     ] {
-        let checked = check.run_lease_quorum(Settings::new(voters)?)?;
+        let checked = check.run_lease_quorum(Config::new(voters)?)?;
         report(&format!("lease-quorum, {title}"), checked)?;
     }
     Ok(())

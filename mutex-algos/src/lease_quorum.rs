@@ -37,10 +37,27 @@
 //! trip. A hand-over takes two message delays, or one from a voter to a voter of three. Links may lose,
 //! duplicate and reorder.
 //!
+//! `locks::Locks` drives all this for you. A driver of your own builds a [`Member`] for each node:
+//!
+//! ```
+//! use mutex_algos::lease_quorum::{Config, Member, Memory};
+//! use mutex_algos::named::{Command, Patience};
+//! use mutex_algos::protocol_core::{Effect, Input, NodeId, Now, Protocol};
+//!
+//! // Nodes 0 to 2 vote, and node 3 only asks. Draw `run` at random for each start.
+//! let (run, mut effects) = (0x5eed, Vec::new());
+//! let mut member = Member::new(NodeId(3), run, Config::new(3)?, Memory::Clock);
+//! member.handle(Now::default(), Input::Start { restarted: false }, &mut effects)?;
+//! let acquire = Command::acquire(1, "invoices".parse()?, None, Patience::Try);
+//! member.handle(Now::default(), Input::Command(acquire), &mut effects)?;
+//! assert_eq!(effects.iter().filter(|it| matches!(it, Effect::Send { .. })).count(), 3);
+//! # Ok::<(), mutex_algos::Error>(())
+//! ```
+//!
 //! # Assumptions
 //!
-//! - Monotonic clocks run within the [drift bound](Settings::drift) of real time, and count a suspend.
-//! - A voter's [longest lease](Settings::max_lease) is not lowered across a restart, unless it has a disk.
+//! - Monotonic clocks run within the [drift bound](Config::drift_ppm) of real time, and count a suspend.
+//! - A voter's [longest lease](Config::max_lease) is not lowered across a restart, unless it has a disk.
 //! - What each kind of [`Memory`] assumes.
 //! - Nodes may crash, but do not lie, and each voter is one process at a time.
 //! - A holder can be paused past its lease at any moment, and then acts as if it still held the lock.
@@ -49,19 +66,19 @@
 
 mod claim;
 mod client;
+mod config;
 mod mail;
 mod member;
 mod memory;
 mod message;
 mod poll;
-mod settings;
 mod single;
 mod voter;
 
+pub use config::Config;
 pub use member::{Member, Timer};
 pub use memory::{Memory, Reservation};
 pub use message::Message;
-pub use settings::Settings;
 pub use single::LeaseQuorum;
 
 /// Times and spans are kept as nanoseconds, which take half the room of a `Duration`.

@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 #![cfg_attr(not(any(feature = "sim", feature = "tokio")), no_std)]
 #![forbid(unsafe_code)]
+#![cfg_attr(docsrs, feature(doc_cfg))]
 
 extern crate alloc;
 
@@ -35,6 +36,7 @@ pub use algorithms::{
 pub use catalog::{Builtin, UnknownAlgorithm};
 pub use error::{Error, GroupFailure};
 pub use fenced::{Fenced, StaleToken};
+pub use lamport_clock;
 #[cfg(target_has_atomic = "ptr")]
 pub use lease_quorum::LeaseQuorum;
 pub use mutex::{Command, Envelope, Event, Mutex, MutexProtocol};

@@ -61,6 +61,7 @@ pub enum Event {
 /// What the members of a [`Mutex`] send each other.
 #[derive(Clone, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[non_exhaustive]
 pub enum Envelope<M> {
     /// A message of the algorithm.
     Algorithm(M),

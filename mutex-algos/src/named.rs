@@ -29,6 +29,7 @@ pub type Ticket = u64;
 #[non_exhaustive]
 pub enum Command {
     /// Ask for a lock. The answer is [`Event::Granted`] or [`Event::Denied`].
+    #[non_exhaustive]
     Acquire {
         /// Comes back in each event.
         ticket: Ticket,
@@ -52,6 +53,18 @@ pub enum Command {
     },
 }
 
+impl Command {
+    /// An [`Acquire`](Self::Acquire) with these fields.
+    pub fn acquire(
+        ticket: Ticket,
+        name: Name,
+        lease: Option<Duration>,
+        patience: Patience,
+    ) -> Self {
+        Self::Acquire { ticket, name, lease, patience }
+    }
+}
+
 /// How long a request waits.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
@@ -71,6 +84,7 @@ pub enum Patience {
 #[non_exhaustive]
 pub enum Event {
     /// The request holds its lock.
+    #[non_exhaustive]
     Granted {
         /// The request.
         ticket: Ticket,
@@ -80,6 +94,7 @@ pub enum Event {
         until: Duration,
     },
     /// The lock is held for longer.
+    #[non_exhaustive]
     Renewed {
         /// The request.
         ticket: Ticket,

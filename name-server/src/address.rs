@@ -17,7 +17,7 @@ pub struct Address(CompactString);
 /// Text is no [`Address`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
-pub enum AddressError {
+pub enum ParseAddressError {
     /// It has this many bytes.
     #[error("an address must have 1 to {MAX_BYTES} bytes, and this has {0}")]
     Length(usize),
@@ -34,15 +34,15 @@ impl Address {
 }
 
 impl FromStr for Address {
-    type Err = AddressError;
+    type Err = ParseAddressError;
 
-    fn from_str(text: &str) -> Result<Self, AddressError> {
+    fn from_str(text: &str) -> Result<Self, ParseAddressError> {
         let text = text.trim();
         if !(1..=MAX_BYTES).contains(&text.len()) {
-            return Err(AddressError::Length(text.len()));
+            return Err(ParseAddressError::Length(text.len()));
         }
         match text.chars().find(|it| it.is_control()) {
-            Some(control) => Err(AddressError::Control(control)),
+            Some(control) => Err(ParseAddressError::Control(control)),
             None => Ok(Self(text.into())),
         }
     }

@@ -62,9 +62,8 @@ struct Agent {
 
 /// What hands a context to other servers. Bind it with [`Update::bind_to`].
 pub fn delegation(servers: impl IntoIterator<Item = ServerAddress>) -> Binding<Address> {
-    let delegate = |server: ServerAddress| Delegate {
-        address: server.to_string(),
-        id: Peer::server(server).id().0,
+    let delegate = |server: ServerAddress| {
+        Delegate::new(Peer::server(server.clone()).id().0, server.to_string())
     };
     Binding::Delegation(servers.into_iter().map(delegate).collect())
 }

@@ -5,7 +5,7 @@
 //!
 //! let file = "$TTL 1h\nwww A 192.0.2.1\n@ MX 10 www\n";
 //! let origin = "example.org".parse()?;
-//! let import = dns::read(file.as_bytes(), "example.zone".as_ref(), "/prod", Some(&origin), Taken::Fail)?;
+//! let import = dns::read(file.as_bytes(), "example.zone", "/prod", Some(&origin), Taken::Fail)?;
 //! assert_eq!(import.entries, 2);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
@@ -34,7 +34,7 @@ mod token;
 pub(crate) mod zone;
 
 pub use self::file::{ReadError, read};
-pub use self::name::{Domain, DomainError};
+pub use self::name::{Domain, ParseDomainError};
 pub use self::snapshot::Snapshot;
 
 /// The attribute with the TTL of an entry and of those below it.

@@ -59,6 +59,7 @@ pub enum Error {
 /// Why a member was not added or removed.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 #[non_exhaustive]
+#[serde(rename_all = "snake_case")]
 pub enum MembershipError {
     /// The group is symmetric.
     #[error("the members of a symmetric group are fixed")]

@@ -5,7 +5,7 @@ use naming_core::Name;
 use crate::Update;
 
 /// What a file holds, ready to be bound.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Import {
     /// For [`Client::import`](crate::Client::import).

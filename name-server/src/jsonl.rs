@@ -47,6 +47,7 @@ pub enum ReadError {
     /// A line, counted from 1, cannot be read or is not an entry.
     #[error("line {line}: {reason}")]
     #[expect(missing_docs, reason = "the variant says it")]
+    #[non_exhaustive]
     Line { line: usize, reason: String },
     /// The first line gives another number of entries than follow.
     #[error(

@@ -23,7 +23,7 @@ pub(crate) mod protocol;
 pub(crate) mod search;
 pub(crate) mod tree;
 
-pub use self::dn::{Dn, DnError};
+pub use self::dn::{Dn, ParseDnError};
 pub use self::ldif::{ReadError, read, write};
 
 /// The attribute in which an import notes the base of its file.

@@ -1,4 +1,5 @@
 #![doc = include_str!("../README.md")]
+#![cfg_attr(docsrs, feature(doc_cfg))]
 
 mod address;
 mod client;
@@ -22,7 +23,7 @@ mod wire;
 
 use std::time::Duration;
 
-pub use address::{Address, AddressError};
+pub use address::{Address, ParseAddressError};
 pub use client::{Client, ClientConfig, Offer, Registration, Trace, Watch, delegation};
 pub use error::{Error, MembershipError};
 pub use import::{Import, Taken};

@@ -33,6 +33,7 @@ pub struct Status {
 /// A server's part in its group.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
+#[serde(rename_all = "snake_case")]
 pub enum Role {
     /// It takes the updates, and a majority follows it.
     Primary,

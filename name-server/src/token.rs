@@ -115,7 +115,8 @@ impl Token {
     /// # Errors
     ///
     /// If the file cannot be read, or holds no token.
-    pub fn load(path: &Path) -> Result<Self, TokenError> {
+    pub fn load(path: impl AsRef<Path>) -> Result<Self, TokenError> {
+        let path = path.as_ref();
         load(path)
     }
 
@@ -124,7 +125,8 @@ impl Token {
     /// # Errors
     ///
     /// If the file exists, or cannot be written.
-    pub fn save(&self, path: &Path) -> Result<(), TokenError> {
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<(), TokenError> {
+        let path = path.as_ref();
         key_files::write(path, &(self.reveal() + "\n"), true)
             .map_err(|source| TokenError::File { path: path.to_owned(), source })
     }

@@ -52,7 +52,9 @@ impl Attribute {
     ) -> Result<Self, Error> {
         let key =
             unicode::label(key, 0).map_err(|_| Error::InvalidAttributeKey { at: owner.clone() })?;
-        Ok(Self::of_label(key, values.into_iter().map(|value| value.as_ref().into()).collect()))
+        let attribute =
+            Self::of_label(key, values.into_iter().map(|value| value.as_ref().into()).collect());
+        within_limit(attribute.bytes(), owner).map(|_| attribute)
     }
 
     pub(crate) fn folded_key(&self, case: CaseRule) -> CompactString {

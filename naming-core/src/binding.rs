@@ -27,11 +27,19 @@ pub enum Binding<A> {
 /// A server to which a name is delegated.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[non_exhaustive]
 pub struct Delegate {
     /// Its node id.
     pub id: u64,
     /// Where it listens. It can be empty if the driver knows every node.
     pub address: String,
+}
+
+impl Delegate {
+    /// The server with this node id, which listens at `address`.
+    pub fn new(id: u64, address: impl Into<String>) -> Self {
+        Self { id, address: address.into() }
+    }
 }
 
 impl From<u64> for Delegate {

@@ -120,7 +120,7 @@ impl Workload {
              reports a stale address at once.",
             self.lookups,
             self.seed,
-            service::Config::default().lifetime,
+            service::Config::default().cache_lifetime,
         )
     }
 }

@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 #![no_std]
 #![forbid(unsafe_code)]
+#![cfg_attr(docsrs, feature(doc_cfg))]
 
 extern crate alloc;
 
@@ -31,14 +32,23 @@ pub use binding::{Binding, Delegate};
 pub use directory::{Changes, Directory, View};
 pub use entry::{Children, Descendants, Entry, EntryKind};
 pub use error::{Error, NameError};
-pub use filter::{Filter, FilterError, Predicate};
+#[doc(hidden)]
+pub use filter::Predicate;
+pub use filter::{Filter, FilterError};
 pub use name::{Name, ToName};
 #[cfg(feature = "fresh")]
 pub use namespace::FreshError;
 pub use namespace::Namespace;
-pub use record::{Change, Commit, Record, Revision};
+#[cfg(feature = "sim")]
+pub use protocol_sim;
+pub use record::{Change, Commit, ParseRevisionError, Record, Revision};
 pub use rights::{Authority, Capabilities, Place, Protection, Rights, User};
 pub use search::{Cursor, Page, Scope, Search};
 pub use unicode::CaseRule;
+#[doc(hidden)]
 pub use unicode::disturbs_a_line;
 pub use update::Update;
+#[cfg(feature = "fresh")]
+pub use uuid_gen;
+#[cfg(feature = "service")]
+pub use {lamport_clock, protocol_core};

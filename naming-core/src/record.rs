@@ -1,13 +1,16 @@
 //! Entries and their changes as values, to store and to send.
 
 use alloc::vec::Vec;
+use core::fmt;
+use core::str::FromStr;
 use core::time::Duration;
 
 use crate::attributes::Attributes;
 use crate::limits::MAX_LABEL_BYTES;
 use crate::{Attribute, Binding, CaseRule, Error, Name, Protection};
 
-/// A point in the history of a [`Directory`](crate::Directory).
+/// A point in the history of a [`Directory`](crate::Directory). As text it is `NUMBER.BRANCH`, the
+/// second in hexadecimal.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Revision {
@@ -16,6 +19,28 @@ pub struct Revision {
     /// Tells apart histories that have gone different ways. See
     /// [`Directory::set_branch`](crate::Directory::set_branch).
     pub branch: u64,
+}
+
+/// Text is no [`Revision`].
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("a revision has the form NUMBER.BRANCH")]
+#[non_exhaustive]
+pub struct ParseRevisionError;
+
+impl fmt::Display for Revision {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{:016x}", self.number, self.branch)
+    }
+}
+
+impl FromStr for Revision {
+    type Err = ParseRevisionError;
+
+    fn from_str(text: &str) -> Result<Self, ParseRevisionError> {
+        let (number, branch) = text.split_once('.').ok_or(ParseRevisionError)?;
+        let parts = number.parse().ok().zip(u64::from_str_radix(branch, 16).ok());
+        parts.map(|(number, branch)| Self { number, branch }).ok_or(ParseRevisionError)
+    }
 }
 
 /// A copy of one entry of a [`Directory`](crate::Directory).
@@ -31,7 +56,8 @@ pub struct Record<A> {
     pub attributes: Vec<Attribute>,
     /// The protection that is set on this very entry.
     pub protection: Option<Protection>,
-    /// When its lease ends, if it has one.
+    /// When its lease ends, if it has one, on the clock by which updates are applied. For a name server
+    /// that is the time since 1970.
     pub expires: Option<Duration>,
     /// The revision of its last change. Renewing a lease does not count as one.
     pub version: Revision,
@@ -47,7 +73,7 @@ pub enum Change<A> {
     Put(Record<A>),
     /// It was unbound or moved away, or its lease ended.
     Removed(Name),
-    /// Its lease now ends at this time. Nothing else changed.
+    /// Its lease now ends at this time, as in [`Record::expires`]. Nothing else changed.
     Renewed(Name, Duration),
 }
 

@@ -35,6 +35,7 @@ pub struct Search {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[cfg_attr(feature = "serde", serde(rename_all = "snake_case"))]
+#[non_exhaustive]
 pub enum Scope {
     /// The base alone.
     Base,
@@ -70,6 +71,7 @@ pub struct Cursor {
 impl Cursor {
     /// Goes on at `name`, or where it would be, in a search of `base`. Both are full names that
     /// lead through no alias.
+    #[doc(hidden)]
     pub fn at(base: Name, name: Name) -> Self {
         Self { base: base.into_absolute(), name: name.into_absolute(), past: false }
     }

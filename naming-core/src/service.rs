@@ -17,6 +17,7 @@ mod zone;
 
 pub use command::{CacheHit, Command, Conflict, Event, Outcome};
 pub use config::{Caching, Config, Navigation, Replicas};
+#[doc(hidden)]
 pub use consensus::{HeldRead, Proposal, Standing, Ticket};
 pub use error::{ConfigError, Error, NotSymmetric, Rejection};
 pub use guard::{Credential, Guard};

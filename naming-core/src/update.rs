@@ -22,7 +22,7 @@ use crate::{Attribute, Binding, Error, Name, Protection, Revision, ToName};
 /// ```
 ///
 /// An operation does what the method of the same name does in a [`Namespace`](crate::Namespace),
-/// unless it says otherwise. Building fails only on a bad name or attribute key. Every other error
+/// unless it says otherwise. Building fails only on a bad name or attribute. Every other error
 /// comes when the update is applied.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize), serde(transparent))]

@@ -11,7 +11,7 @@ use crate::gregorian::{NANOS_PER_TICK, TICKS_BEFORE_1970};
 /// let id = uuid_gen::parse("{017F22E2-79B0-7CC3-98C4-DC0C0C07398F}")?;
 /// let details = uuid_gen::Details::of(id);
 /// assert_eq!(details.version, Some(7));
-/// assert_eq!(details.time.map(|time| time.seconds()), Some(1_645_557_742));
+/// assert_eq!(details.time.map(|time| time.as_secs()), Some(1_645_557_742));
 /// # Ok::<(), uuid_gen::ParseError>(())
 /// ```
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]

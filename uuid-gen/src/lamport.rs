@@ -4,7 +4,7 @@
 //! layout, and a 48-bit node. Ids sort as their stamps do.
 //!
 //! ```
-//! use lamport_clock::LamportClock;
+//! use uuid_gen::lamport_clock::LamportClock;
 //! use uuid_gen::IdGenerator;
 //! use uuid_gen::lamport::V8;
 //!

@@ -3,6 +3,7 @@
 #![no_std]
 // `sys` is the one module that may lift this.
 #![deny(unsafe_code)]
+#![cfg_attr(docsrs, feature(doc_cfg))]
 
 #[cfg(feature = "std")]
 extern crate std;
@@ -40,8 +41,10 @@ mod v7;
 #[cfg(feature = "std")]
 mod wide_chacha;
 
+#[cfg(feature = "lamport")]
+pub use lamport_clock;
 pub use rand_core;
-pub use uuid::{Uuid, Variant};
+pub use uuid::{self, Uuid, Variant};
 
 pub use crate::derived::v8;
 #[cfg(feature = "name-based")]

@@ -58,7 +58,7 @@ impl UnixTime {
     }
 
     /// The seconds since 1970 began, rounded down.
-    pub const fn seconds(self) -> i64 {
+    pub const fn as_secs(self) -> i64 {
         self.seconds
     }
 

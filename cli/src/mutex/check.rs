@@ -7,7 +7,7 @@ use clap::value_parser;
 use indicatif::{ProgressBar, ProgressFinish};
 use mutex_algos::Builtin;
 use mutex_algos::check::{Checked, Exhaustive, Stress};
-use mutex_algos::lease_quorum::Settings;
+use mutex_algos::lease_quorum::Config;
 use mutex_algos::protocol_sim::exhaustive::Error;
 
 use super::{Algorithms, Order, draw, print_transcript, title};
@@ -72,7 +72,7 @@ pub(crate) fn run(args: &Args) -> Result<(), Failure> {
         return Err(Failure::input("--svg draws one algorithm; name it with --algorithm"));
     }
     let voters = args.voters.unwrap_or(if nodes <= 2 && entries == 1 { 3 } else { 1 });
-    let settings = Settings::new(voters).map_err(Failure::input)?;
+    let settings = Config::new(voters).map_err(Failure::input)?;
     for &algorithm in args.algorithms.chosen() {
         let reorder = args.order.reorders(algorithm);
         let quorum = (algorithm == Builtin::LeaseQuorum).then_some(settings);
@@ -119,8 +119,8 @@ pub(crate) fn run(args: &Args) -> Result<(), Failure> {
 }
 
 impl Args {
-    fn in_words(&self, quorum: Option<Settings>) -> String {
-        let voters = quorum.map_or(0, Settings::voters);
+    fn in_words(&self, quorum: Option<Config>) -> String {
+        let voters = quorum.map_or(0, Config::voters);
         let counts =
             [(voters, "voter"), (self.ticks.into(), "tick"), (self.restart.into(), "restart")];
         let words = counts.map(|(count, what)| match count {

@@ -5,7 +5,6 @@ use std::collections::BTreeSet;
 use name_server::{Error, Role, ServerAddress};
 
 use super::connect::Connection;
-use super::print;
 use crate::failure::{Failure, note};
 use crate::output::{print_json, print_line};
 
@@ -89,7 +88,7 @@ impl Status {
         if self.json {
             return print_json(&serde_json::json!({
                 "server": server, "role": role.to_string(), "zone": zone, "names": names,
-                "revision": print::revision(*revision), "behind": behind, "lag": lag.map(|it| it.as_secs_f64()),
+                "revision": revision.to_string(), "behind": behind, "lag": lag.map(|it| it.as_secs_f64()),
                 "members": status.members, "log_entries": status.log_entries,
             }));
         }

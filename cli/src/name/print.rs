@@ -3,7 +3,7 @@
 use std::time::{Duration, SystemTime};
 
 use name_server::{Record, jsonl, printable};
-use naming_core::{Binding, Name, Revision};
+use naming_core::{Binding, Name};
 
 use crate::failure::Failure;
 use crate::output::print_line;
@@ -62,19 +62,6 @@ pub(super) fn binding(record: &Record) -> String {
 pub(super) fn label(name: &Name) -> String {
     let alone = name.label().and_then(|label| Name::root().child(label).ok());
     alone.map_or_else(|| "/".into(), |it| it.to_string()[1..].into())
-}
-
-pub(super) fn revision(revision: Revision) -> String {
-    format!("{}.{:016x}", revision.number, revision.branch)
-}
-
-pub(super) fn parse_revision(text: &str) -> Result<Revision, &'static str> {
-    let parts = text
-        .split_once('.')
-        .and_then(|(number, branch)| number.parse().ok().zip(u64::from_str_radix(branch, 16).ok()));
-    parts
-        .map(|(number, branch)| Revision { number, branch })
-        .ok_or("it needs the form that `watch` prints, NUMBER.BRANCH")
 }
 
 /// RFC 3339 ends with the year 9999.

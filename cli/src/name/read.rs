@@ -74,7 +74,7 @@ pub(crate) struct Watch {
     #[arg(default_value = "/")]
     context: Name,
     /// Go on after this revision, as an earlier watch printed it
-    #[arg(long, value_name = "REVISION", value_parser = print::parse_revision)]
+    #[arg(long, value_name = "REVISION")]
     after: Option<Revision>,
     /// Print one JSON object a change
     #[arg(long)]
@@ -170,7 +170,7 @@ impl Watch {
     pub(super) async fn run(self) -> Result<(), Failure> {
         let mut told_to_stop = std::pin::pin!(termination().map_err(Failure::input)?);
         let mut watch = self.connection.client()?.watch(&self.context, self.after).await?;
-        note(format_args!("watching after {}", print::revision(watch.revision())));
+        note(format_args!("watching after {}", watch.revision()));
         if watch.has_delegations() {
             note(format_args!(
                 "parts of {} are delegated, and need watches of their own",
@@ -182,7 +182,7 @@ impl Watch {
                 commit = watch.next() => commit?,
                 () = &mut told_to_stop => return Ok(()),
             };
-            let revision = print::revision(commit.revision);
+            let revision = commit.revision.to_string();
             commit
                 .changes
                 .iter()

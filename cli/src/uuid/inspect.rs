@@ -82,7 +82,7 @@ impl Row {
     fn of(id: Uuid) -> Self {
         let Details { version, time, clock_sequence, node, .. } = Details::of(id);
         let date =
-            time.and_then(|time| DateTime::from_timestamp(time.seconds(), time.subsec_nanos()));
+            time.and_then(|time| DateTime::from_timestamp(time.as_secs(), time.subsec_nanos()));
         let precision =
             if version == Some(7) { SecondsFormat::Millis } else { SecondsFormat::Nanos };
         Self {

@@ -59,9 +59,9 @@ fn a_bad_token_gets_nothing_directly_through_an_alias_or_forwarded() {
     root.output(&format!("alias /pub/far /eu/de/db {admin}"));
     root.output(&format!("bind /secret db:1 {admin}"));
 
-    let key = SigningKey::load(&keys.path("token.key")).unwrap();
+    let key = SigningKey::load(keys.path("token.key")).unwrap();
     let past = Grant::new("/", Rights::all(), SystemTime::now() - Duration::from_secs(5));
-    key.issue(&past.unwrap()).unwrap().save(&keys.path("expired")).unwrap();
+    key.issue(&past.unwrap()).unwrap().save(keys.path("expired")).unwrap();
     let revoked = keys.issue("revoked", "/ --rights all");
     keys.run("name token narrow revoked --rights read -o narrowed");
     let ways = ["iterative", "server-controlled", "recursive"];
@@ -156,7 +156,7 @@ async fn a_revocation_ends_a_watch_and_outlives_a_restart() {
     let mut group = Group::start(1, &keys.server_flag());
     let (admin, reader) = (keys.flag("admin"), keys.issue("reader", "/"));
     let mut config = patient(group.addresses());
-    config.token = Some(Token::load(&keys.path("reader")).unwrap());
+    config.token = Some(Token::load(keys.path("reader")).unwrap());
     let mut watch = Client::new(config).unwrap().watch("/", None).await.unwrap();
     group.output(&format!("token revoke {} {admin}", keys.path("reader").display()));
     group.output(&format!("bind /secret db:1 {admin}"));
@@ -191,7 +191,7 @@ fn a_group_with_tls_serves_only_holders_of_its_certificates_and_keeps_its_secret
     {
         assert_eq!(fs::metadata(&secret).unwrap().permissions().mode() & 0o077, 0, "{secret:?}");
     }
-    let token = Token::load(&keys.path("admin")).unwrap();
+    let token = Token::load(keys.path("admin")).unwrap();
     let shown = (0..3).map(|index| group.log(index)).collect::<String>() + &format!("{token:?}");
     assert!(shown.contains("DEBUG") && !shown.contains(&token.reveal()[40..80]));
     // Servers hold it as bytes, and each token has this word among them.
@@ -204,7 +204,7 @@ async fn a_delegation_to_a_client_does_not_get_it_the_tokens_of_others() {
     let (group, admin) = (Group::start(1, &keys.server_flag()), keys.flag("admin"));
     let mut thief = guest(group.members[0].relay.address, 0);
     let mut config = patient(group.addresses());
-    config.token = Some(Token::load(&keys.path("admin")).unwrap());
+    config.token = Some(Token::load(keys.path("admin")).unwrap());
     let bait = Update::new().bind_to("/bait", Binding::Delegation(vec![(1 << 63).into()]));
     Client::new(config).unwrap().update(bait.unwrap()).await.unwrap();
 

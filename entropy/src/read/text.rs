@@ -144,6 +144,8 @@ impl<R: Read> Source for TextIntervals<R> {
 /// A column of a table.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[non_exhaustive]
+#[cfg_attr(feature = "serde", serde(rename_all = "snake_case"))]
 pub enum Column {
     /// By position, counted from 1.
     Number(usize),

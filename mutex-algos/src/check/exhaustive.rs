@@ -9,7 +9,7 @@ use protocol_sim::exhaustive::{Checkable, Counterexample, Error, Finding, Scenar
 
 use super::Run;
 use crate::catalog::with_builder;
-use crate::lease_quorum::{Member, Memory, Settings};
+use crate::lease_quorum::{Config, Member, Memory};
 use crate::referee::{Referee, Violation};
 use crate::{Builtin, Command, Event, LeaseQuorum, MutexProtocol};
 
@@ -17,7 +17,7 @@ use crate::{Builtin, Command, Event, LeaseQuorum, MutexProtocol};
 const MESSAGES_A_MEMBER: u32 = 20;
 
 /// Half the default lease.
-const TICK: Duration = Settings::DEFAULT_MAX_LEASE.checked_div(2).expect("2 is not 0");
+const TICK: Duration = Config::DEFAULT_MAX_LEASE.checked_div(2).expect("2 is not 0");
 
 /// Every order in which a small group can ask, cancel, release and receive its messages.
 ///
@@ -143,7 +143,7 @@ impl Exhaustive {
     /// # Errors
     ///
     /// As for [`run`](Self::run).
-    pub fn run_lease_quorum(&self, settings: Settings) -> Result<Checked, Error> {
+    pub fn run_lease_quorum(&self, settings: Config) -> Result<Checked, Error> {
         self.clone().servers(settings.voters().saturating_sub(self.nodes)).run_with_storage(
             |group| LeaseQuorum::first_run(group.me(), settings),
             move |me, _| LeaseQuorum::new(Member::new(me, 1, settings, Memory::Clock)),
@@ -184,7 +184,7 @@ impl Builtin {
     pub fn check(self, exhaustive: &Exhaustive) -> Result<Checked, Error> {
         let exhaustive = exhaustive.clone().servers(self.servers());
         if self == Self::LeaseQuorum {
-            return exhaustive.run_lease_quorum(Settings::of(1));
+            return exhaustive.run_lease_quorum(Config::of(1));
         }
         with_builder!(self, build => exhaustive.run(build))
     }

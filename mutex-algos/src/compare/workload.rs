@@ -34,6 +34,7 @@ pub struct Workload {
     derive(serde::Serialize, serde::Deserialize),
     serde(rename_all = "lowercase")
 )]
+#[non_exhaustive]
 pub enum Load {
     /// One request at a time, from a random node, once the last one's messages have arrived.
     Low,

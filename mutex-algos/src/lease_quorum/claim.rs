@@ -8,7 +8,7 @@ use protocol_core::NodeId;
 
 use super::mail::Mail;
 use super::message::{Answer, ClaimId, Kind, Release, Request, Round, Stance, Verdict};
-use super::{Nanos, Settings, Timer, nanos};
+use super::{Config, Nanos, Timer, nanos};
 use crate::FencingToken;
 use crate::named::{Denial, Event, Name, Patience};
 
@@ -19,7 +19,7 @@ const FIRST_RENEWAL: Nanos = 10_000_000;
 pub(super) struct Claim {
     pub(super) id: ClaimId,
     pub(super) name: Name,
-    settings: Settings,
+    config: Config,
     lease: Nanos,
     /// The application named no lease, so any will do.
     takes_shorter_lease: bool,
@@ -79,17 +79,17 @@ impl Claim {
         name: Name,
         lease: Option<Nanos>,
         patience: Patience,
-        settings: Settings,
+        config: Config,
         origin: Origin,
         mail: &mut Mail<'_>,
     ) -> Self {
         let mut claim = Self {
             id,
             name,
-            settings,
-            lease: lease.unwrap_or(settings.max_lease),
+            config,
+            lease: lease.unwrap_or(config.max_lease),
             takes_shorter_lease: lease.is_none(),
-            votes_for_itself: origin.has_ready_voter && lease <= Some(settings.max_lease),
+            votes_for_itself: origin.has_ready_voter && lease <= Some(config.max_lease),
             may_jump_the_queue: !origin.is_in_step && patience != Patience::Try,
             patience,
             began: mail.now,
@@ -97,7 +97,7 @@ impl Claim {
             round: 0,
             next_refresh: mail.now,
             phase: Phase::Waiting { wanted: FencingToken::default() },
-            voters: vec![View::default(); settings.voters],
+            voters: vec![View::default(); config.voters],
         };
         let may_time_out = !matches!(patience, Patience::UnlessCutOff(_));
         claim.refresh(may_time_out || claim.may_jump_the_queue, mail);
@@ -134,7 +134,7 @@ impl Claim {
 
     pub(super) fn on_timer(&mut self, mail: &mut Mail<'_>) -> Result<(), End> {
         self.check_lease(mail.now)?;
-        if self.answering(mail.now).count() >= self.settings.majority() {
+        if self.answering(mail.now).count() >= self.config.majority() {
             self.in_touch_at = mail.now;
         }
         let has_its_answer = self.patience == Patience::Try && self.in_touch_at == mail.now;
@@ -202,7 +202,7 @@ impl Claim {
         let is_in_touch =
             |view: &View| now < patient_until || view.heard_since(now, self.lease).is_some();
         let reaches_majority =
-            self.voters.iter().filter(|view| is_in_touch(view)).count() >= self.settings.majority();
+            self.voters.iter().filter(|view| is_in_touch(view)).count() >= self.config.majority();
         for (voter, view) in self.voters.iter().enumerate() {
             let probes = self.token().is_none() && !(reaches_majority && is_in_touch(view));
             self.send(voter.into(), probes, wants_answer, mail);
@@ -211,7 +211,7 @@ impl Claim {
 
     /// Rule 3.
     fn enter_if_elected(&mut self, wanted: FencingToken, mail: &mut Mail<'_>) {
-        let (now, majority) = (mail.now, self.settings.majority());
+        let (now, majority) = (mail.now, self.config.majority());
         let candidates = || self.fresh_votes(now).filter_map(|vote| vote.floor.next().ok());
         let backers = |token, needs_ceiling: bool| {
             let fits =
@@ -284,7 +284,7 @@ impl Claim {
 
     /// Rule 2.
     fn end_of(&self, vote: Vote) -> Nanos {
-        vote.round.sent.saturating_add(self.settings.less_drift(self.lease))
+        vote.round.sent.saturating_add(self.config.less_drift(self.lease))
     }
 
     fn fresh_votes(&self, now: Nanos) -> impl Iterator<Item = Vote> {
@@ -295,7 +295,7 @@ impl Claim {
     fn majority_lasts_until(&self) -> Nanos {
         let ends = || self.voters.iter().filter_map(|view| view.vote).map(|vote| self.end_of(vote));
         let is_backed =
-            |&end: &Nanos| ends().filter(|&other| other >= end).count() >= self.settings.majority();
+            |&end: &Nanos| ends().filter(|&other| other >= end).count() >= self.config.majority();
         ends().filter(is_backed).max().unwrap_or(0)
     }
 
@@ -323,7 +323,7 @@ impl Claim {
             Verdict::Queued | Verdict::Recovering(_) => self.patience == Patience::Try,
             Verdict::LeaseTooLong(_) => true,
         };
-        self.answering(now).filter(is_final).count() >= self.settings.majority()
+        self.answering(now).filter(is_final).count() >= self.config.majority()
     }
 
     fn why_not(&self, now: Nanos) -> Denial {
@@ -341,7 +341,7 @@ impl Claim {
                 }
             }
         }
-        let majority = self.settings.majority();
+        let majority = self.config.majority();
         match obstacle {
             _ if answering < majority => {
                 Denial::NoMajority { answering, voters: self.voters.len() }

@@ -11,7 +11,7 @@ use super::claim::{Claim, End, Origin};
 use super::mail::Mail;
 use super::message::{Answer, ClaimId, Kind, Release, Verdict};
 use super::voter::Voter;
-use super::{Settings, Timer};
+use super::{Config, Timer};
 use crate::algorithm::expect;
 use crate::named::{Command, Event, Name, Ticket};
 use crate::{Error, FencingToken};
@@ -21,7 +21,7 @@ const MAX_AHEAD: Duration = Duration::from_hours(100 * 365 * 24);
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub(super) struct Client {
-    settings: Settings,
+    config: Config,
     run: u64,
     clock: HybridClock<()>,
     /// The clock has seen a voter's latest stamp.
@@ -31,10 +31,10 @@ pub(super) struct Client {
 }
 
 impl Client {
-    pub(super) fn new(settings: Settings, run: u64) -> Self {
+    pub(super) fn new(config: Config, run: u64) -> Self {
         let clock = HybridClock::new((), ()).with_max_ahead(MAX_AHEAD);
         Self {
-            settings,
+            config,
             run,
             clock,
             is_in_step: false,
@@ -55,7 +55,7 @@ impl Client {
                 return Err(Error::AlreadyWaiting);
             }
             Command::Acquire { ticket, name, lease, patience } => {
-                let lease = lease.map(Settings::check_lease).transpose()?;
+                let lease = lease.map(Config::check_lease).transpose()?;
                 let id = ClaimId {
                     stamp: self.clock.tick_at(mail.wall)?.counter(),
                     run: self.run,
@@ -63,7 +63,7 @@ impl Client {
                 };
                 let origin =
                     Origin { has_ready_voter: own_voter.is_some(), is_in_step: self.is_in_step };
-                let claim = Claim::begin(id, name, lease, patience, self.settings, origin, mail);
+                let claim = Claim::begin(id, name, lease, patience, self.config, origin, mail);
                 self.claims.insert(ticket, Box::new(claim));
             }
             Command::Release(ticket) => self.release(ticket, own_voter, mail),
@@ -84,7 +84,7 @@ impl Client {
     ) -> Result<(), Error> {
         let Answer { id, round, verdict, .. } = answer;
         if let Verdict::LeaseTooLong(max) = verdict {
-            Settings::check_lease(Duration::from_nanos(max))?;
+            Config::check_lease(Duration::from_nanos(max))?;
         }
         let Some(claim) = self.claims.get_mut(&id.ticket).filter(|claim| claim.id == id) else {
             // What an earlier run of this node began may still be at work under its lease.
@@ -114,7 +114,7 @@ impl Client {
     }
 
     pub(super) fn is_voter(&self, node: NodeId) -> bool {
-        node.index() < self.settings.voters
+        node.index() < self.config.voters
     }
 
     fn release(&mut self, ticket: Ticket, own_voter: Option<&Voter>, mail: &mut Mail<'_>) {
@@ -144,6 +144,6 @@ impl Client {
     }
 
     fn voters(&self) -> impl Iterator<Item = NodeId> + use<> {
-        (0..self.settings.voters).map(NodeId::from)
+        (0..self.config.voters).map(NodeId::from)
     }
 }

@@ -9,7 +9,7 @@ use super::client::Client;
 use super::mail::Mail;
 use super::message::Kind;
 use super::voter::Voter;
-use super::{Memory, Message, Reservation, Settings, nanos};
+use super::{Config, Memory, Message, Reservation, nanos};
 use crate::Error;
 use crate::algorithm::expect;
 use crate::named::{Command, Event, Name, Ticket};
@@ -41,9 +41,9 @@ impl Member {
     /// Node `me`. If it is one of the voters it relies on `memory`, and otherwise ignores it.
     ///
     /// `run` must differ from that of every earlier start of this node: take a random number.
-    pub fn new(me: NodeId, run: u64, settings: Settings, memory: Memory) -> Self {
-        let client = Client::new(settings, run);
-        let voter = client.is_voter(me).then(|| Voter::new(settings, memory));
+    pub fn new(me: NodeId, run: u64, config: Config, memory: Memory) -> Self {
+        let client = Client::new(config, run);
+        let voter = client.is_voter(me).then(|| Voter::new(config, memory));
         Self { me, client, voter, own_messages: VecDeque::new() }
     }
 

@@ -5,7 +5,7 @@ use core::time::Duration;
 
 use protocol_core::{Effect, Group, Input, Needs, NodeId, Now, Protocol, Sink};
 
-use super::{Member, Memory, Message, Reservation, Settings, Timer};
+use super::{Config, Member, Memory, Message, Reservation, Timer};
 use crate::named::{self, Name, Patience, Ticket};
 use crate::{Command, Error, Event};
 
@@ -34,12 +34,13 @@ impl LeaseQuorum {
 
     /// A member of a group that has never run before, and whose voters never restart, so they
     /// need no silence. Three vote, or one in a group of fewer.
+    #[doc(hidden)]
     pub fn in_new_group(group: Group) -> Self {
-        Self::first_run(group.me(), Settings::of(if group.size() < 3 { 1 } else { 3 }))
+        Self::first_run(group.me(), Config::of(if group.size() < 3 { 1 } else { 3 }))
     }
 
-    pub(crate) fn first_run(me: NodeId, settings: Settings) -> Self {
-        let mut member = Member::new(me, 0, settings, Memory::Clock);
+    pub(crate) fn first_run(me: NodeId, config: Config) -> Self {
+        let mut member = Member::new(me, 0, config, Memory::Clock);
         member.start_as_new();
         Self::new(member)
     }

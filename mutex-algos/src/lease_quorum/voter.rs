@@ -11,7 +11,7 @@ use super::mail::Mail;
 use super::memory::{Ledger, Memory, Reservation};
 use super::message::{Answer, Kind, Release, Request, Round, Stance, Verdict};
 use super::poll::{Key, Poll};
-use super::{Nanos, Settings, Timer};
+use super::{Config, Nanos, Timer};
 use crate::algorithm::expect;
 use crate::named::{Name, VoterStatus};
 use crate::{Error, FencingToken};
@@ -38,10 +38,10 @@ pub(super) struct Voter {
 }
 
 impl Voter {
-    pub(super) fn new(settings: Settings, memory: Memory) -> Self {
+    pub(super) fn new(config: Config, memory: Memory) -> Self {
         Self {
-            max_lease: settings.max_lease,
-            two_votes_suffice: settings.majority() == 2,
+            max_lease: config.max_lease,
+            two_votes_suffice: config.majority() == 2,
             ledger: Ledger::new(memory),
             silent_until: Some(Nanos::MAX),
             polls: BTreeMap::new(),

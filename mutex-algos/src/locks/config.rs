@@ -7,7 +7,7 @@ use protocol_core::NodeId;
 
 use super::Voters;
 use crate::Error;
-use crate::lease_quorum::Settings;
+use crate::lease_quorum;
 
 /// A release that takes longer to deliver is left to its lease.
 const LINGER: Duration = Duration::from_millis(250);
@@ -34,7 +34,7 @@ impl Config {
         Self {
             voters,
             lease: None,
-            max_lease: Settings::DEFAULT_MAX_LEASE,
+            max_lease: lease_quorum::Config::DEFAULT_MAX_LEASE,
             drift: None,
             give_up_after: Duration::from_secs(30),
             data: None,
@@ -51,14 +51,14 @@ impl Config {
         Self { lease: Some(lease), ..self }
     }
 
-    /// See [`Settings::max_lease`]. Before you lower it on a voter with no [`data`](Self::data),
+    /// See [`lease_quorum::Config::max_lease`]. Before you lower it on a voter with no [`data`](Self::data),
     /// keep that voter down for the difference.
     pub fn max_lease(self, max_lease: Duration) -> Self {
         Self { max_lease, ..self }
     }
 
-    /// See [`Settings::drift`].
-    pub fn drift(self, millionths: u32) -> Self {
+    /// See [`lease_quorum::Config::drift_ppm`].
+    pub fn drift_ppm(self, millionths: u32) -> Self {
         Self { drift: Some(millionths), ..self }
     }
 
@@ -91,17 +91,19 @@ impl Config {
         Self { busy_poll: Some(busy_poll), ..self }
     }
 
-    pub(super) fn settings(&self) -> Result<Settings, Error> {
-        self.lease.map(Settings::check_lease).transpose()?;
-        let settings = Settings::new(self.voters.addresses().len())?.max_lease(self.max_lease)?;
-        self.drift.map_or(Ok(settings), |drift| settings.drift(drift))
+    pub(super) fn settings(&self) -> Result<lease_quorum::Config, Error> {
+        self.lease.map(lease_quorum::Config::check_lease).transpose()?;
+        let settings =
+            lease_quorum::Config::new(self.voters.addresses().len())?.max_lease(self.max_lease)?;
+        self.drift.map_or(Ok(settings), |drift| settings.drift_ppm(drift))
     }
 
-    /// The voters are the group's name, so a node that lists others is refused.
+    /// The voters and the version of the messages are the group's name, so a node that differs in
+    /// either is refused.
     pub(super) fn network(&self, me: NodeId) -> protocol_net::Config {
         let voters = (0..).map(NodeId).zip(self.voters.addresses().iter().cloned());
         let mut network = protocol_net::Config::new(me, voters)
-            .group_name(format!("the lock voters {}", self.voters))
+            .group_name(format!("the lock voters {} (rota-locks/1)", self.voters))
             .linger(LINGER);
         if self.allows_plaintext {
             network = network.allow_plaintext();

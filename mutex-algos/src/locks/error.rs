@@ -49,7 +49,7 @@ pub enum JoinError {
     DataDamaged(PathBuf),
     /// This file was written by a later release.
     #[error("{} has format {version}, which this release cannot read", path.display())]
-    DataTooNew {
+    NewerFormat {
         /// The file.
         path: PathBuf,
         /// Its format.

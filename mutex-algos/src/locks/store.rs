@@ -61,7 +61,7 @@ fn decode(bytes: &[u8], path: PathBuf) -> Result<Reservation, JoinError> {
     let intact =
         bytes.split_last_chunk().filter(|(body, sum)| crc32fast::hash(body).to_be_bytes() == **sum);
     match intact.and_then(|(body, _)| body.strip_prefix(MAGIC)?.split_first()) {
-        Some((&version, _)) if version > VERSION => Err(JoinError::DataTooNew { path, version }),
+        Some((&version, _)) if version > VERSION => Err(JoinError::NewerFormat { path, version }),
         Some((&VERSION, numbers))
             if let (&[tokens, lease], []) = numbers.as_chunks()
                 && let Ok(tokens) = u64::from_be_bytes(tokens).try_into() =>
@@ -101,7 +101,7 @@ mod tests {
         let later = [later, &crc32fast::hash(later).to_be_bytes()[..]].concat();
         assert!(matches!(
             decode(&later, PathBuf::new()),
-            Err(JoinError::DataTooNew { version: 2, .. })
+            Err(JoinError::NewerFormat { version: 2, .. })
         ));
     }
 }

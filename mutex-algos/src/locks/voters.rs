@@ -7,7 +7,7 @@ use protocol_core::NodeId;
 use protocol_net::Address;
 
 use super::JoinError;
-use crate::lease_quorum::Settings;
+use crate::lease_quorum::Config;
 
 /// The 1, 3 or 5 voters of a group, written `a:7100,b:7100,c:7100`.
 ///
@@ -31,7 +31,7 @@ impl Voters {
         if let Some(unreachable) = addresses.iter().find(|address| address.port() == 0) {
             return Err(JoinError::NoPort(unreachable.clone()));
         }
-        Settings::new(addresses.len())?;
+        Config::new(addresses.len())?;
         Ok(Self(addresses))
     }
 

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use mutex_algos::Error;
-use mutex_algos::lease_quorum::{Member, Memory, Settings};
+use mutex_algos::lease_quorum::{Config, Member, Memory};
 use mutex_algos::named::{Command, Name, Patience};
 use mutex_algos::protocol_core::{Effect, Input, NodeId, Now, Protocol};
 use rand::rngs::Xoshiro256PlusPlus;
@@ -67,19 +67,19 @@ fn any_command(ticket: u64, rng: &mut Xoshiro256PlusPlus) -> Command {
     match rng.random_range(0..6) {
         0 | 1 => Command::Release(ticket),
         2 => Command::Inspect { ticket, name: None },
-        _ => Command::Acquire { ticket, name: "a".parse().unwrap(), lease, patience },
+        _ => Command::acquire(ticket, "a".parse().unwrap(), lease, patience),
     }
 }
 
 #[test]
 fn settings_and_names_past_their_limits_are_refused() {
     for voters in [0, 2, 4, 7] {
-        assert_eq!(Settings::new(voters), Err(Error::Voters(voters)));
+        assert_eq!(Config::new(voters), Err(Error::Voters(voters)));
     }
     for lease in [ms(9), Duration::from_hours(25)] {
         assert_eq!(settings(3).max_lease(lease), Err(Error::Lease(lease)));
     }
-    assert_eq!(settings(3).drift(100_001), Err(Error::Drift(100_001)));
+    assert_eq!(settings(3).drift_ppm(100_001), Err(Error::Drift(100_001)));
     assert!("n".repeat(1024).parse::<Name>().is_ok());
     for length in [0, 1025] {
         assert_eq!("n".repeat(length).parse::<Name>(), Err(Error::NameLength(length)));

@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use mutex_algos::check::{Checked, Exhaustive, Violation};
-use mutex_algos::lease_quorum::{Member, Memory, Reservation, Settings};
+use mutex_algos::lease_quorum::{Config, Member, Memory, Reservation};
 use mutex_algos::{FencingToken, LeaseQuorum};
 
 /// Two ticks are one lease, and one silence.
@@ -20,8 +20,8 @@ fn states(checked: Checked) -> u64 {
     checked.states
 }
 
-fn voters(count: usize) -> Settings {
-    Settings::new(count).unwrap()
+fn voters(count: usize) -> Config {
+    Config::new(count).unwrap()
 }
 
 #[test]

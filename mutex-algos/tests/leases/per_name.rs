@@ -14,7 +14,7 @@ use rand::{RngExt, SeedableRng};
 use crate::world::{FOR_EVER, ms};
 
 fn acquire(ticket: u64, name: u64, patience: Patience) -> Command {
-    Command::Acquire { ticket, name: name.to_string().parse().unwrap(), lease: None, patience }
+    Command::acquire(ticket, name.to_string().parse().unwrap(), None, patience)
 }
 
 /// Ticket `t` is on node `t % 3`, and asks for lock `t % 2`.

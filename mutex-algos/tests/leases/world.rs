@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use mutex_algos::FencingToken;
-use mutex_algos::lease_quorum::{Member, Memory, Settings};
+use mutex_algos::lease_quorum::{self, Member, Memory};
 use mutex_algos::named::{Command, Denial, Event, Name, Patience, Ticket, VoterStatus};
 use mutex_algos::protocol_core::NodeId;
 use mutex_algos::protocol_sim::{Config, Emitted, Fault, Simulation};
@@ -33,8 +33,8 @@ struct Holder {
     until: Duration,
 }
 
-pub(crate) fn settings(voters: usize) -> Settings {
-    Settings::new(voters).unwrap().max_lease(LEASE).unwrap().drift(100_000).unwrap()
+pub(crate) fn settings(voters: usize) -> lease_quorum::Config {
+    lease_quorum::Config::new(voters).unwrap().max_lease(LEASE).unwrap().drift_ppm(100_000).unwrap()
 }
 
 pub(crate) fn ms(millis: u64) -> Duration {
@@ -82,7 +82,7 @@ impl World {
     ) -> Ticket {
         let (ticket, name) = (self.requests.len() as Ticket, name.parse::<Name>().unwrap());
         self.requests.push((NodeId(node), name.clone()));
-        self.tell(node, Do::Tell(Command::Acquire { ticket, name, lease, patience }));
+        self.tell(node, Do::Tell(Command::acquire(ticket, name, lease, patience)));
         ticket
     }
 
@@ -127,7 +127,7 @@ impl World {
             let in_real_time =
                 |until: Duration| at + until.saturating_sub(clock).div_f64(1.0 - DRIFT);
             match event {
-                Event::Granted { ticket, token, until } => {
+                Event::Granted { ticket, token, until, .. } => {
                     let before = *self.holder_of(ticket);
                     let has_left = before.until <= at || self.released.contains(&before.ticket);
                     assert!(until > clock, "{event:?} is over at {clock:?}");
@@ -135,7 +135,7 @@ impl World {
                     assert!(before.token < token, "a stale token: {before:?}, {event:?}");
                     *self.holder_of(ticket) = Holder { ticket, token, until: in_real_time(until) };
                 }
-                Event::Renewed { ticket, until } => {
+                Event::Renewed { ticket, until, .. } => {
                     let holder = self.holder_of(ticket);
                     assert_eq!(holder.ticket, ticket, "a renewal at {at:?} after the next grant");
                     holder.until = in_real_time(until);

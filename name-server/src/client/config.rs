@@ -32,7 +32,7 @@ pub struct ClientConfig {
 impl ClientConfig {
     /// The defaults, with these servers.
     pub fn new(servers: impl IntoIterator<Item: Into<ServerAddress>>) -> Self {
-        let service::Config { navigation, caching, lifetime, timeout, .. } =
+        let service::Config { navigation, caching, cache_lifetime, timeout, .. } =
             service::Config::default();
         Self {
             servers: servers.into_iter().map(Into::into).collect(),
@@ -41,7 +41,7 @@ impl ClientConfig {
             insecure: false,
             navigation,
             caching,
-            cache_lifetime: lifetime,
+            cache_lifetime,
             timeout,
         }
     }
@@ -51,8 +51,9 @@ impl ClientConfig {
         config.servers = servers.iter().map(Peer::id).collect();
         config.broadcast.clone_from(&config.servers);
         (config.navigation, config.caching) = (self.navigation, self.caching);
-        (config.lifetime, config.timeout, config.case) = (self.cache_lifetime, self.timeout, CASE);
-        config.negative_lifetime = config.negative_lifetime.min(self.cache_lifetime);
+        (config.cache_lifetime, config.timeout, config.case) =
+            (self.cache_lifetime, self.timeout, CASE);
+        config.negative_cache_lifetime = config.negative_cache_lifetime.min(self.cache_lifetime);
         config
     }
 }

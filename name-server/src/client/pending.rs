@@ -48,14 +48,14 @@ impl Pending {
 impl Owner for Pending {
     fn emit(&mut self, event: Event<Address>) {
         match event {
-            Event::Done { id, outcome } => {
+            Event::Done { id, outcome, .. } => {
                 if let Some(request) = self.requests.remove(&id) {
                     // Its future may have been dropped.
                     let _ = request.send(outcome);
                 }
             }
             Event::Changed { id, .. }
-            | Event::WatchStalled { id }
+            | Event::WatchStalled { id, .. }
             | Event::WatchEnded { id, .. } => {
                 if let Some(watch) = self.watches.remove(&id)
                     && watch.try_send(event).is_ok()

@@ -31,6 +31,7 @@ pub enum ReadError {
     /// A line, counted from 1, of the file or of one that it includes is not valid.
     #[error("{}: line {line}: {reason}", file.display())]
     #[expect(missing_docs, reason = "the variant says it")]
+    #[non_exhaustive]
     Line { file: PathBuf, line: usize, reason: String },
     /// The file has no record.
     #[error("{}: there is no record in it", .0.display())]
@@ -53,11 +54,12 @@ pub enum ReadError {
 /// At the first line that is not valid, or past 10 million records.
 pub fn read(
     input: impl Read,
-    path: &Path,
+    path: impl AsRef<Path>,
     context: impl ToName,
     origin: Option<&Domain>,
     taken: Taken,
 ) -> Result<Import, ReadError> {
+    let path = path.as_ref();
     let context = Name::root().join(context)?;
     let origin = origin.map(|domain| domain.0.clone());
     let mut reader = Reader { first_origin: origin.clone(), ..Reader::default() };

@@ -20,7 +20,7 @@ pub struct Domain(pub(super) Dname);
 #[error(
     "{0:?} is not a domain, whose labels have 1 to 63 letters, digits or signs of `-_/`, and 253 in all"
 )]
-pub struct DomainError(String);
+pub struct ParseDomainError(String);
 
 impl Domain {
     /// Its label in the list of publications.
@@ -30,15 +30,15 @@ impl Domain {
 }
 
 impl FromStr for Domain {
-    type Err = DomainError;
+    type Err = ParseDomainError;
 
-    fn from_str(text: &str) -> Result<Self, DomainError> {
+    fn from_str(text: &str) -> Result<Self, ParseDomainError> {
         let mut labels = text.strip_suffix('.').unwrap_or(text).rsplit('.').filter(|_| text != ".");
         let name = labels.try_fold(Dname::root_vec(), |name, text| {
             let label = label::to_wire(text)?.to_ascii_lowercase();
             child(&label, &name).filter(|_| label.iter().all(|&byte| is_plain(byte)))
         });
-        name.map(Self).ok_or_else(|| DomainError(text.into()))
+        name.map(Self).ok_or_else(|| ParseDomainError(text.into()))
     }
 }
 

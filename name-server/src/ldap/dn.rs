@@ -27,15 +27,15 @@ pub(super) struct Rdn(pub(super) Vec<(String, String)>);
 /// Text is no [`Dn`].
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("`{text:.200}` is not a DN such as dc=example,dc=org: {reason}")]
-pub struct DnError {
+pub struct ParseDnError {
     text: String,
     reason: &'static str,
 }
 
 impl Dn {
     /// Also takes the empty DN of the root.
-    pub(super) fn parse(text: &str) -> Result<Self, DnError> {
-        let failed = |reason| DnError { text: text.into(), reason };
+    pub(super) fn parse(text: &str) -> Result<Self, ParseDnError> {
+        let failed = |reason| ParseDnError { text: text.into(), reason };
         let (mut parts, mut pairs) = (Vec::new(), Vec::new());
         let mut rest = Some(text).filter(|text| !text.trim().is_empty());
         while let Some(next) = rest {
@@ -111,12 +111,12 @@ impl Rdn {
 }
 
 impl FromStr for Dn {
-    type Err = DnError;
+    type Err = ParseDnError;
 
-    fn from_str(text: &str) -> Result<Self, DnError> {
+    fn from_str(text: &str) -> Result<Self, ParseDnError> {
         Some(Self::parse(text)?)
             .filter(|dn| !dn.parts.is_empty())
-            .ok_or(DnError { text: text.into(), reason: "it is empty" })
+            .ok_or(ParseDnError { text: text.into(), reason: "it is empty" })
     }
 }
 

@@ -43,6 +43,7 @@ pub enum ReadError {
     /// A line, counted from 1, or the entry that starts there, is not valid.
     #[error("line {line}: {reason}")]
     #[expect(missing_docs, reason = "the variant says it")]
+    #[non_exhaustive]
     Line { line: usize, reason: String },
     /// The file has no entry.
     #[error("there is no entry in it")]

@@ -94,7 +94,8 @@ impl ServerConfig {
     /// # Errors
     ///
     /// If it cannot be read, has an unknown key, or has a value that is not valid.
-    pub fn load(path: &Path) -> Result<Self, ConfigError> {
+    pub fn load(path: impl AsRef<Path>) -> Result<Self, ConfigError> {
+        let path = path.as_ref();
         let failed = |reason| ConfigError::File { path: path.to_owned(), reason };
         let text = read_small_file(path).map_err(|error| failed(error.to_string()))?;
         let mut config: Self = toml::from_str(&text).map_err(|error| {

@@ -67,8 +67,10 @@ impl Setup {
 
         let mut settings = service::Config::default();
         settings.parents = parents.iter().map(Peer::id).collect();
-        settings.negative_lifetime = settings.negative_lifetime.min(config.cache_lifetime);
-        (settings.lifetime, settings.max_staleness) = (config.cache_lifetime, config.max_staleness);
+        settings.negative_cache_lifetime =
+            settings.negative_cache_lifetime.min(config.cache_lifetime);
+        (settings.cache_lifetime, settings.max_staleness) =
+            (config.cache_lifetime, config.max_staleness);
         (settings.sync_interval, settings.case) =
             (self.patience().max(Duration::from_millis(250)), CASE);
         let node = Node::server(me, settings, [zone], records);

@@ -86,7 +86,7 @@ pub enum StoreError {
     Damaged { path: PathBuf, reason: String },
     /// A later release has written it.
     #[error("{} has format version {found}, and this release reads version {supported}; use a newer one", path.display())]
-    Newer { path: PathBuf, found: u64, supported: u64 },
+    NewerFormat { path: PathBuf, found: u64, supported: u64 },
     /// There is no room to write.
     #[error("cannot write {}: the disk is full, or a quota is reached; free some space and start again", path.display())]
     Full { path: PathBuf },

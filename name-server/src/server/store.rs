@@ -255,7 +255,7 @@ fn check_format(path: &Path) -> Result<(), StoreError> {
     match text.trim().strip_prefix(FORMAT_PREFIX).and_then(|version| version.parse().ok()) {
         Some(VERSION) => Ok(()),
         Some(found) if found > VERSION => {
-            Err(StoreError::Newer { path: path.to_owned(), found, supported: VERSION })
+            Err(StoreError::NewerFormat { path: path.to_owned(), found, supported: VERSION })
         }
         _ => Err(Fault::Content("it names no format version".into()).at(path)),
     }

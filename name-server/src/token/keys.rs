@@ -44,7 +44,8 @@ impl SigningKey {
     /// # Errors
     ///
     /// If the file cannot be read, or holds no signing key.
-    pub fn load(path: &Path) -> Result<Self, TokenError> {
+    pub fn load(path: impl AsRef<Path>) -> Result<Self, TokenError> {
+        let path = path.as_ref();
         load(path)
     }
 
@@ -53,7 +54,8 @@ impl SigningKey {
     /// # Errors
     ///
     /// If a file cannot be written. If one exists already, none is.
-    pub fn save(&self, folder: &Path) -> Result<[PathBuf; 2], TokenError> {
+    pub fn save(&self, folder: impl AsRef<Path>) -> Result<[PathBuf; 2], TokenError> {
+        let folder = folder.as_ref();
         let paths = ["token.key", "token.pub"].map(|name| folder.join(name));
         let private = self.0.private().to_prefixed_string() + "\n";
         let public = format!("{}\n", self.public());
@@ -70,7 +72,8 @@ impl PublicKey {
     /// # Errors
     ///
     /// If the file cannot be read, or holds no public key.
-    pub fn load(path: &Path) -> Result<Self, TokenError> {
+    pub fn load(path: impl AsRef<Path>) -> Result<Self, TokenError> {
+        let path = path.as_ref();
         load(path)
     }
 

@@ -86,7 +86,7 @@ async fn a_directory_that_is_in_use_newer_or_of_other_settings_is_refused() -> O
     fs::write(folder.path().join("FORMAT"), "rota-names 2\n")?;
     assert!(matches!(
         open(folder.path()).await,
-        Err(StoreError::Newer { found: 2, supported: 1, .. })
+        Err(StoreError::NewerFormat { found: 2, supported: 1, .. })
     ));
     Ok(())
 }

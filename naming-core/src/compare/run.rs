@@ -174,7 +174,7 @@ impl<'a> Run<'a> {
         }
         self.latencies.sort_unstable();
         let percentile =
-            |percent: usize| self.latencies[(self.latencies.len() - 1) * percent / 100];
+            |percent: usize| self.latencies[(self.latencies.len() * percent).div_ceil(100) - 1];
         Measurement {
             navigation,
             caching,

@@ -70,6 +70,7 @@ impl Filter {
     /// # Errors
     ///
     /// If it is nested too deep, or a key is not valid.
+    #[doc(hidden)]
     pub fn predicate(&self, case: CaseRule) -> Result<Predicate, FilterError> {
         self.matcher(case).map(Predicate)
     }

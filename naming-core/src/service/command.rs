@@ -60,16 +60,19 @@ impl<A> Command<A> {
     }
 
     /// Says how the consensus on the zone at `top` stands.
+    #[doc(hidden)]
     pub fn report(top: Name, standing: Standing) -> Self {
         Self::new(Order::Report(top, standing))
     }
 
     /// Gives a proposal its result, or `None` for the agent to try again.
+    #[doc(hidden)]
     pub fn conclude(proposal: Proposal<A>, result: Option<Result<Revision, Error>>) -> Self {
         Self::new(Order::Conclude(proposal, result))
     }
 
     /// Lets a read go on, if this server was confirmed as the primary, or else turns it away.
+    #[doc(hidden)]
     pub fn resume(read: HeldRead<A>, is_confirmed: bool) -> Self {
         Self::new(Order::Resume(read, is_confirmed))
     }
@@ -98,29 +101,38 @@ impl<A> Command<A> {
 #[expect(missing_docs, reason = "`id` is that of the command, and `zone` is the zone's top")]
 pub enum Event<A> {
     /// A request has ended.
+    #[non_exhaustive]
     Done { id: u64, outcome: Outcome<A> },
     /// A watch has started, has news, or is no longer stalled.
+    #[non_exhaustive]
     Changed { id: u64, changes: Changes<A> },
     /// A watch reaches no server. It keeps trying, and will miss nothing.
+    #[non_exhaustive]
     WatchStalled { id: u64 },
     /// A watch has ended, as with [`StartAgain`](crate::Error::StartAgain).
+    #[non_exhaustive]
     WatchEnded { id: u64, error: Error },
     /// This server has learnt of a higher epoch.
+    #[non_exhaustive]
     NewPrimary { zone: Name, primary: NodeId, epoch: u64 },
     /// This secondary has replaced its copy, which was at `discarded`, with the primary's. It was
     /// too far behind, or had commits of an old primary, which are now lost.
+    #[non_exhaustive]
     Reloaded { zone: Name, discarded: Revision },
     /// A write in a symmetric zone has lost.
     Conflict(Conflict<A>),
     /// The writes from a symmetric peer are put off, because their stamps are more than
     /// [`max_clock_ahead`](super::Config::max_clock_ahead) ahead.
+    #[non_exhaustive]
     ClockAhead { zone: Name, peer: NodeId },
     /// This server is about to refer to these servers, or to ask them. Only those with an address
     /// are told of.
     Introduced(Vec<Delegate>),
     /// An update awaits the consensus engine, and then [`Command::conclude`].
+    #[doc(hidden)]
     Proposed(Proposal<A>),
     /// A fresh read awaits [`Command::resume`].
+    #[doc(hidden)]
     Held(HeldRead<A>),
 }
 
@@ -143,6 +155,7 @@ pub struct Outcome<A> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
+#[cfg_attr(feature = "serde", serde(rename_all = "snake_case"))]
 pub enum CacheHit {
     /// It led past some servers.
     Server,

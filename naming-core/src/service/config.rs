@@ -29,9 +29,9 @@ pub struct Config {
     pub cache_size: usize,
     /// The longest that an answer or a referral is cached; 30 s by default. Of the settings of all
     /// the nodes that it passes, the shortest holds.
-    pub lifetime: Duration,
+    pub cache_lifetime: Duration,
     /// The same for "not found"; 5 s by default.
-    pub negative_lifetime: Duration,
+    pub negative_cache_lifetime: Duration,
     /// How long to wait for a server before trying the next; 250 ms by default.
     pub retry_after: Duration,
     /// How long to try before the answer is "unavailable"; 5 s by default.
@@ -106,8 +106,8 @@ impl Default for Config {
             replicas: Replicas::Nearest,
             caching: Caching::Both,
             cache_size: 10_000,
-            lifetime: Duration::from_secs(30),
-            negative_lifetime: Duration::from_secs(5),
+            cache_lifetime: Duration::from_secs(30),
+            negative_cache_lifetime: Duration::from_secs(5),
             retry_after: Duration::from_millis(250),
             timeout: Duration::from_secs(5),
             sync_interval: Duration::from_secs(1),
@@ -124,9 +124,9 @@ impl Config {
     pub(super) fn lifetime_of<T>(&self, result: &Result<T, super::Error>) -> Duration {
         use crate::Error::{NoAddress, NotAContext, NotFound};
         match result {
-            Ok(_) => self.lifetime,
+            Ok(_) => self.cache_lifetime,
             Err(super::Error::Refused(NotFound { .. } | NotAContext { .. } | NoAddress { .. })) => {
-                self.negative_lifetime
+                self.negative_cache_lifetime
             }
             Err(_) => Duration::ZERO,
         }

@@ -149,6 +149,7 @@ impl<A> Message<A> {
     }
 
     /// Whether it asks the receiver for something on behalf of an application.
+    #[doc(hidden)]
     pub fn is_request(&self) -> bool {
         matches!(*self.0, Wire::Ask(_) | Wire::WhoServes(_))
     }

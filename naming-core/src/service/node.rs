@@ -78,6 +78,7 @@ impl<A: Address> Node<A> {
     }
 
     /// The copy of a zone that is [under consensus](Zone::by_consensus), for the engine to change.
+    #[doc(hidden)]
     pub fn directory_mut(&mut self, top: &Name) -> Option<&mut Directory<A>> {
         self.server.replica_mut(top, self.config.case)?.directory_mut()
     }
@@ -100,6 +101,7 @@ impl<A: Address> Node<A> {
     }
 
     /// How many removed names the symmetric zone at `top` still remembers.
+    #[doc(hidden)]
     pub fn tombstones(&self, top: &Name) -> usize {
         self.replica(top).map_or(0, Replica::tombstones)
     }

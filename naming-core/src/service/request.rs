@@ -11,6 +11,7 @@ use crate::{Changes, Name, NameError, Page, Record, Revision, Search, ToName, Up
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
+#[cfg_attr(feature = "serde", serde(rename_all = "snake_case"))]
 pub enum Request<A> {
     /// The entry with addresses that a name leads to. Only this is answered from a cache.
     Resolve(Name),
@@ -35,6 +36,7 @@ pub enum Request<A> {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
+#[cfg_attr(feature = "serde", serde(rename_all = "snake_case"))]
 pub enum Answer<A> {
     /// For `Resolve`, `BadAddress`, `Lookup` and `Entry`.
     Record(Record<A>),

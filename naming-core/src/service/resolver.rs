@@ -398,7 +398,7 @@ impl<A: Address> Resolver<A> {
         referral: &Referral,
         out: &Outlet<'_, A>,
     ) -> Duration {
-        let lifetime = referral.lifetime.min(out.config.lifetime);
+        let lifetime = referral.lifetime.min(out.config.cache_lifetime);
         let until = task.leg.started.saturating_add(lifetime).min(task.trusted_until);
         self.memory.learn_holder(referral, &task.credential, until, out);
         until

@@ -52,6 +52,7 @@ impl Zone {
 
     /// Leaves storage and replication to a consensus engine, which the driver joins to the node as
     /// [`Standing`](super::Standing) describes.
+    #[doc(hidden)]
     pub fn by_consensus(self) -> Self {
         Self { replication: Replication::Consensus, ..self }
     }

@@ -36,8 +36,7 @@ fn records_in_the_order_of_their_keys_restore_a_directory() -> Result<(), Error>
 
 #[test]
 fn no_record_can_grow_without_bound_by_the_address_of_a_delegate() {
-    let delegate =
-        |length| Binding::Delegation(vec![Delegate { id: 1, address: "x".repeat(length) }]);
+    let delegate = |length| Binding::Delegation(vec![Delegate::new(1, "x".repeat(length))]);
     let bind = |length| {
         apply(&mut Directory::new(), Update::new().bind_to("/far", delegate(length))).err()
     };

@@ -124,10 +124,10 @@ fn a_watch_ends_when_its_credential_does() {
     assert!(matches!(world.events()[..], [(AGENT, Event::Changed { .. })]));
     world.credential = Credential::new(u64::MAX.to_string());
     world.update(US, Update::new().bind("/a", 1));
-    assert_eq!(
-        world.events(),
-        [(AGENT, Event::WatchEnded { id: 0, error: Error::Unauthenticated })]
-    );
+    assert!(matches!(
+        world.events()[..],
+        [(AGENT, Event::WatchEnded { id: 0, error: Error::Unauthenticated, .. })]
+    ));
 }
 
 #[test]

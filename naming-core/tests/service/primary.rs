@@ -130,7 +130,7 @@ fn a_higher_epoch_shuts_the_old_primary_out() {
     assert_all_equal(&world);
     assert_eq!(world.names(A), ["/kept", "/new"]);
     assert_eq!(SERVERS.map(|server| world.node(server).primary(&name("/"))), [Some((B, 1)); 3]);
-    assert!(world.events().contains(&(A, Event::Reloaded { zone: name("/"), discarded: lost })));
+    assert!(world.events().iter().any(|it| matches!(it, (A, Event::Reloaded { zone, discarded, .. }) if (zone, discarded) == (&name("/"), &lost))));
     world.inject([Fault::Restart(A)]);
     assert_eq!(world.ask(A, Update::new().bind("/later", 1).unwrap()).path, [B]);
 }

@@ -155,7 +155,7 @@ impl World {
         loop {
             let emitted = self.sim.next_event_by(deadline).unwrap().expect("every request ends");
             match emitted.event {
-                Event::Done { id, outcome } if id == wanted => return outcome,
+                Event::Done { id, outcome, .. } if id == wanted => return outcome,
                 event => self.events.push((emitted.node, event)),
             }
         }

@@ -29,6 +29,7 @@ impl Address {
     }
 
     /// Which of `group` a node is that listens on every interface: the only one with its port.
+    #[doc(hidden)]
     pub fn by_port(group: &[Self], listening: SocketAddr) -> Option<&Self> {
         let mut on_this_port = group.iter().filter(|it| it.port() == listening.port());
         on_this_port

@@ -1,5 +1,6 @@
 #![doc = include_str!("../README.md")]
 #![forbid(unsafe_code)]
+#![cfg_attr(docsrs, feature(doc_cfg))]
 
 mod address;
 mod busy_poll;
@@ -11,11 +12,13 @@ mod error;
 mod guest;
 mod handshake;
 #[cfg(feature = "tls")]
+#[doc(hidden)]
 pub mod key_files;
 mod link;
 mod links;
 mod node;
 #[cfg(feature = "open")]
+#[doc(hidden)]
 pub mod open;
 mod storage;
 mod timers;
@@ -30,6 +33,7 @@ pub use config::Config;
 pub use error::{Error, StartError};
 pub use guest::guest_id;
 pub use node::{Networked, Node, Remote};
+pub use protocol_core;
 #[cfg(feature = "tls")]
 pub use tls::{Tls, TlsError, make_certificates};
 pub use trouble::{Trouble, Troubles};

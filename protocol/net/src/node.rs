@@ -42,6 +42,12 @@ type Running<E> = AbortOnDropHandle<Result<(), Error<E>>>;
 /// Gives a [`Node`] commands from anywhere, without waiting. It does not keep the node running.
 pub struct Remote<C>(mpsc::WeakUnboundedSender<Queued<C>>);
 
+impl<C> Clone for Remote<C> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
 /// A [`Protocol`] that can move to another thread and whose messages have serde forms.
 /// Every such protocol implements this.
 pub trait Networked:

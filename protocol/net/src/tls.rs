@@ -105,8 +105,8 @@ impl Tls {
     /// # Errors
     ///
     /// If `ca.pem` or that host's file cannot be read or used.
-    pub fn load_host(folder: &Path, host: &str) -> Result<Self, TlsError> {
-        Self::load(folder, &host_file(&checked_host(host)?))
+    pub fn load_host(folder: impl AsRef<Path>, host: &str) -> Result<Self, TlsError> {
+        Self::load(folder.as_ref(), &host_file(&checked_host(host)?))
     }
 
     /// For a guest, from a folder of [`make_certificates`].
@@ -114,8 +114,8 @@ impl Tls {
     /// # Errors
     ///
     /// If `ca.pem` or `client.pem` cannot be read or used.
-    pub fn load_guest(folder: &Path) -> Result<Self, TlsError> {
-        Self::load(folder, GUEST_FILE)
+    pub fn load_guest(folder: impl AsRef<Path>) -> Result<Self, TlsError> {
+        Self::load(folder.as_ref(), GUEST_FILE)
     }
 
     /// Shows this node's certificate to a client of another protocol, and asks for none.
@@ -123,6 +123,7 @@ impl Tls {
     /// # Errors
     ///
     /// If the handshake fails.
+    #[doc(hidden)]
     pub async fn accept_anyone<S>(
         &self,
         stream: S,

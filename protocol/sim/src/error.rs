@@ -41,7 +41,7 @@ pub enum Error<E> {
     Config(#[from] ConfigError),
     /// A command or a fault named a node that does not exist.
     #[error(transparent)]
-    NoSuchNode(#[from] NotAMember),
+    UnknownNode(#[from] NotAMember),
     /// A machine sent a message to a node that does not exist.
     #[error("node {from} sent a message to node {to}, which does not exist")]
     Misaddressed {

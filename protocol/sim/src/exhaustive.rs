@@ -150,6 +150,8 @@ pub struct Counterexample<V, E> {
 }
 
 /// What is wrong in a [`Counterexample`]. `V` is the scenario's violation, `E` the machine's error.
+///
+/// It is closed, so that a checker accounts for every kind.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Finding<V, E> {
     /// The scenario says so.

@@ -1,5 +1,6 @@
 #![doc = include_str!("../README.md")]
 #![forbid(unsafe_code)]
+#![cfg_attr(docsrs, feature(doc_cfg))]
 
 mod agenda;
 mod clock;
@@ -20,5 +21,6 @@ pub use config::{Config, MAX_NODES};
 pub use error::{ConfigError, Error};
 pub use fault::Fault;
 pub use network::Counts;
+pub use protocol_core;
 pub use simulation::{Emitted, Simulation};
 pub use trace::{Action, Step, Trace};

@@ -71,7 +71,11 @@ impl Turns {
     pub(crate) fn wait(&self, percentile: usize) -> f64 {
         let mut waits: Vec<_> = self.0.iter().map(|turn| turn.waited).collect();
         waits.sort_unstable();
-        waits.get(waits.len() * percentile / 100).unwrap_or(&MEASURED).as_secs_f64() * 1e6
+        waits
+            .get((waits.len() * percentile).div_ceil(100).saturating_sub(1))
+            .unwrap_or(&MEASURED)
+            .as_secs_f64()
+            * 1e6
     }
 }
 

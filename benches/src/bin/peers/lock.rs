@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use mutex_algos::lease_quorum::Settings;
+use mutex_algos::lease_quorum;
 use mutex_algos::locks::{Config, Locks};
 use mutex_algos::protocol_net::{Tls, make_certificates};
 use tokio::net::TcpListener;
@@ -166,7 +166,7 @@ async fn hoard() -> Result<(), Failure> {
             guards.push(outcome.map_err(Failure::broken)?.map_err(Failure::broken)?);
         }
     }
-    tokio::time::sleep(Settings::DEFAULT_MAX_LEASE).await;
+    tokio::time::sleep(lease_quorum::Config::DEFAULT_MAX_LEASE).await;
     if !guards.iter().all(mutex_algos::locks::Guard::is_held) {
         return Err(Failure::WrongAnswer("a lock was lost".into()));
     }

@@ -21,7 +21,8 @@ use crate::{CASE, Record};
 /// # Errors
 ///
 /// If the directory is in use, damaged, or of a symmetric group.
-pub fn salvage(data: &Path) -> Result<Vec<Record>, StoreError> {
+pub fn salvage(data: impl AsRef<Path>) -> Result<Vec<Record>, StoreError> {
+    let data = data.as_ref();
     let (store, identity) = Store::inspect(data)?;
     if identity.symmetric.is_some() {
         let (theirs, ours) = (identity.to_string(), "a server in primary mode".into());

@@ -102,7 +102,7 @@ impl<A: Address> Memory<A> {
                     let is_below =
                         |key: &Key| key.0 == top.0 && key.1.is_within(&top.1, CaseRule::Sensitive);
                     self.answers.remove_run(&top, is_below);
-                    self.written.insert(top, (), now.saturating_add(config.lifetime));
+                    self.written.insert(top, (), now.saturating_add(config.cache_lifetime));
                 }
             }
             _ => {}

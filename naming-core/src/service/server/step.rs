@@ -30,7 +30,7 @@ impl<A: Address> Server<A> {
     ) -> Result<Reply<A>, Error> {
         let (config, now) = (out.config, out.now.wall);
         let (mut request, mut steps, mut lifetime) =
-            (Cow::Borrowed(&ask.request), ask.steps, config.lifetime);
+            (Cow::Borrowed(&ask.request), ask.steps, config.cache_lifetime);
         let mut zone = self.zone_around(&request.home(), config.case);
         if let Some(expected) = &ask.zone
             && zone.as_ref().is_none_or(|zone| zone.depth() < expected.depth())
@@ -48,7 +48,7 @@ impl<A: Address> Server<A> {
             let Some(lag) = replica.lag(&request, ask.is_fresh, out) else {
                 return Ok(Reply::NotNow(replica.primary()));
             };
-            let fresh_for = config.lifetime.saturating_sub(lag);
+            let fresh_for = config.cache_lifetime.saturating_sub(lag);
             let view = replica.directory().view(caller);
             let (name, reach) = request.route();
             let walk = view.walk(&name, reach).map_err(|error| match error {
@@ -139,7 +139,7 @@ impl<A: Address> Server<A> {
 
 fn holder<A: Address>(replica: &Replica<A>, out: &Outlet<'_, A>) -> Referral {
     let (zone, servers) = (Some(replica.top().clone()), replica.zone().servers().to_vec());
-    Referral { zone, servers, lifetime: out.config.lifetime }
+    Referral { zone, servers, lifetime: out.config.cache_lifetime }
 }
 
 fn introduce<A>(mut servers: Vec<Delegate>, out: &mut Outlet<'_, A>) -> Vec<NodeId> {

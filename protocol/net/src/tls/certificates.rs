@@ -24,9 +24,10 @@ use crate::key_files;
 ///
 /// If a host is malformed, or a file cannot be written. If one exists already, none is written.
 pub fn make_certificates<'a>(
-    folder: &Path,
+    folder: impl AsRef<Path>,
     hosts: impl IntoIterator<Item = &'a str>,
 ) -> Result<Vec<PathBuf>, TlsError> {
+    let folder = folder.as_ref();
     let hosts: BTreeSet<_> = hosts.into_iter().map(checked_host).collect::<Result<_, _>>()?;
     let files = issue(&hosts).map_err(unusable("a new key"))?;
     let paths: Vec<_> = files.iter().map(|(name, _)| folder.join(name)).collect();

@@ -104,7 +104,7 @@ fn a_senseless_config_is_refused() {
 #[test]
 fn misuse_is_an_error_and_the_run_goes_on() {
     let mut sim = probes(Config::new(2));
-    assert!(matches!(sim.command(C, Do::ReadClock), Err(Error::NoSuchNode(_))));
+    assert!(matches!(sim.command(C, Do::ReadClock), Err(Error::UnknownNode(_))));
     assert!(matches!(
         sim.command(A, Do::Send(NodeId(u64::MAX), 0)),
         Err(Error::Misaddressed { .. })

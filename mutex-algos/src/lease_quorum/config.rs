@@ -9,14 +9,14 @@ const MILLION: u64 = 1_000_000;
 
 /// The size of a group and its bounds on time. The voters are the nodes from 0 up.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Settings {
+pub struct Config {
     pub(super) voters: usize,
     pub(super) max_lease: Nanos,
     /// In millionths.
     drift: u64,
 }
 
-impl Settings {
+impl Config {
     /// The default of [`max_lease`](Self::max_lease).
     pub const DEFAULT_MAX_LEASE: Duration = Duration::from_secs(5);
 
@@ -48,7 +48,7 @@ impl Settings {
     /// # Errors
     ///
     /// Above that.
-    pub fn drift(self, millionths: u32) -> Result<Self, Error> {
+    pub fn drift_ppm(self, millionths: u32) -> Result<Self, Error> {
         let drift = millionths.into();
         if drift <= MILLION / 10 {
             Ok(Self { drift, ..self })
