@@ -31,6 +31,7 @@
 mod checked;
 mod claim;
 mod continuous;
+pub(crate) mod noise;
 mod report;
 
 pub use self::checked::{Checked, HealthError, STARTUP_SAMPLES};

@@ -22,12 +22,12 @@ mod extractor;
 mod generator;
 pub mod health;
 mod interval;
-mod noise;
 mod pairs;
 mod peres;
 mod rank;
 #[cfg(feature = "std")]
 pub mod read;
+mod sample;
 mod setting;
 mod source;
 mod von_neumann;
@@ -45,10 +45,11 @@ pub use crate::extractor::Extractor;
 pub use crate::generator::Generator;
 #[cfg(feature = "std")]
 pub use crate::generator::WavGenerator;
+pub use crate::health::noise::Noise;
 pub use crate::interval::IntervalComparison;
-pub use crate::noise::{Noise, Sample};
 pub use crate::peres::Peres;
 pub use crate::rank::Rank;
+pub use crate::sample::Sample;
 pub use crate::setting::SettingError;
 pub use crate::source::{LowBits, Source};
 pub use crate::von_neumann::VonNeumann;

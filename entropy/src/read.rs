@@ -5,6 +5,7 @@
 //! from 1.
 
 mod error;
+mod format;
 mod packed;
 mod records;
 mod samples;

@@ -73,13 +73,15 @@ mod memory;
 mod message;
 mod poll;
 mod single;
+mod timer;
 mod voter;
 
 pub use config::Config;
-pub use member::{Member, Timer};
-pub use memory::{Memory, Reservation};
-pub use message::Message;
+pub use member::Member;
+pub use memory::Memory;
+pub use message::{Message, Reservation};
 pub use single::LeaseQuorum;
+pub use timer::Timer;
 
 /// Times and spans are kept as nanoseconds, which take half the room of a `Duration`.
 pub(crate) type Nanos = u64;

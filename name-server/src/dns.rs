@@ -30,6 +30,7 @@ pub(crate) mod message;
 mod name;
 mod record;
 mod snapshot;
+mod time;
 mod token;
 pub(crate) mod zone;
 

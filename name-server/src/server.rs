@@ -13,6 +13,7 @@ mod heap;
 mod ldap;
 mod metrics;
 mod primary;
+mod queues;
 mod store;
 mod symmetric;
 mod uploads;

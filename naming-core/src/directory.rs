@@ -1,13 +1,12 @@
 //! A namespace with versions, leases, rights and a history.
 
-pub(crate) mod access;
 mod history;
 mod operations;
 #[cfg(feature = "serde")]
 mod snapshot;
 mod store;
 mod transaction;
-mod view;
+pub(crate) mod view;
 mod watch;
 
 use alloc::collections::{BTreeMap, BTreeSet};

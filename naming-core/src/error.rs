@@ -1,12 +1,15 @@
 //! Why text is not a name, and why an operation was refused.
 
+mod filter;
+
 use alloc::string::String;
 
+pub use self::filter::FilterError;
+use crate::Name;
 use crate::limits::{
     MAX_ADDRESSES, MAX_ALIASES, MAX_ATTRIBUTE_BYTES, MAX_ATTRIBUTES, MAX_CONTEXT_MOVES,
     MAX_DELEGATE_BYTES, MAX_DEPTH, MAX_LABEL_BYTES, MAX_NAME_BYTES,
 };
-use crate::{FilterError, Name};
 
 /// Why an operation was refused. It then changed nothing.
 ///

@@ -14,7 +14,7 @@ use core::ops::{BitAnd, BitOr, Not};
 use core::str::FromStr;
 
 pub use self::matcher::Predicate;
-pub use self::parse::FilterError;
+use crate::FilterError;
 use crate::limits::MAX_FILTER_DEPTH;
 
 /// A condition on the attributes of an entry. [`FromStr`] and [`Display`](fmt::Display) use the

@@ -10,7 +10,6 @@ mod binding;
 #[cfg(feature = "sim")]
 pub mod compare;
 mod directory;
-mod entry;
 mod error;
 mod filter;
 mod index;
@@ -30,15 +29,14 @@ mod weight;
 pub use attributes::Attribute;
 pub use binding::{Binding, Delegate};
 pub use directory::{Changes, Directory, View};
-pub use entry::{Children, Descendants, Entry, EntryKind};
-pub use error::{Error, NameError};
+pub use error::{Error, FilterError, NameError};
+pub use filter::Filter;
 #[doc(hidden)]
 pub use filter::Predicate;
-pub use filter::{Filter, FilterError};
 pub use name::{Name, ToName};
 #[cfg(feature = "fresh")]
 pub use namespace::FreshError;
-pub use namespace::Namespace;
+pub use namespace::{Children, Descendants, Entry, EntryKind, Namespace};
 #[cfg(feature = "sim")]
 pub use protocol_sim;
 pub use record::{Change, Commit, ParseRevisionError, Record, Revision};

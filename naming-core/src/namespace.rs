@@ -2,6 +2,7 @@
 
 mod change;
 mod content;
+mod entry;
 #[cfg(feature = "fresh")]
 mod fresh;
 mod plain;
@@ -15,11 +16,12 @@ mod synonyms;
 use alloc::collections::BTreeSet;
 use core::{fmt, iter};
 
+pub use self::entry::{Children, Descendants, Entry, EntryKind};
 #[cfg(feature = "fresh")]
 pub use self::fresh::FreshError;
 use crate::index::Indexes;
 use crate::tree::{Id, Tree};
-use crate::{CaseRule, Children, Descendants, Entry, Error, ToName};
+use crate::{CaseRule, Error, ToName};
 
 /// A tree of contexts that binds names to addresses of type `A`.
 ///

@@ -9,13 +9,16 @@ mod guard;
 mod message;
 mod node;
 mod outlet;
+mod register;
 mod replica;
 mod request;
 mod resolver;
+mod seen;
 mod server;
+mod shipment;
 mod zone;
 
-pub use command::{CacheHit, Command, Conflict, Event, Outcome};
+pub use command::{Command, Conflict, Event};
 pub use config::{Caching, Config, Navigation, Replicas};
 #[doc(hidden)]
 pub use consensus::{HeldRead, Proposal, Standing, Ticket};
@@ -24,7 +27,7 @@ pub use guard::{Credential, Guard};
 pub use message::Message;
 pub use node::Node;
 pub use outlet::{Stored, Timer};
-pub use request::{Answer, Request};
+pub use request::{Answer, CacheHit, Outcome, Request};
 pub use zone::Zone;
 
 use core::fmt::Debug;

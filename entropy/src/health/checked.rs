@@ -3,9 +3,9 @@
 use core::borrow::Borrow;
 use core::fmt;
 
+use super::noise::{Noise, Samples};
 use super::{Alarm, Claim, Report, Tests};
-use crate::noise::Samples;
-use crate::{Noise, Source};
+use crate::Source;
 
 /// How many samples must pass the tests before the first is released.
 pub const STARTUP_SAMPLES: u64 = 1024;

@@ -3,6 +3,7 @@
 use std::io::{Read, Take};
 use std::vec::Vec;
 
+use super::format::{End, Format};
 use super::records::Records;
 use super::{ReadError, wav};
 use crate::Source;
@@ -21,27 +22,6 @@ pub struct Samples<R> {
     offset: usize,
     end: End,
     chunk: Vec<u32>,
-}
-
-/// How samples are stored: little-endian, interleaved, and padded at the low end.
-#[derive(Debug, Clone, Copy)]
-pub(super) struct Format {
-    pub(super) channels: u16,
-    /// Bytes a sample, 1 to 4.
-    pub(super) width: usize,
-    /// Significant bits a sample, from 1 to all of `width`.
-    pub(super) bits: u32,
-}
-
-/// Where the samples stop.
-#[derive(Debug, Clone, Copy)]
-pub(super) enum End {
-    /// After this many bytes.
-    After(u64),
-    /// With the input, on a whole frame.
-    WholeFrame,
-    /// With the input, wherever that is: a WAV stream may close with a pad byte, or be cut off.
-    Anywhere,
 }
 
 impl<R: Read> Samples<R> {
@@ -143,11 +123,5 @@ impl<R: Read> Source for Samples<R> {
         }
         self.frames.consume(self.chunk.len());
         Ok(Some(&self.chunk))
-    }
-}
-
-impl Format {
-    fn frame_size(self) -> usize {
-        usize::from(self.channels) * self.width
     }
 }

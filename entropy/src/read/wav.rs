@@ -7,7 +7,7 @@
 use std::io::{self, ErrorKind, Read};
 
 use super::ReadError;
-use super::samples::{End, Format};
+use super::format::{End, Format};
 
 const MOST_CHUNKS: usize = 1024;
 

@@ -3,11 +3,20 @@
 use alloc::collections::VecDeque;
 use core::time::Duration;
 
-use protocol_core::{Effect, NodeId};
+use protocol_core::NodeId;
 
 use super::message::{Kind, Message};
-use super::{Member, Nanos, Reservation, Timer};
+use super::{Nanos, Reservation, Timer};
 use crate::named::Event;
+
+/// An [`Effect`](protocol_core::Effect) that does not name the machine.
+pub(super) enum Output {
+    Send(NodeId, Message),
+    Emit(Event),
+    SetTimer(Timer, Duration),
+    CancelTimer(Timer),
+    Persist(Reservation),
+}
 
 pub(super) struct Mail<'a> {
     pub(super) now: Nanos,
@@ -15,7 +24,7 @@ pub(super) struct Mail<'a> {
     pub(super) me: NodeId,
     /// Between this node's client and its voter.
     pub(super) own: &'a mut VecDeque<Message>,
-    pub(super) out: &'a mut dyn FnMut(Effect<Member>),
+    pub(super) out: &'a mut dyn FnMut(Output),
 }
 
 impl Mail<'_> {
@@ -23,24 +32,24 @@ impl Mail<'_> {
         if to == self.me {
             self.own.push_back(Message(kind));
         } else {
-            (self.out)(Effect::Send { to, message: Message(kind) });
+            (self.out)(Output::Send(to, Message(kind)));
         }
     }
 
     pub(super) fn emit(&mut self, event: Event) {
-        (self.out)(Effect::Emit(event));
+        (self.out)(Output::Emit(event));
     }
 
     pub(super) fn wake_at(&mut self, timer: Timer, at: Nanos) {
         let after = Duration::from_nanos(at.saturating_sub(self.now));
-        (self.out)(Effect::SetTimer { timer, after });
+        (self.out)(Output::SetTimer(timer, after));
     }
 
     pub(super) fn cancel(&mut self, timer: Timer) {
-        (self.out)(Effect::CancelTimer(timer));
+        (self.out)(Output::CancelTimer(timer));
     }
 
     pub(super) fn persist(&mut self, reservation: Reservation) {
-        (self.out)(Effect::Persist(reservation));
+        (self.out)(Output::Persist(reservation));
     }
 }

@@ -1,18 +1,18 @@
 //! A client, with a voter or without, as one machine.
 
 use alloc::collections::VecDeque;
-use core::fmt;
 
-use protocol_core::{Input, Needs, NodeId, Now, Protocol, Sink};
+use protocol_core::{Effect, Input, Needs, NodeId, Now, Protocol, Sink};
 
 use super::client::Client;
-use super::mail::Mail;
+use super::mail::{Mail, Output};
 use super::message::Kind;
+use super::timer::{Purpose, Timer};
 use super::voter::Voter;
 use super::{Config, Memory, Message, Reservation, nanos};
 use crate::Error;
 use crate::algorithm::expect;
-use crate::named::{Command, Event, Name, Ticket};
+use crate::named::{Command, Event};
 
 /// One node of a [lease quorum](super), with any number of [named](crate::named) locks.
 ///
@@ -24,17 +24,6 @@ pub struct Member {
     voter: Option<Voter>,
     /// Between the two. Empty between inputs.
     own_messages: VecDeque<Message>,
-}
-
-/// A timer of a [`Member`].
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Timer(Purpose);
-
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
-enum Purpose {
-    Refresh(Ticket),
-    Expiry(Name),
-    EndOfSilence,
 }
 
 impl Member {
@@ -74,7 +63,7 @@ impl Protocol for Member {
         out: &mut impl Sink<Self>,
     ) -> Result<(), Error> {
         let Self { me, client, voter, own_messages: own } = self;
-        let out = &mut |effect| out.push(effect);
+        let out = &mut |output| out.push(effect(output));
         let mail = &mut Mail { now: nanos(now.monotonic), wall: now.wall, me: *me, own, out };
         match (input, voter.as_mut()) {
             (Input::Command(command), voter) => client.obey(command, voter.as_deref(), mail)?,
@@ -95,6 +84,17 @@ impl Protocol for Member {
             let _ = receive(client, voter.as_mut(), *me, message, mail);
         }
         Ok(())
+    }
+}
+
+#[inline]
+fn effect(output: Output) -> Effect<Member> {
+    match output {
+        Output::Send(to, message) => Effect::Send { to, message },
+        Output::Emit(event) => Effect::Emit(event),
+        Output::SetTimer(timer, after) => Effect::SetTimer { timer, after },
+        Output::CancelTimer(timer) => Effect::CancelTimer(timer),
+        Output::Persist(reservation) => Effect::Persist(reservation),
     }
 }
 
@@ -123,24 +123,4 @@ fn receive(
         (_, None) => return Err(Error::Unexpected(from)),
     }
     Ok(())
-}
-
-impl Timer {
-    pub(super) fn claim(ticket: Ticket) -> Self {
-        Self(Purpose::Refresh(ticket))
-    }
-
-    pub(super) fn lock(name: &Name) -> Self {
-        Self(Purpose::Expiry(name.clone()))
-    }
-
-    pub(super) fn silence() -> Self {
-        Self(Purpose::EndOfSilence)
-    }
-}
-
-impl fmt::Debug for Timer {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
-    }
 }

@@ -3,7 +3,7 @@
 use core::time::Duration;
 
 use super::mail::Mail;
-use super::{Nanos, nanos};
+use super::{Nanos, Reservation, nanos};
 use crate::FencingToken;
 
 /// How many tokens one write reserves. The next write starts when half of them are used.
@@ -28,16 +28,6 @@ pub enum Memory {
     /// With `None` it may have lost its disk or run without one, so this once it starts as with
     /// [`Clock`](Self::Clock).
     Disk(Option<Reservation>),
-}
-
-/// What a voter with a disk persists. Only the last one counts.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
-pub struct Reservation {
-    /// No vote has had a higher ceiling.
-    pub tokens: FencingToken,
-    /// No vote that may be live has a longer lease.
-    pub max_lease: Duration,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]

@@ -1,7 +1,8 @@
-//! What clients and voters say. Each message says all that its sender knows, so any of them may be
-//! lost, repeated or late.
+//! What clients and voters say, and what a voter stores. Each message says all that its sender
+//! knows, so any of them may be lost, repeated or late.
 
 use core::fmt;
+use core::time::Duration;
 
 use protocol_core::NodeId;
 
@@ -22,6 +23,16 @@ pub(super) enum Kind {
     Answer(Name, Answer),
     Inspect(Ticket, Option<Name>),
     Status(Ticket, VoterStatus),
+}
+
+/// What a voter with a disk persists. Only the last one counts.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub struct Reservation {
+    /// No vote has had a higher ceiling.
+    pub tokens: FencingToken,
+    /// No vote that may be live has a longer lease.
+    pub max_lease: Duration,
 }
 
 /// With the id of its client, this names one claim for all time.

@@ -8,10 +8,10 @@ use core::time::Duration;
 use protocol_core::NodeId;
 
 use super::mail::Mail;
-use super::memory::{Ledger, Memory, Reservation};
+use super::memory::{Ledger, Memory};
 use super::message::{Answer, Kind, Release, Request, Round, Stance, Verdict};
 use super::poll::{Key, Poll};
-use super::{Config, Nanos, Timer};
+use super::{Config, Nanos, Reservation, Timer};
 use crate::algorithm::expect;
 use crate::named::{Name, VoterStatus};
 use crate::{Error, FencingToken};

@@ -6,7 +6,6 @@ use std::sync::Arc;
 
 use protocol_net::{Address, ParseAddressError, StartError};
 
-use super::Voters;
 use crate::named::Denial;
 
 /// [`Locks`](super::Locks) could not start.
@@ -26,12 +25,12 @@ pub enum JoinError {
     #[error("the voter {0} needs a port other than 0")]
     NoPort(Address),
     /// This node is to vote, but is not listed.
-    #[error("{me} is not one of the voters {voters}")]
+    #[error("{me} is not one of the voters {}", list(voters))]
     NotAVoter {
         /// The address that it gave as its own.
         me: Address,
-        /// The list.
-        voters: Voters,
+        /// The voters, in sorted order.
+        voters: Vec<Address>,
     },
     /// The data directory cannot be read or written.
     #[error("cannot use {}", path.display())]
@@ -93,4 +92,9 @@ pub enum LockError {
     /// This node was shut down.
     #[error("the node has stopped")]
     Stopped,
+}
+
+/// Addresses as they are written: `a:7100,b:7100,c:7100`.
+pub(super) fn list(addresses: &[Address]) -> String {
+    addresses.iter().map(Address::to_string).collect::<Vec<_>>().join(",")
 }

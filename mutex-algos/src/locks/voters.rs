@@ -6,7 +6,7 @@ use std::str::FromStr;
 use protocol_core::NodeId;
 use protocol_net::Address;
 
-use super::JoinError;
+use super::error::{JoinError, list};
 use crate::lease_quorum::Config;
 
 /// The 1, 3 or 5 voters of a group, written `a:7100,b:7100,c:7100`.
@@ -41,7 +41,7 @@ impl Voters {
     }
 
     pub(super) fn id_of(&self, address: &Address) -> Result<NodeId, JoinError> {
-        let unlisted = |_| JoinError::NotAVoter { me: address.clone(), voters: self.clone() };
+        let unlisted = |_| JoinError::NotAVoter { me: address.clone(), voters: self.0.clone() };
         self.0.binary_search(address).map(NodeId::from).map_err(unlisted)
     }
 
@@ -61,6 +61,6 @@ impl FromStr for Voters {
 
 impl fmt::Display for Voters {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0.iter().map(Address::to_string).collect::<Vec<_>>().join(","))
+        f.write_str(&list(&self.0))
     }
 }

@@ -15,7 +15,7 @@ use domain::rdata::ZoneRecordData;
 use self::scanner::Tokens;
 use super::Flaw;
 use super::name::{self, Dname};
-use super::record::parse_time;
+use super::time::parse_time;
 use super::token::{Statement, Token};
 
 /// With the longest owner and question, it still fits in a message.

@@ -8,6 +8,7 @@ use domain::base::wire::Composer;
 use smallvec::SmallVec;
 
 use super::name::Dname;
+use super::time::parse_time;
 use super::token::Statement;
 use super::{Flaw, data};
 
@@ -146,29 +147,6 @@ pub(super) fn print_type(rtype: Rtype) -> String {
 
 pub(super) fn parse_ttl(text: &str) -> Result<u32, Flaw> {
     parse_time(text).map(|ttl| if ttl > MAX_TTL { 0 } else { ttl })
-}
-
-/// Seconds, or a sum such as `1h30m`.
-pub(super) fn parse_time(text: &str) -> Result<u32, Flaw> {
-    let term = |term: &str| {
-        let number = term.trim_end_matches(|it: char| it.is_ascii_alphabetic());
-        let unit: u32 = match &*term[number.len()..].to_ascii_lowercase() {
-            "" if term.len() == text.len() => 1,
-            "s" => 1,
-            "m" => 60,
-            "h" => 3600,
-            "d" => 86_400,
-            "w" => 604_800,
-            _ => return None,
-        };
-        number.parse::<u32>().ok()?.checked_mul(unit)
-    };
-    let mut terms = text.split_inclusive(|it: char| !it.is_ascii_digit());
-    let sum =
-        terms.try_fold(0_u32, |sum, it| sum.checked_add(term(it)?)).filter(|_| !text.is_empty());
-    sum.ok_or_else(|| {
-        Flaw::new(format!("`{text:.80}` is not a time such as 3600 or 1h30m, below 2^32 seconds"))
-    })
 }
 
 /// Whether a record of this type can stand beside a CNAME.

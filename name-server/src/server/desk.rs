@@ -9,8 +9,9 @@ use protocol_net::open::Peer;
 use tracing::warn;
 
 use super::guard::Tokens;
+use super::queues::{primary, symmetric};
 use super::store::{Fault, Store};
-use super::{ConfigError, ServerConfig, StartError, StopError, primary, symmetric};
+use super::{ConfigError, ServerConfig, StartError, StopError};
 use crate::post::{self, Owner, Post};
 use crate::wire::Endpoint;
 use crate::{Address, CASE};

@@ -31,10 +31,10 @@ use self::ledger::Ledger;
 use self::log::Log;
 use self::machine::Machine;
 use self::network::{Arriving, Network};
-pub(super) use self::proposer::Queues;
 pub use self::salvage::salvage;
 use self::standing::Heard;
 use super::desk::{self, Host, Hosted, Setup};
+use super::queues::primary::Queues;
 use super::{StartError, StopError, StoreError, Tasks, locked};
 use crate::{Role, ServerAddress};
 

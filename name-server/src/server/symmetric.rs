@@ -8,11 +8,12 @@ use naming_core::service::{self, Command, Credential, Stored};
 use protocol_core::Input;
 use protocol_net::open::Peer;
 use redb::ReadableTable;
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::mpsc;
 use tokio::time::sleep;
 use tracing::info;
 
 use super::desk::{Host, Hosted, Queues, Setup};
+use super::queues::symmetric::{Item, Queue};
 use super::store::{LOG, decode, set, setting};
 use super::{StartError, StopError, StoreError, Tasks, blocking, finished};
 use crate::wire::{Refusal, encode};
@@ -33,15 +34,6 @@ pub(super) struct Group {
     pub(super) writes: AtomicU32,
 }
 
-#[derive(Clone)]
-pub(super) struct Queue(mpsc::UnboundedSender<Item>);
-
-enum Item {
-    Record(Stored<Address>),
-    /// Told when all before it is on disk.
-    Marker(oneshot::Sender<()>),
-}
-
 /// The log starts with a checkpoint, and is replaced by a new one when the rest has outgrown that.
 #[derive(Default)]
 struct Extent {
@@ -52,8 +44,8 @@ struct Extent {
 
 impl Group {
     pub(super) async fn start(setup: &Setup, tasks: &mut Tasks) -> Result<Arc<Self>, StartError> {
-        let (sender, items) = mpsc::unbounded_channel();
-        let (queue, own) = (Queue(sender), setup.clone());
+        let (queue, items) = Queue::new();
+        let own = setup.clone();
         let queues = Queues::Symmetric(queue.clone());
         let recover = move || {
             let (mut records, mut extent) = (Vec::new(), Extent::default());
@@ -207,28 +199,6 @@ impl Group {
         })?;
         self.writes.store(writes, Relaxed);
         Ok(())
-    }
-}
-
-impl Queue {
-    pub(super) fn store(&self, record: Stored<Address>) {
-        // This fails only once the server is stopping, and then nothing more is acknowledged.
-        let _ = self.0.send(Item::Record(record));
-    }
-
-    async fn flush(&self) -> Option<()> {
-        let (waiter, flushed) = oneshot::channel();
-        self.0.send(Item::Marker(waiter)).ok()?;
-        flushed.await.ok()
-    }
-}
-
-impl Item {
-    fn record(&self) -> Option<&Stored<Address>> {
-        match self {
-            Self::Record(record) => Some(record),
-            Self::Marker(_) => None,
-        }
     }
 }
 

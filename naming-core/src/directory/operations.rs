@@ -3,8 +3,8 @@
 use alloc::vec::Vec;
 use core::time::Duration;
 
-use super::access::{Located, Reach};
 use super::transaction::Transaction;
+use super::view::access::{Located, Reach};
 use crate::limits::MAX_CONTEXT_MOVES;
 use crate::record::check_protection;
 use crate::tree::Id;

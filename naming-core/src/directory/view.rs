@@ -1,10 +1,12 @@
 //! Reading a directory with one caller's rights.
 
+pub(crate) mod access;
+
 use alloc::vec::Vec;
 use core::fmt;
 
+use self::access::{Reach, Walk};
 use super::Directory;
-use super::access::{Reach, Walk};
 use crate::namespace::search::Span;
 use crate::tree::Id;
 use crate::weight::page_len;

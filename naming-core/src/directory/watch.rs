@@ -3,8 +3,8 @@
 use alloc::vec::Vec;
 
 use super::View;
-use super::access::Reach;
 use super::history::{Logged, Shield};
+use super::view::access::Reach;
 use crate::weight::PAGE_WEIGHT;
 use crate::{Change, Commit, EntryKind, Error, Name, Revision, Rights, ToName};
 

@@ -12,10 +12,10 @@ use compact_str::CompactString;
 use memchr::memmem;
 
 use super::number::Number;
-use super::{Comparison, Filter, FilterError, Node, Test};
+use super::{Comparison, Filter, Node, Test};
 use crate::attributes::Attributes;
 use crate::limits::MAX_FILTER_DEPTH;
-use crate::{CaseRule, unicode};
+use crate::{CaseRule, FilterError, unicode};
 
 /// A [`Filter`] that is ready to test values which are kept outside a namespace.
 pub struct Predicate(Matcher);

@@ -5,7 +5,7 @@ use alloc::vec::Vec;
 use lamport_clock::Timestamp;
 use protocol_core::NodeId;
 
-use super::{Answer, Credential, Error, HeldRead, Proposal, Request, Standing};
+use super::{Credential, Error, HeldRead, Outcome, Proposal, Request, Standing};
 use crate::{Changes, Delegate, Name, Record, Revision, Update};
 
 /// What an application tells a [`Node`](super::Node). It picks each `id`, which the events repeat.
@@ -134,33 +134,6 @@ pub enum Event<A> {
     /// A fresh read awaits [`Command::resume`].
     #[doc(hidden)]
     Held(HeldRead<A>),
-}
-
-/// How a request ended.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
-#[non_exhaustive]
-pub struct Outcome<A> {
-    /// The answer.
-    pub result: Result<Answer<A>, Error>,
-    /// The servers that took the request a step further, in order.
-    pub path: Vec<NodeId>,
-    /// Which cache helped, here or on the way.
-    pub hit: Option<CacheHit>,
-    /// The revision of the copy that answered. An error or a cached answer has none.
-    pub revision: Option<Revision>,
-}
-
-/// The kind of cache that helped with a request.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
-#[non_exhaustive]
-#[cfg_attr(feature = "serde", serde(rename_all = "snake_case"))]
-pub enum CacheHit {
-    /// It led past some servers.
-    Server,
-    /// It gave the answer.
-    Address,
 }
 
 /// A write that lost to a newer one, whose server had not seen it. At least one server reports it,

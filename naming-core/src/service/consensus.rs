@@ -5,10 +5,9 @@ use core::time::Duration;
 
 use protocol_core::NodeId;
 
+use super::Credential;
 use super::message::{Ask, AskId};
-use super::outlet::Outlet;
-use super::{Credential, Request};
-use crate::{Name, Revision, Update};
+use crate::{Name, Update};
 
 /// How the consensus on a zone stands, as one of its servers sees it.
 ///
@@ -75,30 +74,4 @@ pub struct Ticket {
 pub struct HeldRead<A> {
     pub(super) from: NodeId,
     pub(super) ask: Ask<A>,
-}
-
-impl Standing {
-    /// How far a copy at `revision` may lag, unless that is too far for it to answer `request`.
-    pub(super) fn lag<A>(
-        &self,
-        request: &Request<A>,
-        is_fresh: bool,
-        revision: Revision,
-        out: &Outlet<'_, A>,
-    ) -> Option<Duration> {
-        let limit = match request {
-            _ if is_fresh && self.primary != Some(out.me) => return None,
-            // Consensus loses no commit, so that one is on its way.
-            Request::Changes(_, Some(after))
-                if after.branch == revision.branch && after.number > revision.number =>
-            {
-                return None;
-            }
-            // A watch would hear nothing from a server that is cut off, and not know why.
-            Request::Changes(..) => out.config.sync_interval.saturating_mul(2),
-            _ => Duration::MAX,
-        };
-        let lag = out.now.monotonic.saturating_sub(self.fresh_at?);
-        (lag <= limit.min(out.config.max_staleness)).then_some(lag)
-    }
 }

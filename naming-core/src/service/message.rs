@@ -7,7 +7,7 @@ use core::time::Duration;
 
 use protocol_core::NodeId;
 
-use super::replica::Sync;
+use super::shipment::Sync;
 use super::{Credential, Outcome, Request};
 use crate::Name;
 

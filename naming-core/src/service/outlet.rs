@@ -7,7 +7,7 @@ use core::time::Duration;
 use protocol_core::{NodeId, Now};
 
 use super::message::{AskId, Reply, Wire};
-use super::replica::Shipment;
+use super::shipment::Shipment;
 use super::{Config, Event, Message};
 use crate::Name;
 

@@ -6,9 +6,6 @@
 
 mod link;
 mod primary;
-mod register;
-mod seen;
-mod shipment;
 mod symmetric;
 
 use alloc::collections::BTreeMap;
@@ -18,11 +15,11 @@ use protocol_core::NodeId;
 
 use self::link::Link;
 use self::primary::Log;
-use self::shipment::Position;
-pub(super) use self::shipment::{Shipment, Sync};
 use self::symmetric::Registers;
 use super::message::Wire;
 use super::outlet::Outlet;
+use super::seen::Seen;
+use super::shipment::{Position, Sync};
 use super::zone::Replication;
 use super::{Address, Config, ConfigError, Error, Rejection, Request, Standing, Stored, Zone};
 use crate::{Authority, Directory, Name, Revision, Update};
@@ -119,7 +116,7 @@ impl<A: Address> Replica<A> {
     pub(super) fn checkpoint(&self) -> Option<Stored<A>> {
         let shipment = match &self.scheme {
             Scheme::Primary(log) => log.snapshot(&self.copy, Revision::default()),
-            Scheme::Symmetric(registers) => registers.ship(&self.copy, &seen::Seen::default()),
+            Scheme::Symmetric(registers) => registers.ship(&self.copy, &Seen::default()),
             Scheme::Consensus(..) => return None,
         };
         Some(Stored { zone: self.top().clone(), shipment })
@@ -133,7 +130,7 @@ impl<A: Address> Replica<A> {
         out: &Outlet<'_, A>,
     ) -> Option<Duration> {
         if let Some(standing) = self.standing() {
-            return standing.lag(request, is_fresh, self.directory().revision(), out);
+            return self.lag_under_consensus(standing, request, is_fresh, out);
         }
         let Some(log) = self.log().filter(|log| !log.is_leading()) else {
             return Some(Duration::ZERO);
@@ -148,6 +145,30 @@ impl<A: Address> Replica<A> {
             }
             _ => log.lag(out.now.monotonic).filter(|&lag| lag <= out.config.max_staleness),
         }
+    }
+
+    fn lag_under_consensus(
+        &self,
+        standing: &Standing,
+        request: &Request<A>,
+        is_fresh: bool,
+        out: &Outlet<'_, A>,
+    ) -> Option<Duration> {
+        let revision = self.directory().revision();
+        let limit = match request {
+            _ if is_fresh && standing.primary != Some(out.me) => return None,
+            // Consensus loses no commit, so that one is on its way.
+            Request::Changes(_, Some(after))
+                if after.branch == revision.branch && after.number > revision.number =>
+            {
+                return None;
+            }
+            // A watch would hear nothing from a server that is cut off, and not know why.
+            Request::Changes(..) => out.config.sync_interval.saturating_mul(2),
+            _ => Duration::MAX,
+        };
+        let lag = out.now.monotonic.saturating_sub(standing.fresh_at?);
+        (lag <= limit.min(out.config.max_staleness)).then_some(lag)
     }
 
     /// The error names the primary.

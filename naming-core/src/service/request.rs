@@ -1,8 +1,11 @@
-//! What can be asked of the service, and which zone it concerns.
+//! What can be asked of the service, which zone it concerns, and how it ends.
 
 use alloc::vec::Vec;
 
-use crate::directory::access::Reach;
+use protocol_core::NodeId;
+
+use super::Error;
+use crate::directory::view::access::Reach;
 use crate::update::Action;
 use crate::{Changes, Name, NameError, Page, Record, Revision, Search, ToName, Update};
 
@@ -48,6 +51,33 @@ pub enum Answer<A> {
     Changes(Changes<A>),
     /// For `Update`: it is on the server's stable storage, at this revision.
     Updated(Revision),
+}
+
+/// How a request ended.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[non_exhaustive]
+pub struct Outcome<A> {
+    /// The answer.
+    pub result: Result<Answer<A>, Error>,
+    /// The servers that took the request a step further, in order.
+    pub path: Vec<NodeId>,
+    /// Which cache helped, here or on the way.
+    pub hit: Option<CacheHit>,
+    /// The revision of the copy that answered. An error or a cached answer has none.
+    pub revision: Option<Revision>,
+}
+
+/// The kind of cache that helped with a request.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[non_exhaustive]
+#[cfg_attr(feature = "serde", serde(rename_all = "snake_case"))]
+pub enum CacheHit {
+    /// It led past some servers.
+    Server,
+    /// It gave the answer.
+    Address,
 }
 
 impl<A> Request<A> {

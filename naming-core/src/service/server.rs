@@ -12,7 +12,8 @@ use protocol_core::NodeId;
 use super::guard::MAX_CREDENTIAL_BYTES;
 use super::message::{Ask, Done, Mode, Onward, Reply, Wire};
 use super::outlet::{Alarm, Outlet};
-use super::replica::{Replica, Sync};
+use super::replica::Replica;
+use super::shipment::Sync;
 use super::{
     Address, Answer, ConfigError, Credential, Error, Event, Guard, HeldRead, Outcome, Rejection,
     Request,

@@ -7,12 +7,11 @@ use std::time::Duration;
 use protocol_core::NodeId;
 
 use crate::guest::is_guest;
+use crate::wire::MAX_GROUP_NAME;
 use crate::{Address, StartError};
 
 const KIB: usize = 1 << 10;
 const MIB: usize = 1 << 20;
-
-pub(crate) const MAX_GROUP_NAME: usize = 2048;
 
 /// The settings of a [`Node`](crate::Node).
 #[derive(Debug, Clone)]

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::future::poll_fn;
 use std::io;
 use std::net::SocketAddr;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use protocol_core::NodeId;
@@ -17,7 +17,7 @@ use tracing::{debug, warn};
 use crate::connection::{Connection, SILENT_BEATS, Stream};
 use crate::guest::is_guest;
 use crate::wire::{Broken, Frame, Hello, Run};
-use crate::{Address, Config, Trouble, Troubles};
+use crate::{Address, Config, Trouble, Troubles, locked};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(2);
 const LONGEST_PAUSE: Duration = Duration::from_millis(250);
@@ -155,7 +155,7 @@ impl Greeter {
 
     /// A peer that is refused keeps trying, which must not flood the log.
     fn complain(&self, address: SocketAddr, error: &Broken) {
-        let mut last = self.last_complaint.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut last = locked(&self.last_complaint);
         let complaint = format!("dropped a connection: {error}");
         if *last == complaint {
             debug!(%address, "{complaint}");

@@ -16,6 +16,7 @@ mod handshake;
 pub mod key_files;
 mod link;
 mod links;
+mod networked;
 mod node;
 #[cfg(feature = "open")]
 #[doc(hidden)]
@@ -27,13 +28,21 @@ mod tls;
 mod trouble;
 mod wire;
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
 pub use address::{Address, ParseAddressError};
 pub use clock::{monotonic, now};
 pub use config::Config;
 pub use error::{Error, StartError};
 pub use guest::guest_id;
-pub use node::{Networked, Node, Remote};
+pub use networked::Networked;
+pub use node::{Node, Remote};
 pub use protocol_core;
 #[cfg(feature = "tls")]
 pub use tls::{Tls, TlsError, make_certificates};
 pub use trouble::{Trouble, Troubles};
+
+/// Locks `mutex`, even if a thread has panicked while holding it.
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -2,17 +2,17 @@
 
 use std::collections::BTreeMap;
 use std::mem;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::task::{Context, Wake, Waker};
 
 use futures_util::task::AtomicWaker;
 use protocol_core::NodeId;
 use tracing::warn;
 
-use crate::Networked;
 use crate::guest::is_guest;
 use crate::handshake::{Greeted, Greeter};
 use crate::link::{Inputs, Link};
+use crate::{Networked, locked};
 
 pub(crate) struct Links {
     greeter: Greeter,
@@ -115,7 +115,7 @@ impl Links {
     /// Takes note of the sockets that are ready, and has the task woken for the next.
     pub(crate) fn answer_bell(&mut self, cx: &Context<'_>) {
         self.bell.driver.register(cx.waker());
-        let mut rung_by = self.bell.rung_by.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut rung_by = locked(&self.bell.rung_by);
         self.to_write.extend_from_slice(&rung_by);
         self.to_read.append(&mut rung_by);
         tidy(&mut self.to_read);
@@ -173,7 +173,7 @@ impl Links {
 impl Wake for Button {
     fn wake(self: Arc<Self>) {
         let Self(peer, bell) = &*self;
-        bell.rung_by.lock().unwrap_or_else(PoisonError::into_inner).push(*peer);
+        locked(&bell.rung_by).push(*peer);
         bell.driver.wake();
     }
 }

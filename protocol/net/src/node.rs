@@ -7,8 +7,6 @@ use std::{fmt, io};
 
 use futures_util::future::{Either, select};
 use protocol_core::{NodeId, Protocol};
-use serde::Serialize;
-use serde::de::DeserializeOwned;
 use tokio::net::TcpListener;
 use tokio::sync::{Semaphore, mpsc, watch};
 use tokio_util::sync::PollSender;
@@ -17,7 +15,7 @@ use tokio_util::task::AbortOnDropHandle;
 use crate::driver::{Driver, Ports, Queued, Report};
 use crate::guest::random;
 use crate::handshake::Greeter;
-use crate::{Config, Error, StartError, Troubles};
+use crate::{Config, Error, Networked, StartError, Troubles};
 
 /// The capacity of the queue of commands, and of the queue of events.
 const QUEUE: usize = 1024;
@@ -46,28 +44,6 @@ impl<C> Clone for Remote<C> {
     fn clone(&self) -> Self {
         Self(self.0.clone())
     }
-}
-
-/// A [`Protocol`] that can move to another thread and whose messages have serde forms.
-/// Every such protocol implements this.
-pub trait Networked:
-    Protocol<
-        Command: Send,
-        Message: Serialize + DeserializeOwned + Send,
-        Event: Send,
-        Timer: Send,
-        Record: Send,
-        Error: Send,
-    > + Send
-    + 'static
-{
-}
-
-impl<P> Networked for P
-where
-    P: Protocol<Command: Send, Event: Send, Timer: Send, Record: Send, Error: Send>,
-    P: Protocol<Message: Serialize + DeserializeOwned + Send> + Send + 'static,
-{
 }
 
 impl<P: Networked> Node<P> {

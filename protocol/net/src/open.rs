@@ -23,10 +23,13 @@
 mod endpoint;
 mod frame;
 mod greeting;
+mod handler;
 mod host;
-mod line;
+mod options;
 mod peer;
 
-pub use endpoint::{CallError, Endpoint, Handler, Options, Wire};
+pub use endpoint::{CallError, Endpoint};
+pub use handler::{Handler, Wire};
 pub use host::{Host, Hosted, Surroundings};
+pub use options::Options;
 pub use peer::Peer;

@@ -6,9 +6,9 @@ use bytes::{BufMut, BytesMut};
 use protocol_core::{NeverSent, NodeId};
 use serde::{Deserialize, Serialize};
 
-use crate::config::MAX_GROUP_NAME;
-
 const VERSION: u8 = 1;
+
+pub(crate) const MAX_GROUP_NAME: usize = 2048;
 
 /// The most that a frame takes, apart from a message's payload.
 pub(crate) const MAX_HEADER: usize = MAX_GROUP_NAME + 256;

@@ -6,8 +6,6 @@ use std::time::Duration;
 
 use protocol_core::{Needs, NodeId};
 
-use crate::ConfigError;
-
 /// The most nodes in one simulation.
 pub const MAX_NODES: usize = 4096;
 
@@ -31,6 +29,34 @@ pub struct Config {
     pub(crate) step_limit: u64,
     pub(crate) trace: bool,
     ignore_needs: bool,
+}
+
+/// A [`Config`] is invalid, or does not suit the machine.
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+pub enum ConfigError {
+    /// Too few or too many nodes.
+    #[error("a simulation has 1 to {MAX_NODES} nodes, not {0}")]
+    Nodes(usize),
+    /// The delay range ends before it starts.
+    #[error("the longest delay is below the shortest")]
+    EmptyDelay,
+    /// A chance or a fraction is out of range.
+    #[error("{setting} must be from 0 to {max}, not {value}")]
+    OutOfRange {
+        /// Which setting.
+        setting: &'static str,
+        /// What it was set to.
+        value: f64,
+        /// Its highest value.
+        max: f64,
+    },
+    /// The links lose or duplicate, and the machine needs them not to.
+    #[error("the protocol needs reliable links, but these lose or duplicate messages")]
+    NeedsReliable,
+    /// The links reorder, and the machine needs them not to.
+    #[error("the protocol needs FIFO links, but these reorder messages")]
+    NeedsFifo,
 }
 
 impl Config {

@@ -1,36 +1,8 @@
-//! What can go wrong in setting up a simulation, and in running it.
+//! What can go wrong in running a simulation.
 
 use protocol_core::{NodeId, NotAMember};
 
-use crate::config::MAX_NODES;
-
-/// A [`Config`](crate::Config) is invalid, or does not suit the machine.
-#[derive(Debug, Clone, PartialEq, thiserror::Error)]
-#[non_exhaustive]
-pub enum ConfigError {
-    /// Too few or too many nodes.
-    #[error("a simulation has 1 to {MAX_NODES} nodes, not {0}")]
-    Nodes(usize),
-    /// The delay range ends before it starts.
-    #[error("the longest delay is below the shortest")]
-    EmptyDelay,
-    /// A chance or a fraction is out of range.
-    #[error("{setting} must be from 0 to {max}, not {value}")]
-    OutOfRange {
-        /// Which setting.
-        setting: &'static str,
-        /// What it was set to.
-        value: f64,
-        /// Its highest value.
-        max: f64,
-    },
-    /// The links lose or duplicate, and the machine needs them not to.
-    #[error("the protocol needs reliable links, but these lose or duplicate messages")]
-    NeedsReliable,
-    /// The links reorder, and the machine needs them not to.
-    #[error("the protocol needs FIFO links, but these reorder messages")]
-    NeedsFifo,
-}
+use crate::ConfigError;
 
 /// A step failed. The simulation can go on. `E` is the machine's own error.
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]

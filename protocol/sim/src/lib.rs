@@ -17,8 +17,8 @@ mod network;
 mod simulation;
 mod trace;
 
-pub use config::{Config, MAX_NODES};
-pub use error::{ConfigError, Error};
+pub use config::{Config, ConfigError, MAX_NODES};
+pub use error::Error;
 pub use fault::Fault;
 pub use network::Counts;
 pub use protocol_core;

@@ -9,7 +9,6 @@ mod dns;
 mod entropy;
 mod etcd;
 mod etcd_lock;
-mod etcd_registry;
 mod gateway;
 mod handoffs;
 mod ldap;
@@ -18,7 +17,6 @@ mod mutex;
 mod names;
 mod redis_lock;
 mod registry;
-mod rota_registry;
 mod server;
 mod team;
 mod uuid;
@@ -58,7 +56,7 @@ fn main() -> ExitCode {
         lock::ROLES,
         redis_lock::ROLES,
         etcd_lock::ROLES,
-        rota_registry::ROLES,
+        registry::ROLES,
         gateway::ROLES,
     ];
     if let Some(outcome) = team::play_role(&roles.concat()) {

@@ -1,14 +1,18 @@
 //! Name servers against etcd: the same work, by the same code, on either.
 
+mod etcd;
+mod rota;
+
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use tokio::runtime::Builder;
 use tokio::task::{JoinSet, LocalSet};
 
+pub(crate) use self::rota::ROLES;
+use self::rota::Rota;
 use crate::case::{Case, Failure, Unit};
 use crate::etcd::Etcd;
-use crate::rota_registry::Rota;
 use crate::team::Process;
 
 const IN_FLIGHT: usize = 64;

@@ -8,12 +8,10 @@ use std::fmt;
 use std::time::Duration;
 
 use bytes::Bytes;
-use naming_core::Name;
-use naming_core::service::Ticket;
 use serde::{Deserialize, Serialize};
 
+pub(super) use crate::server::queues::primary::Order;
 use crate::wire::encode;
-use crate::{Grant, Update};
 
 pub(super) const PIECE_BYTES: usize = 256 << 10;
 
@@ -22,17 +20,6 @@ pub(super) struct Piece {
     index: usize,
     is_last: bool,
     pub(super) bytes: Bytes,
-}
-
-/// An update, with the rights of its caller in place of the token, which is a secret.
-#[derive(Serialize, Deserialize)]
-pub(super) struct Order {
-    /// An import is not repeated, and has none.
-    pub(super) ticket: Option<Ticket>,
-    pub(super) grant: Grant,
-    /// A revocation may come just before it in the log.
-    pub(super) revoked_by: Vec<Name>,
-    pub(super) update: Update,
 }
 
 /// The pieces of a batch so far.

@@ -1,7 +1,9 @@
-//! Raft's calls between members, on both ends.
+//! Raft's calls between members, and the end that makes them.
 //!
 //! Each call names the Raft id that it is meant for. A member tells its id only to servers that it
 //! lists, so no other server can take part, and no call reaches a member that has lost its data.
+
+mod answer;
 
 use std::collections::BTreeSet;
 use std::io;
@@ -20,13 +22,14 @@ use serde::{Deserialize, Serialize};
 use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::checkpoint::{Row, Rows};
-use super::{Group, LogId, Types, locked};
+pub(super) use self::answer::Arriving;
+use super::checkpoint::Rows;
+use super::{LogId, Types};
 use crate::ServerAddress;
 use crate::server::blocking;
 use crate::server::desk::Setup;
-use crate::server::store::{Fault, decode};
-use crate::wire::{Call, Endpoint, Refusal, Reply, encode};
+use crate::server::store::Fault;
+use crate::wire::{Call, Endpoint, Reply, encode};
 
 /// A page ends after this, so with the largest row it still fits in a message.
 const PAGE_BYTES: usize = 256 << 10;
@@ -69,10 +72,6 @@ struct Page {
     /// None follow the last.
     rows: Option<Bytes>,
 }
-
-/// The pages of a snapshot so far, and whose they are.
-#[derive(Default)]
-pub(super) struct Arriving(Option<(Vote<u64>, Option<LogId>)>, Vec<Bytes>);
 
 #[derive(Clone)]
 pub(super) struct Network {
@@ -225,78 +224,6 @@ impl RaftNetwork<Types> for Link {
 
     fn backoff(&self) -> Backoff {
         Backoff::new(std::iter::repeat(self.network.heartbeat))
-    }
-}
-
-impl Group {
-    pub(in crate::server) async fn answer(
-        &self,
-        from: &Peer,
-        request: &[u8],
-    ) -> Result<Bytes, Refusal> {
-        let response = match (from.address(), postcard::from_bytes(request)) {
-            (Some(from), Ok(request)) => self.respond(from, request).await,
-            _ => None,
-        };
-        response.map(|response| encode(&response).into()).ok_or(Refusal::Stranger)
-    }
-
-    async fn respond(&self, from: &ServerAddress, request: Request) -> Option<Response> {
-        let (me, config) = (self.setup.store.id, &self.setup.config);
-        match request {
-            Request::Identify if self.knows(from) => {
-                let has_joined = self.raft.is_initialized().await.ok()?;
-                Some(Response::Identity(Identity {
-                    id: me,
-                    zone: config.zone.clone(),
-                    group: config.members(),
-                    has_joined,
-                }))
-            }
-            Request::Append(to, request) if to == me => {
-                let (vote, committed, arrived) =
-                    (request.vote, request.leader_commit, protocol_net::monotonic());
-                let response = self.raft.append_entries(request).await.ok()?;
-                if !matches!(response, AppendEntriesResponse::HigherVote(_)) {
-                    locked(&self.heard).note(&vote, committed, arrived);
-                }
-                Some(Response::Append(response))
-            }
-            Request::Vote(to, request) if to == me => {
-                self.raft.vote(request).await.ok().map(Response::Vote)
-            }
-            Request::Snapshot(to, page) if to == me => {
-                self.take_page(page).await.map(Response::Snapshot)
-            }
-            _ => None,
-        }
-    }
-
-    /// The outer `None` is a refusal.
-    async fn take_page(
-        &self,
-        Page { vote, meta, index, rows }: Page,
-    ) -> Option<Option<SnapshotResponse<u64>>> {
-        let pages = {
-            let (mut arriving, source) = (locked(&self.arriving), Some((vote, meta.last_log_id)));
-            if index == 0 {
-                *arriving = Arriving(source, Vec::new());
-            }
-            if arriving.0 != source || arriving.1.len() != index {
-                return None;
-            }
-            if let Some(rows) = rows {
-                arriving.1.push(rows);
-                return Some(None);
-            }
-            std::mem::take(&mut *arriving).1
-        };
-        let rows = pages.into_iter().flat_map(|page| match decode::<Vec<Row>>(&page) {
-            Ok(rows) => rows.into_iter().map(Ok).collect(),
-            Err(fault) => vec![Err(fault)],
-        });
-        let snapshot = Snapshot { meta, snapshot: Box::new(Rows(Box::new(rows))) };
-        self.raft.install_full_snapshot(vote, snapshot).await.ok().map(Some)
     }
 }
 

@@ -1,91 +1,22 @@
 //! Updates and fresh reads on their way through Raft. One batch of each is under way at a time, and
 //! whatever arrives meanwhile forms the next.
 
-use std::mem;
 use std::sync::Arc;
 use std::time::Duration;
 
-use naming_core::Revision;
-use naming_core::service::{self, Command, Credential, HeldRead, Proposal, Ticket};
+use naming_core::service::{self, Command, Credential, HeldRead};
 use protocol_core::Input;
-use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
+use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, timeout, timeout_at};
 
-use super::batch::{Order, PIECE_BYTES, pieces};
+use super::batch::{PIECE_BYTES, pieces};
 use super::{Group, Results};
-use crate::server::guard::Tokens;
+use crate::server::queues::primary::{Job, MAX_QUEUED_READS, Waiter};
 use crate::server::{StopError, blocking};
-use crate::wire::{Refusal, encode};
+use crate::wire::Refusal;
 use crate::{Address, Role, Update};
 
-/// What does not fit is dropped, and its client sends it again.
-const MAX_QUEUED_BYTES: usize = 32 << 20;
-const MAX_QUEUED_READS: usize = 1024;
-const JOB_OVERHEAD: usize = 1024;
 const LONGEST_GATHERING: Duration = Duration::from_millis(2);
-
-#[derive(Clone)]
-pub(in crate::server) struct Queues {
-    tokens: Option<Tokens>,
-    jobs: mpsc::UnboundedSender<Job>,
-    room: Arc<Semaphore>,
-    reads: mpsc::Sender<HeldRead<Address>>,
-    lease_is_due: Arc<Notify>,
-}
-
-pub(super) struct Job {
-    order: Vec<u8>,
-    waiter: Waiter,
-}
-
-enum Waiter {
-    Agent(
-        Proposal<Address>,
-        #[expect(dead_code, reason = "it holds its room")] OwnedSemaphorePermit,
-    ),
-    Import(oneshot::Sender<Result<Revision, service::Error>>),
-}
-
-impl Queues {
-    pub(super) fn new(
-        tokens: Option<Tokens>,
-    ) -> (Self, mpsc::UnboundedReceiver<Job>, mpsc::Receiver<HeldRead<Address>>) {
-        let ((jobs, queued), (reads, held)) =
-            (mpsc::unbounded_channel(), mpsc::channel(MAX_QUEUED_READS));
-        let room = Arc::new(Semaphore::new(MAX_QUEUED_BYTES));
-        (Self { tokens, jobs, room, reads, lease_is_due: Arc::default() }, queued, held)
-    }
-
-    pub(in crate::server) fn propose(&self, mut proposal: Proposal<Address>) {
-        let (credential, update) =
-            (mem::take(&mut proposal.credential), mem::take(&mut proposal.update));
-        if let Some(order) = self.encode(Some(proposal.ticket), &credential, update)
-            && let Ok(room) =
-                Arc::clone(&self.room).try_acquire_many_owned((order.len() + JOB_OVERHEAD) as u32)
-        {
-            // This fails only once the server is stopping.
-            let _ = self.jobs.send(Job { order, waiter: Waiter::Agent(proposal, room) });
-        }
-    }
-
-    pub(in crate::server) fn confirm(&self, read: HeldRead<Address>) {
-        let _ = self.reads.try_send(read);
-    }
-
-    pub(super) fn end_leases(&self) {
-        self.lease_is_due.notify_one();
-    }
-
-    fn encode(
-        &self,
-        ticket: Option<Ticket>,
-        credential: &Credential,
-        update: Update,
-    ) -> Option<Vec<u8>> {
-        Tokens::grant(self.tokens.as_ref(), credential)
-            .map(|(grant, revoked_by)| encode(&Order { ticket, grant, revoked_by, update }))
-    }
-}
 
 impl Group {
     pub(in crate::server) async fn import(

@@ -7,7 +7,7 @@ use alloc::vec::Vec;
 use core::mem;
 use core::time::Duration;
 
-use super::shipment::{Item, Part, Position, Pull, Shipment};
+use crate::service::shipment::{Item, Part, Position, Pull, Shipment};
 use crate::weight::page_len;
 
 pub(super) struct Link<A> {

@@ -18,9 +18,9 @@ use core::time::Duration;
 
 use protocol_core::NodeId;
 
-use super::shipment::{Item, Position, Shipment, Term};
 use super::{Misfit, ZoneCopy};
 use crate::service::outlet::Outlet;
+use crate::service::shipment::{Item, Position, Shipment, Term};
 use crate::service::{Address, Error, Event, Rejection, Zone};
 use crate::{Authority, Commit, Revision, Update};
 

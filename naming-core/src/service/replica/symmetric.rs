@@ -20,13 +20,13 @@ use core::{iter, mem};
 use lamport_clock::HybridClock;
 use protocol_core::NodeId;
 
-use super::register::{Register, Write};
-use super::seen::{Seen, Stamp};
-use super::shipment::{Item, Position, Shipment};
 use super::{Misfit, ZoneCopy};
 use crate::limits::MAX_LABEL_BYTES;
 use crate::service::error::MAX_SYMMETRIC_NAME_BYTES;
 use crate::service::outlet::Outlet;
+use crate::service::register::{Register, Write};
+use crate::service::seen::{Seen, Stamp};
+use crate::service::shipment::{Item, Position, Shipment};
 use crate::service::{Address, Config, Error, Event, NotSymmetric};
 use crate::update::Action;
 use crate::{Authority, Binding, CaseRule, Change, Name, Record, Update};

@@ -11,7 +11,7 @@ use core::time::Duration;
 use protocol_core::NodeId;
 
 use super::Server;
-use crate::directory::access::{End, Walk};
+use crate::directory::view::access::{End, Walk};
 use crate::limits::MAX_ALIASES;
 use crate::service::message::{Ask, Done, MAX_WEIGHT, Mode, Onward, Referral, Reply};
 use crate::service::outlet::Outlet;

@@ -1,15 +1,14 @@
 //! All connections of one server or guest.
 
+mod line;
+
 use std::collections::{BTreeMap, HashMap};
 use std::fmt;
-use std::pin::Pin;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, Weak};
 use std::time::Duration;
 
 use protocol_core::NodeId;
-use serde::Serialize;
-use serde::de::DeserializeOwned;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::runtime::Handle;
 use tokio::sync::{Semaphore, oneshot};
@@ -17,11 +16,11 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tracing::{debug, warn};
 
+use self::line::Line;
 use super::frame::{self, Header, MAX_SILENCE};
-use super::line::Line;
-use super::{Peer, greeting};
+use super::{Handler, Options, Peer, Wire, greeting};
 use crate::wire::Broken;
-use crate::{Address, Tls, Trouble};
+use crate::{Address, Trouble, locked};
 
 const GUESTS_BACKLOG: usize = 128 << 20;
 const GUESTS_ALLOWANCE: usize = 32 << 20;
@@ -29,43 +28,6 @@ const MAX_TROUBLES: usize = 1024;
 
 /// Before dialling again after a failure, and before accepting again.
 const PAUSE: Duration = Duration::from_millis(50);
-
-/// What the peers of one protocol send each other. Each value takes at most 4 MiB in postcard.
-pub trait Wire: 'static {
-    /// The name and version of the protocol. Peers that disagree on it do not connect.
-    const NAME: &str;
-    /// What is sent with no reply.
-    type Message: Serialize + DeserializeOwned + Send;
-    /// What is asked of a server.
-    type Call: Serialize + DeserializeOwned + Send;
-    /// What it replies. That must take at least one byte.
-    type Reply: Serialize + DeserializeOwned + Send;
-}
-
-/// Takes what arrives at an [`Endpoint`].
-pub trait Handler<W: Wire>: Send + Sync {
-    /// Nothing more is read from that connection until this is done.
-    fn on_message<'a>(&'a self, from: &'a Peer, message: W::Message) -> Boxed<'a, ()>;
-
-    /// Runs in a task of its own, with up to seven others of that connection.
-    fn on_call(self: Arc<Self>, from: Peer, call: W::Call) -> Boxed<'static, W::Reply>;
-}
-
-type Boxed<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
-
-/// The settings of an [`Endpoint`].
-#[derive(Debug, Clone)]
-#[non_exhaustive]
-pub struct Options {
-    /// Who it says that it is.
-    pub me: Peer,
-    /// Mutual TLS for every connection.
-    pub tls: Option<Tls>,
-    /// Without TLS, it dials beyond loopback only if this is set.
-    pub allow_plaintext: bool,
-    /// The most connections that it has accepted at a time; 10,000 by default.
-    pub max_connections: usize,
-}
 
 /// Why a call has no reply.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -111,13 +73,6 @@ struct Lines {
 
 /// Forgets a call whose caller has stopped waiting.
 struct Awaited(Arc<Line>, u64);
-
-impl Options {
-    /// The defaults, without TLS.
-    pub fn new(me: Peer) -> Self {
-        Self { me, tls: None, allow_plaintext: false, max_connections: 10_000 }
-    }
-}
 
 impl<W: Wire> Endpoint<W> {
     /// An endpoint with no connection yet. [`serve`](Self::serve) must come before any use.
@@ -203,15 +158,15 @@ impl<W: Wire> Endpoint<W> {
         self.0.closing.cancel();
     }
 
-    pub(super) fn handler(&self) -> Option<Arc<dyn Handler<W>>> {
+    fn handler(&self) -> Option<Arc<dyn Handler<W>>> {
         self.0.handler.get()?.upgrade()
     }
 
-    pub(super) fn allowance(&self) -> &Arc<Semaphore> {
+    fn allowance(&self) -> &Arc<Semaphore> {
         &self.0.guests_allowance
     }
 
-    pub(super) fn push(&self, line: &Line, frame: &[u8]) {
+    fn push(&self, line: &Line, frame: &[u8]) {
         line.push(frame);
         if self.0.guests_backlog.load(Ordering::Relaxed) > GUESTS_BACKLOG {
             warn!("closed the connection of a guest that does not read");
@@ -220,7 +175,7 @@ impl<W: Wire> Endpoint<W> {
     }
 
     fn lines(&self) -> MutexGuard<'_, Lines> {
-        self.0.lines.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.0.lines)
     }
 
     fn new_line(&self, peer: Peer) -> Arc<Line> {

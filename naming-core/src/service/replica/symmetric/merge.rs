@@ -5,10 +5,10 @@ use alloc::vec::Vec;
 use core::time::Duration;
 
 use super::{Registers, check_key, contexts_above};
-use crate::service::replica::register::{Register, Shown, Write};
-use crate::service::replica::seen::{Seen, Stamp};
-use crate::service::replica::shipment::{Item, Position, Shipment};
+use crate::service::register::{Register, Shown, Write};
 use crate::service::replica::{Misfit, ZoneCopy};
+use crate::service::seen::{Seen, Stamp};
+use crate::service::shipment::{Item, Position, Shipment};
 use crate::service::{Address, Conflict};
 use crate::{Binding, Change, Name, Record};
 

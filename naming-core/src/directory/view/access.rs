@@ -8,10 +8,10 @@
 
 use alloc::vec::Vec;
 
-use super::{Directory, View};
+use super::View;
 use crate::limits::MAX_ALIASES;
 use crate::tree::{Body, Id};
-use crate::{Error, Name, Rights};
+use crate::{Directory, Error, Name, Rights};
 
 /// What a walk does on meeting an alias, a reference or a delegation at the end of the name.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -47,17 +47,17 @@ pub(crate) enum End {
 #[derive(Clone, Copy)]
 pub(crate) struct Site {
     /// The last entry on the way, hidden or not, and its depth.
-    pub(super) deepest: (Id, usize),
+    pub(in crate::directory) deepest: (Id, usize),
     /// The last one that the caller can see.
     visible: Option<(Id, usize)>,
-    pub(super) rights: Rights,
+    pub(in crate::directory) rights: Rights,
 }
 
 /// A walk that has ended in this directory.
 pub(crate) struct Located<'a, A> {
     view: View<'a, A>,
-    pub(super) name: Name,
-    pub(super) site: Site,
+    pub(in crate::directory) name: Name,
+    pub(in crate::directory) site: Site,
 }
 
 enum Pass {
@@ -85,7 +85,11 @@ impl<'a, A: Clone + PartialEq> View<'a, A> {
         }
     }
 
-    pub(super) fn locate(self, name: &Name, reach: Reach) -> Result<Located<'a, A>, Error> {
+    pub(in crate::directory) fn locate(
+        self,
+        name: &Name,
+        reach: Reach,
+    ) -> Result<Located<'a, A>, Error> {
         self.arrive(self.walk(name, reach)?)
     }
 
@@ -162,7 +166,7 @@ impl Walk {
 
 impl<A: Clone + PartialEq> Located<'_, A> {
     /// The entry at the name, if there is one and the caller can see it.
-    pub(super) fn visible(&self) -> Option<Id> {
+    pub(in crate::directory) fn visible(&self) -> Option<Id> {
         self.site.visible.filter(|&(_, depth)| depth == self.name.depth()).map(|(id, _)| id)
     }
 
@@ -176,7 +180,7 @@ impl<A: Clone + PartialEq> Located<'_, A> {
     }
 
     /// Checks that the name is free, that its context exists, and that the caller has `needed`.
-    pub(super) fn check_vacant(&self, needed: Rights) -> Result<(), Error> {
+    pub(in crate::directory) fn check_vacant(&self, needed: Rights) -> Result<(), Error> {
         let is_parent =
             |(id, depth): (Id, usize)| depth + 1 == self.name.depth() && self.is_context(id);
         match self.visible() {
@@ -191,7 +195,7 @@ impl<A: Clone + PartialEq> Located<'_, A> {
     }
 
     /// The error that the caller would get if the hidden entries were not there.
-    pub(super) fn absence(&self) -> Error {
+    pub(in crate::directory) fn absence(&self) -> Error {
         let (seen, protection) = match self.site.visible {
             Some((id, depth)) if !self.is_context(id) => {
                 return Error::NotAContext { at: self.name.prefix(depth) };
@@ -207,7 +211,7 @@ impl<A: Clone + PartialEq> Located<'_, A> {
         first_known.map_or_else(|| self.denied(), |at| Error::NotFound { at })
     }
 
-    pub(super) fn denied(&self) -> Error {
+    pub(in crate::directory) fn denied(&self) -> Error {
         Error::Denied { at: self.name.clone() }
     }
 

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::mem;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
@@ -11,9 +11,13 @@ use tokio::sync::{Notify, Semaphore, oneshot};
 use tokio::time::{Instant, timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::frame::{self, Header, MAX_FRAME, MAX_SILENCE, SMALL_FRAME, TIME_FOR_A_FRAME, in_time};
-use super::{Endpoint, Peer, Wire};
+use super::Endpoint;
 use crate::connection::Stream;
+use crate::locked;
+use crate::open::frame::{
+    self, Header, MAX_FRAME, MAX_SILENCE, SMALL_FRAME, TIME_FOR_A_FRAME, in_time,
+};
+use crate::open::{Peer, Wire};
 use crate::wire::Broken;
 
 const PULSE: Duration = Duration::from_secs(2);
@@ -67,7 +71,7 @@ impl Line {
     }
 
     pub(super) fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.state)
     }
 
     /// Says whether there was room.

@@ -12,7 +12,7 @@ use crate::{Change, Record, Revision};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
-pub(in crate::service) enum Sync<A> {
+pub(super) enum Sync<A> {
     /// There may be something to pull.
     Nudge(Option<Term>),
     Pull(Pull),
@@ -22,7 +22,7 @@ pub(in crate::service) enum Sync<A> {
 /// Who is primary. Of two promotions to one epoch, that of the higher node holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
-pub(in crate::service) struct Term {
+pub(super) struct Term {
     pub(super) epoch: u64,
     pub(super) primary: NodeId,
 }
@@ -37,7 +37,7 @@ pub(super) enum Position {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
-pub(in crate::service) struct Pull {
+pub(super) struct Pull {
     pub(super) position: Position,
     /// The last shipment of several parts, and how many of them have arrived.
     pub(super) received: Option<(u64, usize)>,
@@ -49,7 +49,7 @@ pub(in crate::service) struct Pull {
 /// As much of a shipment as fits in a message.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
-pub(in crate::service) struct Part<A> {
+pub(super) struct Part<A> {
     pub(super) id: u64,
     pub(super) index: usize,
     pub(super) is_last: bool,
@@ -62,7 +62,7 @@ pub(in crate::service) struct Part<A> {
 /// All that takes a copy from one position to another. It is applied as a whole.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
-pub(in crate::service) struct Shipment<A> {
+pub(super) struct Shipment<A> {
     pub(super) from: Position,
     pub(super) to: Position,
     pub(super) items: Vec<Item<A>>,

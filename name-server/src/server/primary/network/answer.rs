@@ -1,0 +1,90 @@
+//! The answering end of Raft's calls.
+
+use bytes::Bytes;
+use openraft::raft::{AppendEntriesResponse, SnapshotResponse};
+use openraft::{Snapshot, Vote};
+use protocol_net::open::Peer;
+
+use super::{Identity, Page, Request, Response};
+use crate::ServerAddress;
+use crate::server::locked;
+use crate::server::primary::checkpoint::{Row, Rows};
+use crate::server::primary::{Group, LogId};
+use crate::server::store::decode;
+use crate::wire::{Refusal, encode};
+
+/// The pages of a snapshot so far, and whose they are.
+#[derive(Default)]
+pub(in crate::server::primary) struct Arriving(Option<(Vote<u64>, Option<LogId>)>, Vec<Bytes>);
+
+impl Group {
+    pub(in crate::server) async fn answer(
+        &self,
+        from: &Peer,
+        request: &[u8],
+    ) -> Result<Bytes, Refusal> {
+        let response = match (from.address(), postcard::from_bytes(request)) {
+            (Some(from), Ok(request)) => self.respond(from, request).await,
+            _ => None,
+        };
+        response.map(|response| encode(&response).into()).ok_or(Refusal::Stranger)
+    }
+
+    async fn respond(&self, from: &ServerAddress, request: Request) -> Option<Response> {
+        let (me, config) = (self.setup.store.id, &self.setup.config);
+        match request {
+            Request::Identify if self.knows(from) => {
+                let has_joined = self.raft.is_initialized().await.ok()?;
+                Some(Response::Identity(Identity {
+                    id: me,
+                    zone: config.zone.clone(),
+                    group: config.members(),
+                    has_joined,
+                }))
+            }
+            Request::Append(to, request) if to == me => {
+                let (vote, committed, arrived) =
+                    (request.vote, request.leader_commit, protocol_net::monotonic());
+                let response = self.raft.append_entries(request).await.ok()?;
+                if !matches!(response, AppendEntriesResponse::HigherVote(_)) {
+                    locked(&self.heard).note(&vote, committed, arrived);
+                }
+                Some(Response::Append(response))
+            }
+            Request::Vote(to, request) if to == me => {
+                self.raft.vote(request).await.ok().map(Response::Vote)
+            }
+            Request::Snapshot(to, page) if to == me => {
+                self.take_page(page).await.map(Response::Snapshot)
+            }
+            _ => None,
+        }
+    }
+
+    /// The outer `None` is a refusal.
+    async fn take_page(
+        &self,
+        Page { vote, meta, index, rows }: Page,
+    ) -> Option<Option<SnapshotResponse<u64>>> {
+        let pages = {
+            let (mut arriving, source) = (locked(&self.arriving), Some((vote, meta.last_log_id)));
+            if index == 0 {
+                *arriving = Arriving(source, Vec::new());
+            }
+            if arriving.0 != source || arriving.1.len() != index {
+                return None;
+            }
+            if let Some(rows) = rows {
+                arriving.1.push(rows);
+                return Some(None);
+            }
+            std::mem::take(&mut *arriving).1
+        };
+        let rows = pages.into_iter().flat_map(|page| match decode::<Vec<Row>>(&page) {
+            Ok(rows) => rows.into_iter().map(Ok).collect(),
+            Err(fault) => vec![Err(fault)],
+        });
+        let snapshot = Snapshot { meta, snapshot: Box::new(Rows(Box::new(rows))) };
+        self.raft.install_full_snapshot(vote, snapshot).await.ok().map(Some)
+    }
+}
