@@ -1,9 +1,12 @@
 //! Results, on standard output or in a file. A closed pipe is an error and not a panic.
 
+mod file;
+
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::path::Path;
 
+pub(crate) use self::file::{OutputFile, Readers};
 use crate::failure::Failure;
 
 pub(crate) fn print_line(line: impl Display) -> Result<(), Failure> {
@@ -16,11 +19,24 @@ pub(crate) fn print_json(value: &impl serde::Serialize) -> Result<(), Failure> {
 
 /// Writes a document to a file, or to standard output for `-`.
 pub(crate) fn save(path: &Path, document: &str) -> Result<(), Failure> {
+    write_to(path, Readers::Usual, |output| writeln!(output, "{}", document.trim_end()))
+}
+
+/// The same, for what is written bit by bit.
+pub(crate) fn write_to<T>(
+    path: &Path,
+    readers: Readers,
+    content: impl FnOnce(&mut dyn Write) -> io::Result<T>,
+) -> Result<T, Failure> {
     if takes_stdout(Some(path)) {
-        return print_line(document.trim_end());
+        return content(&mut io::stdout().lock()).map_err(Failure::Output);
     }
-    let named = |error| io::Error::other(format!("{}: {error}", path.display()));
-    std::fs::write(path, document).map_err(|error| Failure::Output(named(error)))
+    let written = OutputFile::create(path, readers).and_then(|mut file| {
+        let outcome = content(&mut file)?;
+        file.commit().map(|()| outcome)
+    });
+    written
+        .map_err(|error| Failure::Output(io::Error::other(format!("{}: {error}", path.display()))))
 }
 
 /// Whether a document goes to standard output, which then carries nothing else.

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use crate::failure::Failure;
+use crate::output::{OutputFile, Readers};
 
 #[derive(Debug)]
 pub(super) struct Input {
@@ -54,9 +55,9 @@ impl Input {
     }
 }
 
-pub(super) struct Output {
-    sink: Box<dyn Write>,
-    replacement: Option<Replacement>,
+pub(super) enum Output {
+    Standard,
+    File(OutputFile),
 }
 
 impl Output {
@@ -72,58 +73,27 @@ impl Output {
             return Err(input.blame("the output would overwrite the input"));
         }
         let Some(path) = file else {
-            return Ok(Self { sink: Box::new(io::stdout().lock()), replacement: None });
+            return Ok(Self::Standard);
         };
-        Self::create_file(path)
+        OutputFile::create(path, Readers::Usual)
+            .map(Self::File)
             .map_err(|error| Failure::Output(io::Error::other(about(path, error))))
     }
 
     /// Writes at once, so that the bits of a slow source do not wait in a buffer.
     pub(super) fn write(&mut self, bytes: &[u8]) -> Result<(), Failure> {
-        self.sink.write_all(bytes).and_then(|()| self.sink.flush()).map_err(Failure::Output)
+        let sink: &mut dyn Write = match self {
+            Self::Standard => &mut io::stdout(),
+            Self::File(file) => file,
+        };
+        sink.write_all(bytes).and_then(|()| sink.flush()).map_err(Failure::Output)
     }
 
     pub(super) fn commit(self) -> Result<(), Failure> {
-        self.replacement.map_or(Ok(()), |file| file.commit().map_err(Failure::Output))
-    }
-
-    fn create_file(path: &Path) -> io::Result<Self> {
-        // Opening without truncating shows that the file may be written, and what it is.
-        let (target, permissions) = match File::options().write(true).open(path) {
-            Ok(file) if file.metadata()?.is_file() => {
-                (fs::canonicalize(path)?, Some(file.metadata()?.permissions()))
-            }
-            Ok(device) => return Ok(Self { sink: Box::new(device), replacement: None }),
-            Err(error) if error.kind() == io::ErrorKind::NotFound => (path.into(), None),
-            Err(error) => return Err(error),
-        };
-        let partial = target.with_added_extension(format!("{}.partial", std::process::id()));
-        let replacement = Replacement { file: File::create_new(&partial)?, partial, target };
-        if let Some(permissions) = permissions {
-            replacement.file.set_permissions(permissions)?;
+        match self {
+            Self::Standard => Ok(()),
+            Self::File(file) => file.commit().map_err(Failure::Output),
         }
-        Ok(Self { sink: Box::new(replacement.file.try_clone()?), replacement: Some(replacement) })
-    }
-}
-
-/// A file beside the target, which takes its place on `commit` and is removed otherwise.
-struct Replacement {
-    file: File,
-    partial: PathBuf,
-    target: PathBuf,
-}
-
-impl Replacement {
-    fn commit(self) -> io::Result<()> {
-        self.file.sync_all()?;
-        fs::rename(&self.partial, &self.target)
-    }
-}
-
-impl Drop for Replacement {
-    fn drop(&mut self) {
-        // After a commit there is nothing to remove.
-        let _ = fs::remove_file(&self.partial);
     }
 }
 

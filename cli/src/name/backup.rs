@@ -12,7 +12,7 @@ use naming_core::{Binding, CaseRule, Name};
 
 use super::connect::Connection;
 use crate::failure::{Failure, note};
-use crate::output::takes_stdout;
+use crate::output::{Readers, write_to};
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Import {
@@ -75,8 +75,10 @@ impl Import {
         };
         let import = match layout.format(file)? {
             Format::Jsonl => jsonl::read(input, context, taken).map_err(|error| {
-                let is_assumed =
-                    layout.format.is_none() && file.extension().is_none_or(|it| it != "jsonl");
+                // A file of another format fails at once.
+                let is_assumed = layout.format.is_none()
+                    && file.extension().is_none_or(|it| it != "jsonl")
+                    && matches!(&error, jsonl::ReadError::Line { line: 1, reason, .. } if reason.starts_with("expected"));
                 let advice =
                     if is_assumed { "; for a zone file or LDIF, give --format" } else { "" };
                 Failure::input(format!("{}: {error}{advice}", file.display()))
@@ -178,11 +180,7 @@ impl Export {
         &self,
         content: impl FnOnce(&mut dyn Write) -> io::Result<T>,
     ) -> Result<T, Failure> {
-        if takes_stdout(Some(&self.output)) {
-            return content(&mut io::stdout().lock()).map_err(Failure::Output);
-        }
-        let failed = |error| io::Error::other(format!("{}: {error}", self.output.display()));
-        save(&self.output, content).map_err(|error| Failure::Output(failed(error)))
+        write_to(&self.output, Readers::Owner, content)
     }
 }
 
@@ -240,15 +238,4 @@ fn salvaged(data: &Path, context: &Name) -> Result<Vec<Record>, Failure> {
         )));
     }
     Ok(records)
-}
-
-fn save<T>(path: &Path, content: impl FnOnce(&mut dyn Write) -> io::Result<T>) -> io::Result<T> {
-    // A device or a link is written through, and not replaced.
-    if path.symlink_metadata().is_ok_and(|it| !it.is_file()) {
-        return content(&mut File::create(path)?);
-    }
-    let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
-    let outcome = content(&mut file)?;
-    file.as_file().sync_all()?;
-    Ok(file.persist(path).map(|_| outcome)?)
 }

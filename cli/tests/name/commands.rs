@@ -160,3 +160,19 @@ fn no_control_sequence_reaches_the_terminal() {
         );
     }
 }
+
+#[test]
+fn an_export_replaces_its_file_through_a_link_and_is_for_the_owner_alone() {
+    use std::os::unix::fs::{PermissionsExt, symlink};
+    let group = Group::start(1, "");
+    group.output("export / -o first.jsonl");
+    symlink("first.jsonl", group.path("latest.jsonl")).unwrap();
+    group.output("bind /db db:1");
+    group.output("export / -o latest.jsonl");
+    let first = group.path("first.jsonl");
+    assert_eq!(std::fs::read_to_string(&first).unwrap(), group.output("export /"));
+    assert_eq!(first.metadata().unwrap().permissions().mode() & 0o777, 0o600);
+
+    std::fs::write(group.path("db.example"), "www 60 A 192.0.2.1\n").unwrap();
+    assert!(group.command("import db.example /zone").2.contains("give --format"));
+}
