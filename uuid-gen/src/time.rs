@@ -62,7 +62,7 @@ impl UnixTime {
         self.seconds
     }
 
-    /// The nanoseconds past [`seconds`](Self::seconds).
+    /// The nanoseconds past [`as_secs`](Self::as_secs).
     pub const fn subsec_nanos(self) -> u32 {
         self.nanos
     }
