@@ -6,6 +6,8 @@ mod client;
 #[cfg(feature = "dns")]
 pub mod dns;
 mod error;
+#[cfg(test)]
+mod golden;
 mod import;
 pub mod jsonl;
 #[cfg(feature = "ldap")]

@@ -3,5 +3,6 @@
 mod classic;
 mod cluster;
 mod faults;
+mod golden;
 mod refusals;
 mod use_of_locks;

@@ -6,6 +6,7 @@ mod bench;
 mod costs;
 mod exhaustive;
 mod failure;
+mod golden;
 mod pictures;
 mod reckless;
 mod rules;

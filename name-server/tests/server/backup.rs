@@ -2,19 +2,19 @@
 
 use std::time::Duration;
 
-use name_server::naming_core::{Binding, Revision};
+use name_server::naming_core::{self, Binding, Revision};
 use name_server::{Client, Error, Record, Update, delegation};
 use name_server::{Taken, jsonl};
 
 use crate::{Outcome, Running, at, start, start_with};
 
-async fn export(client: &Client, context: &str) -> Vec<u8> {
+pub(crate) async fn export(client: &Client, context: &str) -> Vec<u8> {
     let mut file = Vec::new();
     jsonl::write(&client.export(context).await.unwrap(), &mut file).unwrap();
     file
 }
 
-async fn import(client: &Client, file: &[u8], context: &str) -> Result<(), Error> {
+pub(crate) async fn import(client: &Client, file: &[u8], context: &str) -> Result<(), Error> {
     client.import(context, jsonl::read(file, context, Taken::Fail).unwrap().update).await
 }
 
@@ -87,6 +87,25 @@ async fn an_import_past_the_limit_is_refused() {
     let Running { client, .. } = &start_with(|config| config.max_import = 1 << 20).await;
     let refusal = import(client, &large_file(), "/").await;
     assert!(matches!(refusal, Err(Error::ImportTooLarge { limit: 0x10_0000, .. })), "{refusal:?}");
+}
+
+#[tokio::test]
+async fn an_attribute_of_one_mebibyte_is_imported_and_one_byte_more_is_a_bad_line() -> Outcome {
+    // The key counts too.
+    let file = |bytes: usize| {
+        let value = "x".repeat(bytes - 1);
+        format!("{{\"name\":\"a\"}}\n{{\"name\":\"b\",\"attributes\":{{\"k\":\"{value}\"}}}}")
+    };
+    let Running { client, .. } = &start().await;
+    import(client, file(1 << 20).as_bytes(), "/").await?;
+    let stored = client.entry("/b").await?;
+    assert_eq!(stored.attributes[0].text().map(str::len), Some((1 << 20) - 1));
+    let error =
+        jsonl::read(file((1 << 20) + 1).as_bytes(), "/", Taken::Fail).map(drop).unwrap_err();
+    let too_large = naming_core::Error::AttributesTooLarge { at: "/b".parse()? };
+    assert!(matches!(error, jsonl::ReadError::Line { .. }));
+    assert_eq!(error.to_string(), format!("line 2: {too_large}"));
+    Ok(())
 }
 
 #[tokio::test]

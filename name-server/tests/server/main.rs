@@ -3,6 +3,7 @@
 mod backup;
 mod client;
 mod config;
+mod golden;
 mod store;
 
 use std::path::Path;

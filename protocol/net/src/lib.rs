@@ -9,6 +9,8 @@ mod config;
 mod connection;
 mod driver;
 mod error;
+#[cfg(test)]
+mod golden;
 mod guest;
 mod handshake;
 #[cfg(feature = "tls")]

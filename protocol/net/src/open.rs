@@ -22,6 +22,8 @@
 
 mod endpoint;
 mod frame;
+#[cfg(test)]
+mod golden;
 mod greeting;
 mod handler;
 mod host;

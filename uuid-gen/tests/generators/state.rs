@@ -66,6 +66,16 @@ fn a_file_of_the_first_format_opens() {
 }
 
 #[test]
+fn the_golden_file_is_what_a_generator_writes_and_the_next_goes_on_from_it() {
+    let (golden, written, copied) = (include_str!("golden/state"), Folder::new(), Folder::new());
+    let mut ids = written.v7(NOW);
+    ids.generate().unwrap();
+    assert_eq!(written.text(), golden);
+    fs::write(copied.path(), golden).unwrap();
+    assert_eq!(millis(copied.v7(NOW).generate().unwrap()), NOW + 1000);
+}
+
+#[test]
 fn restarts_do_not_drive_the_time_ahead() {
     let folder = Folder::new();
     for run in 0..20 {

@@ -4,6 +4,8 @@
 //! lists, so no other server can take part, and no call reaches a member that has lost its data.
 
 mod answer;
+#[cfg(test)]
+mod golden;
 
 use std::collections::BTreeSet;
 use std::io;

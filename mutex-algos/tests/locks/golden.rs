@@ -1,0 +1,31 @@
+//! What voters of the first release have stored, and what they call their group.
+
+use std::fs;
+
+use tokio::io::AsyncReadExt;
+
+use crate::cluster::{AGES, Cluster};
+
+/// The mark in `golden/reservation`.
+const MARK: u64 = 1_798_512_416_577_011_595;
+
+#[tokio::test]
+async fn a_voter_counts_on_from_a_released_reservation() {
+    let (folder, mut cluster) = (tempfile::tempdir().unwrap(), Cluster::down(1));
+    fs::write(folder.path().join("reservation"), include_bytes!("golden/reservation")).unwrap();
+    cluster.start(0, |config| config.data(folder.path()));
+    let guard = cluster.voter(0).lock_within("a", AGES).await.unwrap();
+    assert_eq!(guard.token().get(), MARK + 1);
+}
+
+#[tokio::test]
+async fn the_name_of_a_group_stays_as_it_is() {
+    let cluster = Cluster::down(1);
+    let (listener, _client) = (cluster.listener(0), cluster.client());
+    let (mut socket, _) = listener.accept().await.unwrap();
+    let mut hello = vec![0; socket.read_u32().await.unwrap() as usize];
+    socket.read_exact(&mut hello).await.unwrap();
+    let ((_version, _variant, name), _) =
+        postcard::take_from_bytes::<(u8, u8, &str)>(&hello).unwrap();
+    assert_eq!(name, format!("the lock voters {} (rota-locks/1)", cluster.addresses[0]));
+}

@@ -1,0 +1,148 @@
+//! Messages as the first release sends them. Lines may be added to the golden file, and never changed.
+//!
+//! Many fields are private, so the values are written in JSON. That goes by names, where postcard
+//! goes by order.
+
+use mutex_algos::algorithms::{
+    central, lamport, maekawa, naimi_trehel, raymond, ricart_agrawala, roucairol_carvalho,
+    suzuki_kasami, token_ring,
+};
+use mutex_algos::named::Name;
+use mutex_algos::protocol_core::{Either, Protocol, Reliable};
+use mutex_algos::{Central, Envelope, Mutex, lease_quorum};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+/// Each line has a label, and the bytes in hexadecimal.
+const MESSAGES: &str = include_str!("golden/messages.txt");
+
+/// The values must encode to the lines of `family`, and so must what is decoded from those.
+#[track_caller]
+fn assert_golden<T: Serialize + DeserializeOwned>(
+    family: &str,
+    values: impl IntoIterator<Item = (String, Value)>,
+) {
+    let mut lines =
+        MESSAGES.lines().filter_map(|line| line.strip_prefix(family)?.strip_prefix('/'));
+    for (label, value) in values {
+        let bytes = postcard::to_stdvec(&T::deserialize(&value).unwrap()).unwrap();
+        let hex: Vec<_> = bytes.iter().map(|byte| format!("{byte:02x}")).collect();
+        assert_eq!(lines.next(), Some(&*format!("{label} {}", hex.concat())), "{family}");
+        let (decoded, rest) = postcard::take_from_bytes::<T>(&bytes).unwrap();
+        assert_eq!((&postcard::to_stdvec(&decoded).unwrap(), rest), (&bytes, &[][..]), "{label}");
+    }
+    assert_eq!(lines.next(), None, "a released message of {family} is no longer tested");
+}
+
+fn variant(value: &Value) -> String {
+    value
+        .as_str()
+        .unwrap_or_else(|| value.as_object().unwrap().keys().next().unwrap())
+        .to_lowercase()
+}
+
+#[track_caller]
+fn assert_classic<M: Serialize + DeserializeOwned>(algorithm: &str, messages: &Value) {
+    let messages = messages.as_array().unwrap().iter();
+    assert_golden::<Envelope<M>>(
+        algorithm,
+        messages.map(|it| (variant(it), json!({"Algorithm": it}))),
+    );
+}
+
+fn labelled<const N: usize>(values: [(&str, Value); N]) -> [(String, Value); N] {
+    values.map(|(label, value)| (label.to_owned(), value))
+}
+
+#[test]
+fn every_message_of_the_classic_algorithms_stays_as_it_is() {
+    assert_classic::<central::Message>("central", &json!(["Request", {"Grant": 300}, "Release"]));
+    assert_classic::<lamport::Message>(
+        "lamport",
+        &json!([{"Request": 300}, {"Ack": 301}, {"Release": 302}]),
+    );
+    assert_classic::<ricart_agrawala::Message>(
+        "ricart-agrawala",
+        &json!([{"Request": 300}, "Reply"]),
+    );
+    assert_classic::<roucairol_carvalho::Message>(
+        "roucairol-carvalho",
+        &json!([{"Request": 300}, {"Permit": 301}]),
+    );
+    assert_classic::<maekawa::Message>(
+        "maekawa",
+        &json!([{"Request": 300}, {"Locked": [301, 302]}, "Failed", "Inquire", "Relinquish", {"Release": 303}]),
+    );
+    assert_classic::<suzuki_kasami::Message>(
+        "suzuki-kasami",
+        &json!([{"Request": 300}, {"Privilege": [301, {"queue": [2, 1], "queued": [3, 4, 5]}]}]),
+    );
+    assert_classic::<raymond::Message>("raymond", &json!(["Request", {"Privilege": 300}]));
+    assert_classic::<naimi_trehel::Message>(
+        "naimi-trehel",
+        &json!([{"Request": 2}, {"Token": 300}]),
+    );
+    assert_classic::<token_ring::Message>("token-ring", &json!([{"Token": [2, 300]}, "Wake"]));
+}
+
+#[test]
+fn what_is_wrapped_around_a_message_stays_as_it_is() {
+    let named = [
+        ("algorithm", json!({"Algorithm": ["lock é", {"Grant": 300}]})),
+        ("restarted", json!({"Failed": {"Restarted": 1}})),
+        ("lost", json!({"Failed": {"Lost": 2}})),
+        ("faulty", json!({"Failed": {"Faulty": 3}})),
+    ];
+    assert_golden::<Envelope<(Name, central::Message)>>("named", labelled(named));
+    let segments = [
+        (
+            "numbered",
+            json!({"received": 1, "oldest": 2, "numbered": [3, {"Algorithm": "Release"}]}),
+        ),
+        ("bare", json!({"received": 300, "oldest": 2, "numbered": null})),
+    ];
+    assert_golden::<<Reliable<Mutex<Central>> as Protocol>::Message>(
+        "reliable",
+        labelled(segments),
+    );
+    let sides = [("left", json!({"Left": 7})), ("right", json!({"Right": "x"}))];
+    assert_golden::<Either<u8, String>>("pair", labelled(sides));
+}
+
+#[test]
+fn every_message_of_the_lease_quorum_stays_as_it_is() {
+    let (id, round) =
+        (json!({"stamp": 300, "run": u64::MAX, "ticket": 3}), json!({"number": 4, "sent": 5}));
+    let claim = |stance: Value, wants_answer: bool| {
+        json!({"Claim": ["a", {
+            "id": id, "round": round, "lease": 1_000_000_000, "yielded_below": 6, "stance": stance,
+            "wants_answer": wants_answer, "votes_for_itself": !wants_answer,
+        }]})
+    };
+    let release =
+        |heir: Option<u64>| json!({"Release": ["a", {"id": id, "token": 7, "heir": heir}]});
+    let answer = |verdict: Value| json!({"Answer": ["a", {"id": id, "round": round, "latest_stamp": 6, "verdict": verdict}]});
+    let status = json!({
+        "recovering": {"secs": 1, "nanos": 2}, "max_lease": {"secs": 3, "nanos": 4}, "locks": 5,
+        "listed": [
+            {"name": "a", "voted_for": 6, "token": 7, "waiting": 8},
+            {"name": "b", "voted_for": null, "token": null, "waiting": 9},
+        ],
+    });
+    let messages = [
+        ("claim-waiting", claim(json!({"Waiting": 7}), true)),
+        ("claim-holding", claim(json!({"Holding": 7}), false)),
+        ("claim-probing", claim(json!("Probing"), true)),
+        ("release", release(None)),
+        ("release-to-an-heir", release(Some(2))),
+        ("vote", answer(json!({"Vote": {"floor": 7, "ceiling": i64::MAX, "inquiry": true}}))),
+        ("queued", answer(json!("Queued"))),
+        ("recovering", answer(json!({"Recovering": 7}))),
+        ("lease-too-long", answer(json!({"LeaseTooLong": 7}))),
+        ("inspect-all", json!({"Inspect": [300, null]})),
+        ("inspect-one", json!({"Inspect": [300, "a"]})),
+        ("status", json!({"Status": [300, status]})),
+    ];
+    assert_golden::<lease_quorum::Message>("lease-quorum", labelled(messages));
+}
