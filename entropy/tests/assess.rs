@@ -272,6 +272,11 @@ fn every_short_input_gets_finite_estimates_within_its_width() {
 }
 
 #[test]
+fn a_recording_may_have_exactly_the_most_samples() {
+    assert_eq!(Recording::new(vec![0; MAX_SAMPLES], None).unwrap().samples().len(), MAX_SAMPLES);
+}
+
+#[test]
 fn what_cannot_be_assessed_is_named() {
     let endless = Samples::bytes(std::io::repeat(1), 1, 1).unwrap();
     let blank_rows = std::io::Read::chain(&b"1\n2\n"[..], std::io::repeat(b'\n'));

@@ -1,10 +1,44 @@
+use std::convert::Infallible;
+
 use mutex_algos::Builtin;
 use mutex_algos::check::{Exhaustive, Run, Stress};
 use mutex_algos::compare::{Load, Report, Theory, Workload};
-use mutex_algos::protocol_sim::Action;
+use mutex_algos::protocol_core::{Input, Needs, NodeId, Now, Protocol, Sink};
+use mutex_algos::protocol_sim::diagram::Diagram;
+use mutex_algos::protocol_sim::{Action, Config, Simulation};
 use roxmltree::Document;
 
 const HOSTILE: &str = "</text><script>alert(\"1 & 2\")</script>";
+
+/// Sends each command to node 1, which emits it.
+struct Relay;
+
+impl Protocol for Relay {
+    type Command = &'static str;
+    type Message = &'static str;
+    type Event = &'static str;
+    type Timer = u8;
+    type Record = Infallible;
+    type Error = Infallible;
+
+    fn needs(&self) -> Needs {
+        Needs::NOTHING
+    }
+
+    fn handle(
+        &mut self,
+        _: Now,
+        input: Input<Self>,
+        out: &mut impl Sink<Self>,
+    ) -> Result<(), Infallible> {
+        match input {
+            Input::Command(text) => out.send(NodeId(1), text),
+            Input::Message { message, .. } => out.emit(message),
+            _ => {}
+        }
+        Ok(())
+    }
+}
 
 /// The left and right edge of each critical section, from left to right.
 fn bars(run: &Run) -> Vec<(i32, i32)> {
@@ -51,6 +85,23 @@ fn each_copy_of_a_message_is_a_labelled_arrow_and_the_title_stays_text() {
         .collect();
     assert_eq!(texts.iter().filter(|text| text.starts_with('[')).count(), copies.count());
     assert_eq!(texts[0], HOSTILE);
+}
+
+#[test]
+fn markup_in_labels_the_legend_and_the_alarm_stays_text() {
+    let mut sim = Simulation::new(Config::new(2).trace(true), |_| Relay).unwrap();
+    sim.command(NodeId(0), "<b>&amp;").unwrap();
+    sim.next_event().unwrap();
+    let [span, legend, alarm] = ["span", "legend", "alarm"].map(|it| format!("{it} {HOSTILE}"));
+    let diagram = Diagram::new(sim.trace(), "").span(0..usize::MAX, &span).legend(&legend);
+    let svg = diagram.alarm(Some(NodeId(1)), &alarm).to_svg().unwrap();
+    let picture = Document::parse(&svg).unwrap();
+    let texts = picture.descendants().filter(|node| node.has_tag_name("text"));
+    let texts: Vec<_> = texts.filter_map(|node| node.text()).collect();
+    // The command, the message and the event each have a label.
+    for (text, times) in [("\"<b>&amp;\"", 3), (&span, 1), (&legend, 1), (&alarm, 1)] {
+        assert_eq!(texts.iter().filter(|it| **it == text).count(), times, "{text}: {texts:?}");
+    }
 }
 
 #[test]

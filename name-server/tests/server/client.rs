@@ -88,6 +88,20 @@ async fn a_registration_is_renewed_and_restored_until_it_is_dropped() -> Outcome
 }
 
 #[tokio::test]
+async fn a_registration_tells_of_its_trouble_once_the_server_has_gone() -> Outcome {
+    let Running { server, folder: _folder, .. } = start().await;
+    let mut config = ClientConfig::new([server.local_addr()]);
+    config.timeout = Duration::from_secs(2);
+    let offer = Offer::new(at("db:1")).lease(Duration::from_millis(600));
+    let registration = Client::new(config)?.register("/db", offer).await?;
+    assert_eq!(registration.trouble(), None);
+    server.shutdown().await?;
+    // The outcome of a renewal that was under way is unknown.
+    until(async || matches!(registration.trouble(), Some(Error::Unavailable(_)))).await;
+    Ok(())
+}
+
+#[tokio::test]
 async fn a_registration_leaves_the_name_of_another_alone() -> Outcome {
     let Running { client, .. } = &start().await;
     let offer = |address| Offer::new(at(address)).lease(Duration::from_hours(1));

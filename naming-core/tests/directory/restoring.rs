@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use naming_core::{Binding, CaseRule, Delegate, Directory, Error, Filter, Rights, Search, Update};
+use naming_core::{
+    Binding, CaseRule, Delegate, Directory, Error, Filter, Revision, Rights, Search, Update,
+};
 
 use crate::{apply, name};
 
@@ -58,4 +60,31 @@ fn a_search_within_the_zone_has_a_delegation_as_an_entry() -> Result<(), Error> 
     assert!(view.delegations().map(|record| record.name).eq([name("/a/far")]));
     assert_eq!(directory.view(&Rights::RESOLVE).delegations().count(), 0);
     Ok(())
+}
+
+#[test]
+fn a_revision_goes_to_text_and_back() {
+    for (number, branch, text) in [
+        (0, 0, "0.0000000000000000"),
+        (42, 0xbeef, "42.000000000000beef"),
+        (u64::MAX, u64::MAX, "18446744073709551615.ffffffffffffffff"),
+    ] {
+        let revision = Revision { number, branch };
+        assert_eq!((&*revision.to_string(), text.parse()), (text, Ok(revision)));
+    }
+    assert_eq!("42.BEEF".parse(), Ok(Revision { number: 42, branch: 0xbeef }));
+    for text in [
+        "",
+        "42",
+        "42.",
+        ".1",
+        "a.1",
+        "1.g",
+        "-1.1",
+        "1.2.3",
+        "18446744073709551616.0",
+        "0.10000000000000000",
+    ] {
+        assert!(text.parse::<Revision>().is_err(), "{text}");
+    }
 }

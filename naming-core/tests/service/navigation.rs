@@ -238,6 +238,31 @@ fn a_loop_of_aliases_across_servers_ends_promptly() {
 }
 
 #[test]
+fn forty_aliases_and_referrals_are_followed_and_one_more_is_not() {
+    // From `{top}/a{n}` it takes n aliases to reach `end`.
+    let chain = |top: &str, end: &str| {
+        (2..=40).try_fold(Update::new().bind_alias(format!("{top}/a1"), end)?, |update, n| {
+            update.bind_alias(format!("{top}/a{n}"), format!("{top}/a{}", n - 1))
+        })
+    };
+    for navigation in UNICASTS {
+        // One referral comes last, in the middle, or after the first alias.
+        for (after, end) in [(0, "/us/web"), (20, "/us/a20"), (38, "/us/a38")] {
+            let plan = Plan::new(8, [zone("/", &ROOT), zone("/us", &[US])]);
+            let mut world = plan.configure(move |_, config| config.navigation = navigation).start();
+            world.update(
+                ROOT[0],
+                chain("", end).and_then(|it| it.bind_to("/us", delegation(&[US]))),
+            );
+            world.update(US, chain("/us", "/us/web").and_then(|it| it.bind("/us/web", 443)));
+            let outcomes =
+                [40, 41].map(|steps| world.resolve(AGENT, &format!("/a{}", steps - 1 - after)));
+            assert_eq!(outcomes, [Ok(443), Err(Error::TooManySteps)], "{navigation:?} {end}");
+        }
+    }
+}
+
+#[test]
 fn a_loop_of_referrals_ends_promptly() {
     for navigation in UNICASTS {
         for caching in [Caching::None, Caching::Both] {

@@ -6,8 +6,11 @@ use std::time::Duration;
 
 use protocol_net::open::{CallError, Endpoint, Handler, Options, Peer, Wire};
 use protocol_net::{Tls, guest_id, make_certificates};
-use tokio::net::TcpListener;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::mpsc;
+
+const MAX_FRAME: usize = 4 << 20;
 
 type Boxed<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
 
@@ -93,6 +96,31 @@ async fn a_call_that_fails_tells_whether_it_may_have_arrived() {
     assert_eq!(tokio::join!(guest.endpoint.call(&address, &0), close).0, Err(CallError::Lost));
     assert!(matches!(guest.endpoint.call(&address, &1).await, Err(CallError::Unreachable(_))));
     assert_eq!(guest.endpoint.troubles().len(), 1);
+}
+
+#[tokio::test]
+async fn the_longest_frame_arrives_and_one_byte_more_is_not_sent() {
+    let (server, guest) = (server(|_| {}).await, guest::<1>(|_| {}));
+    // The header takes two bytes, and the length of the text four.
+    let most = MAX_FRAME - 6;
+    assert_eq!(guest.endpoint.call(&server.me, &most).await.map(|it| it.len()), Ok(most));
+    assert_eq!(guest.endpoint.call(&server.me, &(most + 1)).await, Err(CallError::TooLarge));
+}
+
+#[tokio::test]
+async fn a_frame_of_one_byte_too_many_is_not_waited_for() {
+    let server = server(|_| {}).await;
+    let mut socket = TcpStream::connect(server.me.address().unwrap().to_string()).await.unwrap();
+    let hello = postcard::to_stdvec(&(0_u8, "sizes/1", 1_u8, guest_id().unwrap())).unwrap();
+    socket.write_u32(hello.len() as u32).await.unwrap();
+    socket.write_all(&hello).await.unwrap();
+    let welcome = (socket.read_u32().await.unwrap(), socket.read_u8().await.unwrap());
+    assert_eq!(welcome, (1, 1));
+    socket.write_u32(MAX_FRAME as u32 + 1).await.unwrap();
+    // A frame within the limit would be given 30 s.
+    let mut pulses = Vec::new();
+    let closed = tokio::time::timeout(Duration::from_secs(20), socket.read_to_end(&mut pulses));
+    closed.await.unwrap().unwrap();
 }
 
 #[tokio::test]

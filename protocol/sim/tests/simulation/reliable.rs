@@ -129,3 +129,9 @@ fn extreme_numbers_from_a_peer_cause_no_panic() {
         }
     }
 }
+
+#[test]
+fn the_machine_inside_can_be_read() {
+    let machine = Reliable::new(Probe { needs: Needs::RELIABLE_FIFO, recovered: vec![7] });
+    assert_eq!(machine.inner().recovered, [7]);
+}
