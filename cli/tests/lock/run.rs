@@ -79,6 +79,7 @@ fn an_interrupt_that_ends_the_command_ends_run_in_the_same_way() {
 }
 
 #[test]
+#[ignore = "needs bash and script"]
 fn a_command_gets_the_terminal_also_when_it_began_in_the_background() {
     let group = Group::ready(1);
     let rota = env!("CARGO_BIN_EXE_rota");
