@@ -100,7 +100,7 @@ impl Drop for Timeline {
     #[inline]
     fn drop(&mut self) {
         if let Some(lease) = &self.lease {
-            lease.give_back(self.millis(self.next) + 1);
+            lease.give_back(self.millis(self.next).saturating_add(1));
         }
     }
 }

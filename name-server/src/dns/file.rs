@@ -110,6 +110,8 @@ struct Reader {
     files: Vec<PathBuf>,
     records: Vec<Parsed>,
     data_bytes: usize,
+    /// The text that `$GENERATE` goes through, which need not end up in a record.
+    generated_bytes: u64,
     first_origin: Option<Dname>,
     default_ttl: Option<u32>,
     last_ttl: Option<u32>,
@@ -211,6 +213,11 @@ impl Reader {
     ) -> Result<(), Flaw> {
         let (range, (ttl, rtype, data)) = (Range::parse(range)?, head(rest)?);
         self.check_room(range.len())?;
+        let template = data.iter().chain([owner]).map(|it| it.text.len() as u64 + 1).sum::<u64>();
+        self.generated_bytes += template * range.len() as u64;
+        if self.generated_bytes > MAX_DATA_BYTES as u64 {
+            return Err(Flaw::new("$GENERATE repeats at most 1 GiB of text in a zone"));
+        }
         for number in range {
             let data = match data {
                 // Quotes only hold the fields together.
@@ -341,5 +348,20 @@ fn head(mut tokens: &[Token]) -> Result<(Option<u32>, Rtype, &[Token]), Flaw> {
             }
             _ => return Ok((ttl, parse_type(word)?, tokens)),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn generated_text_is_limited_although_the_records_are_small() {
+        let read = |last: u32| {
+            let file = format!("$ORIGIN e.\n$GENERATE 1-{last} a 60 A \"1.1.1.1{:20000}\"\n", "");
+            read(file.as_bytes(), "z".as_ref(), "/", None, Taken::Fail)
+        };
+        assert_eq!(read(2).unwrap().entries, 1);
+        assert!(read(9_999_999).unwrap_err().to_string().contains("1 GiB of text"));
     }
 }

@@ -52,7 +52,7 @@ impl<'a> Shown<'a> {
             .filter(|_| is_top)
             .cloned()
             .unwrap_or_else(|| Rdn::of_label(entry.label()));
-        for (key, value) in rdn.0 {
+        for (key, value) in rdn.0.into_iter().filter(|(key, _)| !states_binding(key)) {
             let is_same = |text: &str| {
                 text == value || text.trim().to_lowercase() == value.trim().to_lowercase()
             };
@@ -120,6 +120,11 @@ pub(super) fn is_derived_class(key: &str, value: &[u8]) -> bool {
         && (is("top") || CLASSES.iter().any(|(_, class)| is(class)))
 }
 
+/// An import reads these as the binding, so neither a label nor an attribute may give them values.
+pub(super) fn states_binding(key: &str) -> bool {
+    key.eq_ignore_ascii_case(ADDRESS) || key.eq_ignore_ascii_case(TARGET)
+}
+
 fn stored(entry: Held<'_>) -> impl Iterator<Item = &Attribute> {
-    entry.attributes().filter(|it| it.key() != BASE)
+    entry.attributes().filter(|it| it.key() != BASE && !states_binding(it.key()))
 }

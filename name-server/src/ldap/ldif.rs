@@ -13,7 +13,9 @@ use naming_core::{Binding, Directory, EntryKind, Name, Revision, ToName};
 
 use self::records::Content;
 use super::dn::Dn;
-use super::entry::{ADDRESS, CLASSES, OBJECT_CLASS, Shown, TARGET, is_derived_class};
+use super::entry::{
+    ADDRESS, CLASSES, OBJECT_CLASS, Shown, TARGET, is_derived_class, states_binding,
+};
 use super::tree::Tree;
 use super::{BASE, attribute};
 use crate::import::Plan;
@@ -140,6 +142,10 @@ fn losses(directory: &Directory<Address>, shown: &Shown<'_>) -> impl Iterator<It
         (directory.expiry(entry).is_some(), "its lease is left out"),
         (entry.kind() == EntryKind::Delegation, "its servers, and what they hold, are left out"),
         (entry.target().is_some() && !has_target, "its target lies outside, and is left out"),
+        (
+            entry.attributes().any(|it| states_binding(it.key())),
+            "an attribute named rotaAddress or rotaTarget is left out",
+        ),
     ];
     losses.into_iter().filter_map(|(is_lost, reason)| is_lost.then_some(reason))
 }

@@ -4,6 +4,7 @@ mod backup;
 mod client;
 mod config;
 mod golden;
+mod ldif;
 mod store;
 
 use std::path::Path;

@@ -210,3 +210,11 @@ fn a_mark_past_the_end_of_a_version_stays_an_error() {
         assert!(matches!(shared.generate(), Err(Error::TimeOutOfRange)));
     }
 }
+
+#[test]
+fn the_highest_mark_is_an_error_and_stays() {
+    let (folder, text) = (Folder::new(), "rota-uuid-state 1 18446744073709551615 f215af2a\n");
+    fs::write(folder.path(), text).unwrap();
+    assert!(matches!(folder.v7(NOW).generate(), Err(Error::TimeOutOfRange)));
+    assert_eq!(folder.text(), text);
+}

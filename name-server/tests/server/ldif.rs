@@ -1,0 +1,40 @@
+//! What is written as LDIF can be read again.
+
+use std::time::Duration;
+
+use name_server::naming_core::{Binding, CaseRule, Directory};
+use name_server::{Record, Taken, Update, ldap};
+
+use crate::{Outcome, at};
+
+fn records(update: &Update) -> Vec<Record> {
+    let mut directory = Directory::with_top("/", CaseRule::Insensitive).unwrap();
+    directory.apply(Duration::ZERO, update).unwrap();
+    directory.records().collect()
+}
+
+/// The binding of the last entry after an export and an import, and how many omissions were noted.
+fn reimported(update: &Update) -> (Binding<name_server::Address>, usize) {
+    let (base, mut file) = ("dc=e".parse().unwrap(), Vec::new());
+    let omissions = ldap::write(records(update), &base, &mut file).unwrap();
+    let import = ldap::read(&file[..], "/", Some(&base), Taken::Fail).unwrap();
+    (records(&import.update).pop().unwrap().binding, omissions.len())
+}
+
+#[test]
+fn a_label_is_not_taken_for_a_binding() -> Outcome {
+    for label in ["rotaTarget=I", "rotaAddress=x", "ROTAADDRESS="] {
+        let update = Update::new().bind(label, at("db:1"))?;
+        assert_eq!(reimported(&update), (Binding::Object(vec![at("db:1")]), 0), "{label}");
+    }
+    Ok(())
+}
+
+#[test]
+fn an_attribute_is_not_taken_for_a_binding() -> Outcome {
+    for key in ["rotaAddress", "rotatarget"] {
+        let update = Update::new().bind("db", at("db:1"))?.set_attribute("db", key, "x")?;
+        assert_eq!(reimported(&update), (Binding::Object(vec![at("db:1")]), 1), "{key}");
+    }
+    Ok(())
+}
