@@ -359,7 +359,7 @@ mod tests {
     fn generated_text_is_limited_although_the_records_are_small() {
         let read = |last: u32| {
             let file = format!("$ORIGIN e.\n$GENERATE 1-{last} a 60 A \"1.1.1.1{:20000}\"\n", "");
-            read(file.as_bytes(), "z".as_ref(), "/", None, Taken::Fail)
+            read(file.as_bytes(), "z", "/", None, Taken::Fail)
         };
         assert_eq!(read(2).unwrap().entries, 1);
         assert!(read(9_999_999).unwrap_err().to_string().contains("1 GiB of text"));
