@@ -15,7 +15,7 @@ mod uuid;
 
 use std::process::ExitCode;
 
-use clap::{CommandFactory, FromArgMatches, Parser};
+use clap::{CommandFactory, Parser};
 
 /// Order, turns, names, unique ids and randomness for distributed programs.
 #[derive(Debug, Parser)]
@@ -41,8 +41,11 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let matches = help::with_examples(Command::command(), "").get_matches();
-    let outcome = match Command::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()) {
+    // A request for help arrives as an error, and only that needs the examples.
+    let command = Command::try_parse().unwrap_or_else(|error| {
+        help::with_examples(Command::command(), "").try_get_matches().err().unwrap_or(error).exit()
+    });
+    let outcome = match command {
         Command::Mutex(command) => mutex::run(&command),
         Command::Lock(command) => lock::run(command),
         Command::Certs(args) => certs::run(&args),

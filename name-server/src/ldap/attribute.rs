@@ -80,10 +80,14 @@ pub(super) fn covers(wanted: &str, key: &str) -> bool {
         return parts.next().is_some_and(|it| it.eq_ignore_ascii_case(without_options(key)))
             && parts.all(has);
     }
-    let folded = |text: &str| Name::root().child(text).ok().map(|name| name.sort_key(CASE));
     // Folding can make ASCII of other text: `ß` is `ss`.
-    !(key.is_ascii() && wanted.is_ascii())
-        && folded(key).is_some_and(|it| Some(it) == folded(wanted))
+    !(key.is_ascii() && wanted.is_ascii()) && fold_alike(key, wanted)
+}
+
+/// Whether the namespace takes two labels, or two keys, for one.
+pub(super) fn fold_alike(one: &str, other: &str) -> bool {
+    let folded = |text: &str| Name::root().child(text).ok().map(|name| name.sort_key(CASE));
+    folded(one).is_some_and(|it| Some(it) == folded(other))
 }
 
 pub(super) fn without_options(key: &str) -> &str {

@@ -4,11 +4,10 @@ use std::borrow::Cow;
 use std::fmt::{self, Write};
 use std::str::FromStr;
 
+use naming_core::disturbs_a_line;
 use naming_core::limits::MAX_DEPTH;
-use naming_core::{Name, disturbs_a_line};
 
-use super::attribute::is_type;
-use crate::CASE;
+use super::attribute::{fold_alike, is_type};
 
 const MAX_BYTES: usize = 16 << 10;
 
@@ -104,9 +103,8 @@ impl Rdn {
     }
 
     fn is(&self, other: &Self) -> bool {
-        let key = |text: &str| Name::root().child(text).map(|name| name.sort_key(CASE)).ok();
         let (ours, theirs) = (self.label(), other.label());
-        ours == theirs || key(&ours).is_some_and(|ours| Some(ours) == key(&theirs))
+        ours == theirs || fold_alike(&ours, &theirs)
     }
 }
 
