@@ -55,6 +55,9 @@ pub enum ReadError {
     )]
     #[expect(missing_docs, reason = "the variant says it")]
     Count { announced: usize, found: usize },
+    /// It does not begin with a JSON object.
+    #[error("this is not JSON Lines, which has one object a line")]
+    OtherFormat,
     /// It has no line at all.
     #[error("there is nothing in it")]
     Empty,
@@ -117,7 +120,11 @@ pub fn read(input: impl Read, context: impl ToName, taken: Taken) -> Result<Impo
             Ok(_) => {}
             Err(error) => return Err(failed(error.to_string())),
         }
-        if header.is_none() && entries.is_empty() && expired == 0 && is_header(&text) {
+        let is_first = header.is_none() && entries.is_empty() && expired == 0;
+        if is_first && !text.trim_start().starts_with('{') {
+            return Err(ReadError::OtherFormat);
+        }
+        if is_first && is_header(&text) {
             header = Some(parse(&text).and_then(check).map_err(failed)?);
             continue;
         }

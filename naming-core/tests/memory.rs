@@ -9,10 +9,6 @@ use naming_core::{CaseRule, Directory, Namespace, Update};
 const ADDRESS: SocketAddr =
     SocketAddr::new(std::net::IpAddr::V4(std::net::Ipv4Addr::LOCALHOST), 53);
 
-fn rack(number: usize) -> String {
-    format!("/eu/zrh{:02}/rack{:02}", number / 100, number % 100)
-}
-
 #[test]
 fn resolving_from_text_allocates_nothing() {
     let mut namespace = Namespace::with_case_rule(CaseRule::Insensitive);
@@ -32,22 +28,37 @@ fn resolving_from_text_allocates_nothing() {
 }
 
 /// Measured after each rack, so that the worst moment of every table's growth is seen.
+fn stays_under_140_bytes_a_name(holder: &str, mut fill_rack: impl FnMut(&str, &[String])) {
+    let racks = std::env::var("ROTA_RACKS").map_or(1000, |it| it.parse().unwrap());
+    let (mut bytes, mut each) = (0, 0.0);
+    for number in 1..=racks {
+        let rack = format!("/eu/zrh{:02}/rack{:02}", number / 100, number % 100);
+        let names: Vec<_> = (0..100).map(|index| format!("{rack}/svc{index:04}")).collect();
+        bytes += measure(|| fill_rack(&rack, &names)).bytes_current;
+        each = bytes as f64 / (100 * number) as f64;
+        assert!(number < 100 || each < 140.0, "{each} bytes each for {number} racks");
+    }
+    println!("{holder}: {each:.0} bytes for each of {} names", 100 * racks);
+}
+
+#[test]
+fn a_name_with_a_socket_address_takes_under_140_bytes() {
+    let mut namespace = Namespace::new();
+    stays_under_140_bytes_a_name("Namespace", |rack, names| {
+        namespace.create_context_all(rack).unwrap();
+        for name in names {
+            namespace.bind(name, ADDRESS).unwrap();
+        }
+    });
+}
+
 #[test]
 fn a_name_with_a_socket_address_takes_under_140_bytes_even_with_its_version() {
     let mut directory = Directory::new();
     directory.keep_history(0);
-    let mut bytes = 0;
-    for number in 1..=1000 {
-        let used = measure(|| {
-            let context = Update::new().create_context_all(rack(number));
-            let bind = |update: Update<_>, index| {
-                update.bind(format!("{}/svc{index:04}", rack(number)), ADDRESS)
-            };
-            let update = (0..100).try_fold(context.unwrap(), bind).unwrap();
-            directory.apply(Duration::ZERO, &update).unwrap();
-        });
-        bytes += used.bytes_current;
-        let each = bytes as f64 / (100 * number) as f64;
-        assert!(number < 100 || each < 140.0, "{each} bytes each for {number} racks");
-    }
+    stays_under_140_bytes_a_name("Directory", |rack, names| {
+        let context = Update::new().create_context_all(rack).unwrap();
+        let update = names.iter().try_fold(context, |update, name| update.bind(name, ADDRESS));
+        directory.apply(Duration::ZERO, &update.unwrap()).unwrap();
+    });
 }

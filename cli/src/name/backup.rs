@@ -75,10 +75,9 @@ impl Import {
         };
         let import = match layout.format(file)? {
             Format::Jsonl => jsonl::read(input, context, taken).map_err(|error| {
-                // A file of another format fails at once.
                 let is_assumed = layout.format.is_none()
                     && file.extension().is_none_or(|it| it != "jsonl")
-                    && matches!(&error, jsonl::ReadError::Line { line: 1, reason, .. } if reason.starts_with("expected"));
+                    && matches!(error, jsonl::ReadError::OtherFormat);
                 let advice =
                     if is_assumed { "; for a zone file or LDIF, give --format" } else { "" };
                 Failure::input(format!("{}: {error}{advice}", file.display()))

@@ -173,6 +173,8 @@ fn an_export_replaces_its_file_through_a_link_and_is_for_the_owner_alone() {
     assert_eq!(std::fs::read_to_string(&first).unwrap(), group.output("export /"));
     assert_eq!(first.metadata().unwrap().permissions().mode() & 0o777, 0o600);
 
-    std::fs::write(group.path("db.example"), "www 60 A 192.0.2.1\n").unwrap();
-    assert!(group.command("import db.example /zone").2.contains("give --format"));
+    for zone in ["www 60 A 192.0.2.1\n", "\nwww 60 A 192.0.2.1\n", "1 60 PTR www.example.\n"] {
+        std::fs::write(group.path("db.example"), zone).unwrap();
+        assert!(group.command("import db.example /zone").2.contains("give --format"), "{zone}");
+    }
 }
