@@ -29,7 +29,7 @@ fn resolving_from_text_allocates_nothing() {
 
 /// Measured after each rack, so that the worst moment of every table's growth is seen.
 fn stays_under_140_bytes_a_name(holder: &str, mut fill_rack: impl FnMut(&str, &[String])) {
-    let racks = std::env::var("ROTA_RACKS").map_or(1000, |it| it.parse().unwrap());
+    let racks: usize = std::env::var("ROTA_RACKS").map_or(1000, |it| it.parse().unwrap());
     let (mut bytes, mut each) = (0, 0.0);
     for number in 1..=racks {
         let rack = format!("/eu/zrh{:02}/rack{:02}", number / 100, number % 100);

@@ -4,6 +4,7 @@ mod caches;
 mod consensus;
 mod faults;
 mod garbage;
+mod golden;
 mod guards;
 mod hierarchy;
 mod navigation;
