@@ -15,7 +15,8 @@ pub use self::name::Name;
 pub use self::per_name::PerName;
 use crate::{Error, FencingToken, GroupFailure};
 
-/// A machine for named locks. Every such protocol implements this.
+/// A machine for named locks. Public only because it bounds a method of `Locks`.
+#[doc(hidden)]
 pub trait NamedProtocol: Protocol<Command = Command, Event = Event, Error = Error> {}
 
 impl<P: Protocol<Command = Command, Event = Event, Error = Error>> NamedProtocol for P {}
@@ -45,6 +46,7 @@ pub enum Command {
     /// It does nothing if the request has ended already.
     Release(Ticket),
     /// Ask each voter how it stands. Those that hear it answer with [`Event::Inspected`].
+    #[non_exhaustive]
     Inspect {
         /// Comes back in each event.
         ticket: Ticket,
@@ -62,6 +64,11 @@ impl Command {
         patience: Patience,
     ) -> Self {
         Self::Acquire { ticket, name, lease, patience }
+    }
+
+    /// An [`Inspect`](Self::Inspect) with these fields.
+    pub fn inspect(ticket: Ticket, name: Option<Name>) -> Self {
+        Self::Inspect { ticket, name }
     }
 }
 

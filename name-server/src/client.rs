@@ -86,7 +86,7 @@ impl Client {
         let node = Node::agent(me, config.for_node(&peers)).map_err(|error| failed(&error))?;
 
         let mut options = Options::new(Peer::guest(me).expect("it is a guest's id"));
-        options.allow_plaintext = config.insecure || config.token.is_none();
+        options.insecure = config.insecure || config.token.is_none();
         options.tls = config.tls;
         let endpoint = Endpoint::new(options);
         let post = Post::new(Pending::default(), me, endpoint.clone(), peers);

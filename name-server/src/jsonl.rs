@@ -54,6 +54,7 @@ pub enum ReadError {
         "the first line announces {announced} entries, but {found} follow; the file was cut short or edited"
     )]
     #[expect(missing_docs, reason = "the variant says it")]
+    #[non_exhaustive]
     Count { announced: usize, found: usize },
     /// It does not begin with a JSON object.
     #[error("this is not JSON Lines, which has one object a line")]

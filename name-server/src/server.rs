@@ -72,8 +72,7 @@ impl Server {
         let mut options = Options::new(Peer::server(address.clone()));
         options.tls =
             config.tls.as_ref().map(|it| Tls::load_host(it, address.host())).transpose()?;
-        (options.allow_plaintext, options.max_connections) =
-            (config.insecure, config.max_connections);
+        (options.insecure, options.max_connections) = (config.insecure, config.max_connections);
         let key = config.token_key.as_deref().map(PublicKey::load).transpose()?;
         let scraped = OptionFuture::from(config.metrics.as_ref().map(listen)).await.transpose()?;
         #[cfg(feature = "dns")]

@@ -29,11 +29,11 @@ mod weight;
 pub use attributes::Attribute;
 pub use binding::{Binding, Delegate};
 pub use directory::{Changes, Directory, View};
-pub use error::{Error, FilterError, NameError};
+pub use error::{Error, FilterError};
 pub use filter::Filter;
 #[doc(hidden)]
 pub use filter::Predicate;
-pub use name::{Name, ToName};
+pub use name::{Name, NameError, ToName};
 #[cfg(feature = "fresh")]
 pub use namespace::FreshError;
 pub use namespace::{Children, Descendants, Entry, EntryKind, Namespace};

@@ -1,5 +1,6 @@
 //! Names as values, apart from any namespace.
 
+mod error;
 mod parse;
 mod print;
 
@@ -11,9 +12,10 @@ use core::str::FromStr;
 
 use compact_str::CompactString;
 
+pub use self::error::NameError;
 pub(crate) use self::parse::is_plain;
 use crate::limits::{MAX_DEPTH, MAX_NAME_BYTES};
-use crate::{CaseRule, NameError, unicode};
+use crate::{CaseRule, unicode};
 
 /// A sequence of labels that starts at the root (absolute) or at some context (relative).
 ///

@@ -7,7 +7,7 @@ use uuid::Uuid;
 
 use crate::gregorian::{NANOS_PER_TICK, SCALE};
 use crate::system_rng::ThreadRng;
-use crate::{Error, IdGenerator, SharedV7, SystemClock, TimeSource, UnixTime, V1, V4, V6, V7};
+use crate::{Error, IdGenerator, SharedV7, SystemClock, UnixTime, V1, V4, V6, V7, WallClock};
 
 /// A version 4 id: 122 random bits.
 ///
@@ -76,7 +76,7 @@ pub fn v7_at(time: impl Into<UnixTime>) -> Result<Uuid, Error> {
     V7::from_parts(ThreadRng, stopped_at(time)).generate()
 }
 
-fn stopped_at(time: impl Into<UnixTime>) -> impl TimeSource {
+fn stopped_at(time: impl Into<UnixTime>) -> impl WallClock {
     let time = time.into();
     move || time
 }

@@ -6,7 +6,7 @@ use rand_core::TryRng;
 use uuid::{Builder, Uuid};
 
 use crate::timeline::{Scale, Timeline};
-use crate::{Error, IdGenerator, TimeSource, epoch};
+use crate::{Error, IdGenerator, WallClock, epoch};
 #[cfg(feature = "std")]
 use crate::{StateFile, SystemClock, SystemRng};
 
@@ -78,7 +78,7 @@ impl<const SORTED: bool, R: TryRng> Gregorian<SORTED, R, SystemClock> {
     }
 }
 
-impl<const SORTED: bool, R: TryRng, T: TimeSource> Gregorian<SORTED, R, T> {
+impl<const SORTED: bool, R: TryRng, T: WallClock> Gregorian<SORTED, R, T> {
     /// A generator on `rng` and `clock`.
     pub const fn from_parts(rng: R, clock: T) -> Self {
         Self { rng, clock, timeline: Timeline::new(&SCALE), given: None }
@@ -128,7 +128,7 @@ impl<const SORTED: bool, R: TryRng, T: TimeSource> Gregorian<SORTED, R, T> {
     }
 }
 
-impl<const SORTED: bool, R: TryRng<Error: 'static>, T: TimeSource> IdGenerator
+impl<const SORTED: bool, R: TryRng<Error: 'static>, T: WallClock> IdGenerator
     for Gregorian<SORTED, R, T>
 {
     type Id = Uuid;

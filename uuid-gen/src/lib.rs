@@ -54,7 +54,7 @@ pub use crate::error::Error;
 pub use crate::generator::IdGenerator;
 pub use crate::gregorian::{Gregorian, V1, V6};
 pub use crate::seeded_rng::SeededRng;
-pub use crate::time::{TimeSource, UnixTime};
+pub use crate::time::{UnixTime, WallClock};
 pub use crate::v4::V4;
 pub use crate::v7::{RangeError, V7, v7_range};
 #[cfg(feature = "std")]

@@ -14,7 +14,7 @@ use core::convert::Infallible;
 use core::fmt;
 
 use crate::timeline::{Scale, Timeline};
-use crate::{Error, IdGenerator, TimeSource};
+use crate::{Error, IdGenerator, WallClock};
 #[cfg(feature = "std")]
 use crate::{StateFile, SystemClock};
 
@@ -81,7 +81,7 @@ impl Default for Timestamps {
     }
 }
 
-impl<T: TimeSource> Timestamps<T> {
+impl<T: WallClock> Timestamps<T> {
     /// A generator on `clock`.
     pub const fn from_clock(clock: T) -> Self {
         static SCALE: Scale = Scale { per_milli: 1_000_000, range: 0..1 << 64 };
@@ -97,7 +97,7 @@ impl<T: TimeSource> Timestamps<T> {
     }
 }
 
-impl<T: TimeSource> IdGenerator for Timestamps<T> {
+impl<T: WallClock> IdGenerator for Timestamps<T> {
     type Id = u64;
     type Error = Error<Infallible>;
 

@@ -10,7 +10,7 @@ use uuid::Uuid;
 use crate::lease::Lease;
 use crate::system_rng::ThreadRng;
 use crate::v7::{CHUNK, COUNTER_BITS, compose, compose_chunk, counter_start};
-use crate::{Error, IdGenerator, StateFile, SystemClock, TimeSource};
+use crate::{Error, IdGenerator, StateFile, SystemClock, WallClock};
 
 /// The start of the year 2500. Positions up to there fit one atomic word, with room above them.
 const END_MILLIS: u64 = 16_725_225_600_000;
@@ -61,7 +61,7 @@ impl Default for SharedV7 {
     }
 }
 
-impl<T: TimeSource> SharedV7<T> {
+impl<T: WallClock> SharedV7<T> {
     /// A generator on `clock`.
     pub const fn from_clock(clock: T) -> Self {
         Self { next: CacheLine(AtomicU64::new(0)), clock, lease: None }
@@ -135,7 +135,7 @@ impl<T: TimeSource> SharedV7<T> {
     }
 }
 
-impl<T: TimeSource> IdGenerator for SharedV7<T> {
+impl<T: WallClock> IdGenerator for SharedV7<T> {
     type Id = Uuid;
     type Error = Error;
 
@@ -149,7 +149,7 @@ impl<T: TimeSource> IdGenerator for SharedV7<T> {
     }
 }
 
-impl<T: TimeSource> IdGenerator for &SharedV7<T> {
+impl<T: WallClock> IdGenerator for &SharedV7<T> {
     type Id = Uuid;
     type Error = Error;
 

@@ -2,17 +2,17 @@
 
 use std::time::SystemTime;
 
-use crate::{TimeSource, UnixTime};
+use crate::{UnixTime, WallClock};
 
 /// The operating system's wall time.
 ///
 /// Asking the system costs more than all the rest of a version 7 id. So on x86-64,
-/// [`recent`](TimeSource::recent) reuses the thread's last reading for 2^17 processor cycles, about
+/// [`recent`](WallClock::recent) reuses the thread's last reading for 2^17 processor cycles, about
 /// 50 µs. To ask each time, give `SystemTime::now` as the clock instead.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct SystemClock;
 
-impl TimeSource for SystemClock {
+impl WallClock for SystemClock {
     #[inline]
     fn now(&self) -> UnixTime {
         SystemTime::now().into()

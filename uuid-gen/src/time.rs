@@ -8,7 +8,7 @@ const NANOS_PER_SECOND: u32 = 1_000_000_000;
 ///
 /// A function is one if it returns a `SystemTime`, or a [`Duration`] since 1970. So a clock that is
 /// shared is given as `|| clock.now()`.
-pub trait TimeSource {
+pub trait WallClock {
     /// The time now.
     fn now(&self) -> UnixTime;
 
@@ -19,7 +19,7 @@ pub trait TimeSource {
     }
 }
 
-impl<F: Fn() -> T, T: Into<UnixTime>> TimeSource for F {
+impl<F: Fn() -> T, T: Into<UnixTime>> WallClock for F {
     #[inline]
     fn now(&self) -> UnixTime {
         self().into()

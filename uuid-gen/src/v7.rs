@@ -13,7 +13,7 @@ use rand_core::TryRng;
 use uuid::{Builder, Uuid};
 
 use crate::timeline::{Scale, Timeline};
-use crate::{Error, IdGenerator, TimeSource, UnixTime};
+use crate::{Error, IdGenerator, UnixTime, WallClock};
 #[cfg(feature = "std")]
 use crate::{StateFile, SystemClock, SystemRng};
 
@@ -70,7 +70,7 @@ impl<R: TryRng> V7<R> {
     }
 }
 
-impl<R: TryRng, T: TimeSource> V7<R, T> {
+impl<R: TryRng, T: WallClock> V7<R, T> {
     /// A generator on `rng` and `clock`.
     pub const fn from_parts(rng: R, clock: T) -> Self {
         Self { rng, clock, timeline: Timeline::new(&SCALE) }
@@ -96,7 +96,7 @@ impl<R: TryRng, T: TimeSource> V7<R, T> {
     }
 }
 
-impl<R: TryRng<Error: 'static>, T: TimeSource> IdGenerator for V7<R, T> {
+impl<R: TryRng<Error: 'static>, T: WallClock> IdGenerator for V7<R, T> {
     type Id = Uuid;
     type Error = Error<R::Error>;
 

@@ -48,7 +48,7 @@ pub(super) async fn run(args: Args) -> Result<(), Failure> {
         config = config.data(data);
     }
     if args.insecure {
-        config = config.allow_plaintext();
+        config = config.insecure();
     }
     let locks = Locks::join(config, me, listener).map_err(with_advice)?;
     tracing_subscriber::fmt().with_writer(io::stderr).with_target(false).with_ansi(false).init();

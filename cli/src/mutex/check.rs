@@ -45,7 +45,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "K", value_parser = value_parser!(u32).range(1..))]
     deliveries: Option<u32>,
     /// Give up after this many states
-    #[arg(long, value_name = "N", default_value_t = Exhaustive::MAX_STATES)]
+    #[arg(long, value_name = "N", default_value_t = Exhaustive::DEFAULT_MAX_STATES)]
     max_states: u64,
     /// Draw the counterexample as a space-time diagram, or a sample run if there is none
     #[arg(long, value_name = "FILE")]

@@ -45,8 +45,8 @@ pub(crate) struct Args {
     #[arg(long, env = "ROTA_NAME_ZONE", value_name = "NAME")]
     zone: Option<Name>,
     /// The servers that get the names outside the zone
-    #[arg(long, env = "ROTA_NAME_PARENTS", value_name = "ADDR,...", value_delimiter = ',', value_parser = address)]
-    parents: Option<Vec<ServerAddress>>,
+    #[arg(long, env = "ROTA_NAME_PARENT_SERVERS", value_name = "ADDR,...", value_delimiter = ',', value_parser = address)]
+    parent_servers: Option<Vec<ServerAddress>>,
     /// Use TLS, with the certificates that `rota certs` wrote here
     #[arg(long, env = "ROTA_NAME_TLS", value_name = "DIR")]
     tls: Option<PathBuf>,
@@ -140,9 +140,17 @@ impl Args {
             )+};
         }
         take!(
-            listen, advertise, data, group, mode, zone, parents, tls, token_key, insecure, metrics
-        );
-        take!(
+            listen,
+            advertise,
+            data,
+            group,
+            mode,
+            zone,
+            parent_servers,
+            tls,
+            token_key,
+            insecure,
+            metrics,
             indexes,
             history,
             heartbeat,

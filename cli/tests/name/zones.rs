@@ -5,8 +5,8 @@ use crate::group::Group;
 /// The root, `/eu` and `/eu/de`.
 pub(crate) fn three_zones(flags: &str, client_flags: &str) -> [Group; 3] {
     let root = Group::start(1, flags);
-    let eu = Group::start(1, &format!("{flags} --zone /eu --parents {}", root.list()));
-    let de = Group::start(1, &format!("{flags} --zone /eu/de --parents {}", eu.list()));
+    let eu = Group::start(1, &format!("{flags} --zone /eu --parent-servers {}", root.list()));
+    let de = Group::start(1, &format!("{flags} --zone /eu/de --parent-servers {}", eu.list()));
     root.output(&format!("delegate /eu {} {client_flags}", eu.list()));
     root.output(&format!("delegate /eu/de {} {client_flags}", de.list()));
     root.output(&format!("bind /eu/de/db db:1 --attr role=primary {client_flags}"));
@@ -76,7 +76,7 @@ fn a_zone_that_is_down_is_never_taken_for_a_missing_name() {
 #[test]
 fn a_delegation_to_a_group_outlives_its_primary() {
     let root = Group::start(1, "");
-    let mut eu = Group::start(3, &format!("--zone /eu --parents {}", root.list()));
+    let mut eu = Group::start(3, &format!("--zone /eu --parent-servers {}", root.list()));
     root.output(&format!("delegate /eu {}", eu.list()));
     for index in 0..3 {
         root.output(&format!("bind /eu/n{index} db:1 --timeout 30s"));

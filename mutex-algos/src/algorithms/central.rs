@@ -33,6 +33,7 @@ pub struct Central {
 /// A message of the [central manager](self) algorithm.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[non_exhaustive]
 pub enum Message {
     /// To the manager: the sender wants the lock.
     Request,

@@ -42,6 +42,7 @@ pub struct Lamport {
 /// A message of [Lamport's](self) algorithm, with the counter of its stamp.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[non_exhaustive]
 pub enum Message {
     /// The sender wants the lock.
     Request(u64),

@@ -72,6 +72,7 @@ pub struct Maekawa {
 /// A message of [Maekawa's](self) algorithm.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[non_exhaustive]
 pub enum Message {
     /// To a voter: the sender wants the lock. The number is the counter of its stamp.
     Request(u64),

@@ -39,6 +39,7 @@ pub struct NaimiTrehel {
 /// A message of the [Naimi-Trehel](self) algorithm.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[non_exhaustive]
 pub enum Message {
     /// This member wants the token.
     Request(NodeId),

@@ -48,6 +48,7 @@ pub struct Raymond {
 /// A message of [Raymond's](self) algorithm.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[non_exhaustive]
 pub enum Message {
     /// The sender wants the privilege, for itself or for those behind it.
     Request,

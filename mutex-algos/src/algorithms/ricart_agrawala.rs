@@ -39,6 +39,7 @@ pub struct RicartAgrawala {
 /// A message of the [Ricart-Agrawala](self) algorithm.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[non_exhaustive]
 pub enum Message {
     /// The sender wants the lock. The number is the counter of its stamp.
     Request(u64),

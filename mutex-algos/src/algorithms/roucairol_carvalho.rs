@@ -45,6 +45,7 @@ pub struct RoucairolCarvalho {
 /// A message of the [Roucairol-Carvalho](self) algorithm.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[non_exhaustive]
 pub enum Message {
     /// The sender wants the permission. The number is the counter of its stamp.
     Request(u64),

@@ -51,6 +51,7 @@ pub struct SuzukiKasami {
 /// A message of the [Suzuki-Kasami](self) algorithm.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[non_exhaustive]
 pub enum Message {
     /// The sender wants the privilege, for the time that this number counts.
     Request(u64),

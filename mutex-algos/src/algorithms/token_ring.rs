@@ -39,6 +39,7 @@ pub struct TokenRing {
 /// A message of the [token ring](self) algorithm.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[non_exhaustive]
 pub enum Message {
     /// The token, with its home and the fencing token of its last use.
     Token(NodeId, FencingToken),

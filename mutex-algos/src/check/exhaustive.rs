@@ -54,7 +54,7 @@ pub struct Checked {
 
 impl Exhaustive {
     /// The default of [`max_states`](Self::max_states).
-    pub const MAX_STATES: u64 = 10_000_000;
+    pub const DEFAULT_MAX_STATES: u64 = 10_000_000;
 
     /// A check of `nodes` nodes that ask once each and may cancel, on FIFO links.
     pub fn new(nodes: usize) -> Self {
@@ -67,7 +67,7 @@ impl Exhaustive {
             ticks: 0,
             restart: false,
             deliveries: None,
-            max_states: Self::MAX_STATES,
+            max_states: Self::DEFAULT_MAX_STATES,
         }
     }
 

@@ -26,6 +26,8 @@ pub(super) enum Kind {
 }
 
 /// What a voter with a disk persists. Only the last one counts.
+///
+/// It gains no fields, since a driver of your own must store all of them.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Reservation {

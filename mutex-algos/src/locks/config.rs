@@ -82,7 +82,7 @@ impl Config {
 
     /// Lets a voter listen beyond loopback without TLS. Whoever reaches it can then take any lock, and
     /// vote as another.
-    pub fn allow_plaintext(self) -> Self {
+    pub fn insecure(self) -> Self {
         Self { allows_plaintext: true, ..self }
     }
 
@@ -106,7 +106,7 @@ impl Config {
             .group_name(format!("the lock voters {} (rota-locks/1)", self.voters))
             .linger(LINGER);
         if self.allows_plaintext {
-            network = network.allow_plaintext();
+            network = network.insecure();
         }
         if let Some(busy_poll) = self.busy_poll {
             network = network.busy_poll(busy_poll);

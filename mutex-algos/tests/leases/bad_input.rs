@@ -66,7 +66,7 @@ fn any_command(ticket: u64, rng: &mut Xoshiro256PlusPlus) -> Command {
     let patience = *[FOR_EVER, Patience::Try, Patience::For(Duration::MAX)].choose(rng).unwrap();
     match rng.random_range(0..6) {
         0 | 1 => Command::Release(ticket),
-        2 => Command::Inspect { ticket, name: None },
+        2 => Command::inspect(ticket, None),
         _ => Command::acquire(ticket, "a".parse().unwrap(), lease, patience),
     }
 }

@@ -180,7 +180,7 @@ impl World {
 
     /// The answers of the voters to `node`, in the order of the voters.
     pub(crate) fn inspect(&mut self, node: u64) -> Vec<VoterStatus> {
-        self.tell(node, Do::Tell(Command::Inspect { ticket: 0, name: None }));
+        self.tell(node, Do::Tell(Command::inspect(0, None)));
         let mut answers = BTreeMap::new();
         while let Some(event) = self.next_within(ms(5)) {
             let Event::Inspected(_, voter, status) = event else { panic!("{event:?}") };

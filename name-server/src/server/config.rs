@@ -41,7 +41,7 @@ pub struct ServerConfig {
     /// The top of the zone that the group holds; the root by default.
     pub zone: Name,
     /// The servers that get the names outside the zone.
-    pub parents: Vec<ServerAddress>,
+    pub parent_servers: Vec<ServerAddress>,
     /// A folder of [`make_certificates`](crate::make_certificates), to use TLS.
     pub tls: Option<PathBuf>,
     /// A file with a [`PublicKey`](crate::PublicKey). Every request then needs a token of that key.
@@ -191,7 +191,7 @@ impl Default for ServerConfig {
             group: Vec::new(),
             mode: Mode::Primary,
             zone: Name::root(),
-            parents: Vec::new(),
+            parent_servers: Vec::new(),
             tls: None,
             token_key: None,
             insecure: false,

@@ -51,7 +51,7 @@ impl Setup {
         records: &[Stored<Address>],
     ) -> Result<Host, StartError> {
         let (config, me) = (&self.config, self.me.id());
-        let parents: Vec<_> = config.parents.iter().cloned().map(Peer::server).collect();
+        let parents: Vec<_> = config.parent_servers.iter().cloned().map(Peer::server).collect();
         let members: Vec<_> = config.members().into_iter().map(Peer::server).collect();
         self.empty_directory()?;
         let zone = match queues {

@@ -141,6 +141,7 @@ impl<A> Message<A> {
     }
 
     /// The servers that took the request a step further, beyond the sender.
+    #[doc(hidden)]
     pub fn path(&self) -> &[NodeId] {
         match &*self.0 {
             Wire::Reply(_, Reply::Done(done)) => &done.outcome.path,

@@ -84,6 +84,7 @@ impl<A: Address> Node<A> {
     }
 
     /// The caller that `credential` proves to this server at the wall time `now`, if it proves one.
+    #[doc(hidden)]
     pub fn admit(&self, credential: &Credential, now: Duration) -> Option<Box<dyn Authority>> {
         self.server.admit(credential, now)
     }
@@ -112,6 +113,7 @@ impl<A: Address> Node<A> {
     }
 
     /// How many requests from other nodes, repeats included, this server has had.
+    #[doc(hidden)]
     pub fn requests_received(&self) -> u64 {
         self.server.requests_received()
     }

@@ -19,6 +19,7 @@ pub struct Broadcast<M> {
 /// What a [`Broadcast`] tells the application.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[non_exhaustive]
 pub enum BroadcastEvent<M> {
     /// Another member's message.
     Received {

@@ -54,6 +54,8 @@ pub struct Now {
 }
 
 /// Something that happens to a machine.
+///
+/// This and [`Effect`] are closed: a machine or a driver that ignored a new kind would be wrong.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Input<P: Protocol> {
     /// The first input of every run of a node.

@@ -82,7 +82,7 @@ impl Config {
 
     /// Lets the node listen beyond loopback without TLS. Whoever reaches its port can then speak
     /// as any peer.
-    pub fn allow_plaintext(self) -> Self {
+    pub fn insecure(self) -> Self {
         Self { may_leave_loopback: true, ..self }
     }
 

@@ -14,7 +14,7 @@ pub enum StartError {
     /// A setting of the [`Config`](crate::Config) breaks this rule.
     #[error("{0}")]
     Setting(&'static str),
-    /// See [`Config::allow_plaintext`](crate::Config::allow_plaintext).
+    /// See [`Config::insecure`](crate::Config::insecure).
     #[error("listening on {0}, beyond loopback, needs TLS or an explicit waiver")]
     Plaintext(std::net::SocketAddr),
     /// The listener is unusable.

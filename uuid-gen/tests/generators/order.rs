@@ -235,7 +235,7 @@ mod threads {
 #[test]
 fn only_version_7_settles_for_a_recent_time() {
     struct Lagging;
-    impl uuid_gen::TimeSource for Lagging {
+    impl uuid_gen::WallClock for Lagging {
         fn now(&self) -> uuid_gen::UnixTime {
             frozen(2)().into()
         }

@@ -23,9 +23,7 @@ pub(super) async fn dial(
     socket.set_nodelay(true)?;
     let mut stream = match &options.tls {
         Some(tls) => tls.connect(socket, address.host()).await?,
-        None if options.allow_plaintext
-            || socket.peer_addr()?.ip().to_canonical().is_loopback() =>
-        {
+        None if options.insecure || socket.peer_addr()?.ip().to_canonical().is_loopback() => {
             Box::new(socket)
         }
         None => {

@@ -12,7 +12,7 @@ pub struct Options {
     /// Mutual TLS for every connection.
     pub tls: Option<Tls>,
     /// Without TLS, it dials beyond loopback only if this is set.
-    pub allow_plaintext: bool,
+    pub insecure: bool,
     /// The most connections that it has accepted at a time; 10,000 by default.
     pub max_connections: usize,
 }
@@ -20,6 +20,6 @@ pub struct Options {
 impl Options {
     /// The defaults, without TLS.
     pub fn new(me: Peer) -> Self {
-        Self { me, tls: None, allow_plaintext: false, max_connections: 10_000 }
+        Self { me, tls: None, insecure: false, max_connections: 10_000 }
     }
 }
