@@ -56,7 +56,7 @@ pub enum ReadError {
     #[expect(missing_docs, reason = "the variant says it")]
     #[non_exhaustive]
     Count { announced: usize, found: usize },
-    /// It does not begin with a JSON object.
+    /// Its first line holds no JSON object.
     #[error("this is not JSON Lines, which has one object a line")]
     OtherFormat,
     /// It has no line at all.
@@ -122,7 +122,8 @@ pub fn read(input: impl Read, context: impl ToName, taken: Taken) -> Result<Impo
             Err(error) => return Err(failed(error.to_string())),
         }
         let is_first = header.is_none() && entries.is_empty() && expired == 0;
-        if is_first && !text.trim_start().starts_with('{') {
+        // A brace alone begins an object that is spread over lines.
+        if is_first && text.trim().strip_prefix('{').is_none_or(str::is_empty) {
             return Err(ReadError::OtherFormat);
         }
         if is_first && is_header(&text) {

@@ -1,5 +1,6 @@
 //! `rota name resolve`, `show`, `list`, `tree`, `search` and `watch`.
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use name_server::{Client, Record, jsonl, printable};
 use naming_core::service::{CacheHit, Navigation};
 use naming_core::{Change, Filter, Name, Revision};
@@ -16,8 +17,8 @@ pub(crate) struct Resolve {
     /// Also tell, on standard error, each server that took the request a step further
     #[arg(long)]
     trace: bool,
-    /// Who follows referrals: iterative, server-controlled, recursive or multicast
-    #[arg(long, value_name = "WAY", default_value = "iterative", value_parser = navigation)]
+    /// Who follows referrals
+    #[arg(long, value_name = "WAY", default_value = "iterative", value_parser = navigation())]
     navigation: Navigation,
     /// Print the entry as JSON
     #[arg(long)]
@@ -226,7 +227,8 @@ async fn each_hit(
     Ok(hits)
 }
 
-fn navigation(text: &str) -> Result<Navigation, &'static str> {
-    let found = Navigation::ALL.iter().find(|way| way.to_string() == text);
-    found.copied().ok_or("it must be iterative, server-controlled, recursive or multicast")
+fn navigation() -> impl TypedValueParser<Value = Navigation> {
+    PossibleValuesParser::new(Navigation::ALL.iter().map(ToString::to_string)).try_map(|text| {
+        Navigation::ALL.iter().copied().find(|way| way.to_string() == text).ok_or("it is unknown")
+    })
 }

@@ -7,6 +7,7 @@ use std::{env, io};
 
 use clap::Args as _;
 use clap::builder::BoolishValueParser;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use humantime::parse_duration;
 use name_server::{
     ConfigError, Gateway, Mode, Server, ServerAddress, ServerConfig, StartError, StoreError,
@@ -38,8 +39,8 @@ pub(crate) struct Args {
     /// The members of the group, this one included, spelled alike on each
     #[arg(long, env = "ROTA_NAME_GROUP", value_name = "ADDR,...", value_delimiter = ',', value_parser = address)]
     group: Option<Vec<ServerAddress>>,
-    /// primary or symmetric [default: primary]
-    #[arg(long, env = "ROTA_NAME_MODE")]
+    /// How the group replicates [default: primary]
+    #[arg(long, env = "ROTA_NAME_MODE", value_parser = mode())]
     mode: Option<Mode>,
     /// The context that this group holds [default: /]
     #[arg(long, env = "ROTA_NAME_ZONE", value_name = "NAME")]
@@ -162,6 +163,10 @@ impl Args {
         take!(dns, dns_transfer, ldap);
         Ok(config)
     }
+}
+
+fn mode() -> impl TypedValueParser<Value = Mode> {
+    PossibleValuesParser::new(["primary", "symmetric"]).try_map(|text| text.parse::<Mode>())
 }
 
 /// `Targets` would take a misspelt level for a crate, and log nothing else.

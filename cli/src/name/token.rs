@@ -35,7 +35,7 @@ pub(crate) enum Command {
         #[arg(long, value_name = "FILE")]
         key: PathBuf,
         /// read, write or all; or some of resolve, list, bind and administer
-        #[arg(long, value_name = "RIGHTS", default_value = "read", value_parser = rights)]
+        #[arg(long, value_name = "RIGHTS", default_value = "read", value_parser = rights, value_hint = clap::ValueHint::Other)]
         rights: Rights,
         /// How long it is good for
         #[arg(long, value_name = "D", default_value = "30d", value_parser = expiry)]
@@ -51,7 +51,7 @@ pub(crate) enum Command {
         #[arg(long, value_name = "NAME")]
         subtree: Option<Name>,
         /// Some of its rights
-        #[arg(long, value_name = "RIGHTS", value_parser = rights)]
+        #[arg(long, value_name = "RIGHTS", value_parser = rights, value_hint = clap::ValueHint::Other)]
         rights: Option<Rights>,
         /// How long the new one is good for
         #[arg(long, value_name = "D", value_parser = expiry)]

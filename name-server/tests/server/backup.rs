@@ -157,6 +157,8 @@ fn a_bad_file_is_refused_with_the_line_and_the_cause() {
         (r#"{"name":"a","attributes":{"k":"1","K":"2"}}"#, "given twice"),
         (r#"{"name":"a","attributes":{"k":{"hex":"xy"}}}"#, "not hexadecimal"),
         (r#"{"name":"a""#, "line 1: EOF"),
+        ("{\n  \"name\": \"a\"\n}\n", "one object a line"),
+        (r#"[{"name":"a"}]"#, "one object a line"),
     ] {
         let error = jsonl::read(file.as_bytes(), "/top", Taken::Fail).unwrap_err().to_string();
         assert!(error.contains(message), "{file}: {error}");
