@@ -6,8 +6,7 @@ use std::time::Duration;
 use std::{env, io};
 
 use clap::Args as _;
-use clap::builder::BoolishValueParser;
-use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::builder::{BoolishValueParser, PossibleValuesParser, TypedValueParser};
 use humantime::parse_duration;
 use name_server::{
     ConfigError, Gateway, Mode, Server, ServerAddress, ServerConfig, StartError, StoreError,
@@ -180,17 +179,24 @@ fn log_filter(text: &str) -> Result<Targets, Box<dyn std::error::Error + Send + 
 /// A misspelt variable would otherwise leave a server without the setting, and without a word.
 fn check_variables() -> Result<(), Failure> {
     let command = Args::augment_args(clap::Command::new("serve"));
-    let is_known = |key: &_| command.get_arguments().any(|flag| flag.get_env() == Some(key));
-    let mut keys = env::vars_os().map(|(key, _)| key);
-    match keys
-        .find(|key| key.to_string_lossy().starts_with("ROTA_NAME_") && !is_known(key.as_os_str()))
-    {
-        Some(key) => Err(Failure::input(format!(
-            "{} is not a setting; see `rota name serve --help`",
-            key.display()
-        ))),
-        None => Ok(()),
+    let is_known =
+        |key: &str| command.get_arguments().any(|flag| flag.get_env() == Some(key.as_ref()));
+    for (key, value) in env::vars_os() {
+        let (key, value) = (key.to_string_lossy(), value.to_string_lossy());
+        if key.starts_with("ROTA_NAME_") && !is_known(&key) && !is_service_link(&key, &value) {
+            return Err(Failure::input(format!(
+                "{key} is not a setting; see `rota name serve --help`"
+            )));
+        }
     }
+    Ok(())
+}
+
+/// Kubernetes sets these in every pod, for a service with a name such as `rota-name-server`.
+fn is_service_link(key: &str, value: &str) -> bool {
+    key.contains("_SERVICE_")
+        || key.contains("_PORT_")
+        || key.ends_with("_PORT") && value.contains("://")
 }
 
 fn with_advice(error: StartError) -> Failure {

@@ -37,15 +37,30 @@ fn a_flag_overrides_a_variable_and_that_overrides_the_file() {
 }
 
 #[test]
+fn the_variables_of_a_kubernetes_service_are_not_taken_for_settings() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut command = serve(folder.path(), "--listen 127.0.0.1:0");
+    command.envs([
+        ("ROTA_NAME_SERVICE_HOST", "10.0.0.11"),
+        ("ROTA_NAME_SERVER_SERVICE_PORT_DNS", "53"),
+        ("ROTA_NAME_PORT", "tcp://10.0.0.11:7353"),
+        ("ROTA_NAME_PORT_7353_TCP_PROTO", "tcp"),
+    ]);
+    assert!(Process::start(&mut command).line().starts_with("listening on "));
+}
+
+#[test]
 fn bad_settings_are_refused_with_their_cause() {
     let (folder, running) = (tempfile::tempdir().unwrap(), Group::start(1, ""));
     fs::write(folder.path().join("typo.toml"), "history = 5\nlisen = 'x'").unwrap();
     let any_port = |words: &str| serve(folder.path(), &format!("--listen 127.0.0.1:0 {words}"));
-    let mut misspelt = any_port("");
+    let (mut misspelt, mut guessed) = (any_port(""), any_port(""));
     misspelt.env("ROTA_NAME_LISEN", "x");
+    guessed.env("ROTA_NAME_PORT", "7400");
     for (mut command, message) in [
         (any_port("--config typo.toml"), "typo.toml: line 2: unknown field `lisen`"),
         (misspelt, "ROTA_NAME_LISEN is not a setting"),
+        (guessed, "ROTA_NAME_PORT is not a setting"),
         (any_port(&format!("--data {}", running.data(0).display())), "is in use by another server"),
         (any_port(&format!("--group {}", running.list())), "does not list this server"),
         (any_port("--log inof"), "expected one of"),
