@@ -24,7 +24,7 @@ pub struct Config {
     pub(super) data: Option<PathBuf>,
     #[cfg(feature = "tls")]
     tls: Option<protocol_net::Tls>,
-    allows_plaintext: bool,
+    is_insecure: bool,
     busy_poll: Option<Duration>,
 }
 
@@ -40,7 +40,7 @@ impl Config {
             data: None,
             #[cfg(feature = "tls")]
             tls: None,
-            allows_plaintext: false,
+            is_insecure: false,
             busy_poll: None,
         }
     }
@@ -83,7 +83,7 @@ impl Config {
     /// Lets a voter listen beyond loopback without TLS. Whoever reaches it can then take any lock, and
     /// vote as another.
     pub fn insecure(self) -> Self {
-        Self { allows_plaintext: true, ..self }
+        Self { is_insecure: true, ..self }
     }
 
     /// See [`protocol_net::Config::busy_poll`].
@@ -105,7 +105,7 @@ impl Config {
         let mut network = protocol_net::Config::new(me, voters)
             .group_name(format!("the lock voters {} (rota-locks/1)", self.voters))
             .linger(LINGER);
-        if self.allows_plaintext {
+        if self.is_insecure {
             network = network.insecure();
         }
         if let Some(busy_poll) = self.busy_poll {
