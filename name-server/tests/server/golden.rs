@@ -1,4 +1,4 @@
-//! Data directories, exports and tokens that the first release wrote. None is ever written anew: a
+//! Data directories, exports, tokens and settings of the first release. None is ever written anew: a
 //! later format gets files of its own beside them.
 //!
 //! Each directory has every kind of binding in its checkpoint. The log after that has every action
@@ -128,5 +128,24 @@ async fn released_tokens_and_keys_mean_what_they_did() -> Outcome {
         matches!(outside, Err(Error::Refused(naming_core::Error::Denied { .. }))),
         "{outside:?}"
     );
+    Ok(())
+}
+
+#[test]
+fn a_released_file_with_every_setting_means_what_it_did() -> Outcome {
+    let mut it = ServerConfig::default();
+    (it.listen, it.advertise) = ("127.0.0.1:7401".parse()?, Some("a.invalid:7401".parse()?));
+    it.group = vec!["a.invalid:7401".parse()?, "b.invalid:7401".parse()?];
+    (it.mode, it.zone) = (Mode::Symmetric, "/eu".parse()?);
+    it.parent_servers = vec!["[::1]:7353".parse()?];
+    (it.data, it.tls) = (golden("names"), Some(golden("certs")));
+    (it.token_key, it.insecure) = (Some(golden("token.pub")), true);
+    (it.metrics, it.ldap) = (Some("127.0.0.1:9100".parse()?), Some("127.0.0.1:3890".parse()?));
+    (it.dns, it.dns_transfer) = (Some("127.0.0.1:5300".parse()?), vec!["192.0.2.1".parse()?]);
+    (it.indexes, it.history) = (vec!["role".into()], 500);
+    (it.heartbeat, it.max_staleness) = (Duration::from_millis(250), Duration::from_mins(2));
+    it.cache_lifetime = Duration::from_secs(7);
+    (it.max_connections, it.max_import) = (64, 1 << 20);
+    assert_eq!(ServerConfig::load(golden("settings.toml"))?, it);
     Ok(())
 }

@@ -41,6 +41,16 @@ async fn nodes_and_guests_talk_over_tls() {
     guest.shutdown().await.unwrap();
 }
 
+/// Its keys were made for this test, and guard nothing.
+#[tokio::test]
+async fn a_released_folder_of_certificates_still_serves() {
+    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/tcp/golden");
+    let (mut a, at) = host_a(Tls::load_host(folder, HOSTS[0]).unwrap());
+    exchange(&mut dialer(B, at, Tls::load_host(folder, HOSTS[1]).unwrap()), &mut a).await;
+    exchange(&mut dialer(guest_id().unwrap(), at, Tls::load_guest(folder).unwrap()), &mut a).await;
+    Tls::load_host(folder, "::1").unwrap();
+}
+
 #[tokio::test]
 async fn nobody_can_speak_under_the_id_of_another() {
     let folder = certificates();
