@@ -124,6 +124,7 @@ fn updates() -> Result<Vec<(&'static str, Update)>, naming_core::Error> {
         ("protect", new().protect("/a", Some(protection()))?),
         ("overwrite", new().overwrite("/a", Binding::Object(vec![at()]))?),
         ("create-attribute", new().create_attribute("/a", "k", ["v"])?),
+        ("ensure-context", new().ensure_context("/a")?),
     ])
 }
 

@@ -1,8 +1,8 @@
 //! What the readers of all file formats make.
 
-use naming_core::Name;
+use naming_core::{Binding, Error, Name};
 
-use crate::Update;
+use crate::{Address, CASE, Update};
 
 /// What a file holds, ready to be bound.
 #[derive(Debug, Clone)]
@@ -17,12 +17,16 @@ pub struct Import {
 }
 
 /// What an import does at a name that is bound already.
+///
+/// Either way, the context of the import and those that only lead to entries may exist. An alias in
+/// place of one fails the import, so that nothing is written outside its context.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Taken {
     /// It fails as a whole.
     Fail,
-    /// It binds the name anew. Names and attributes that the file does not have stay.
+    /// It binds the name anew, as [`Update::overwrite`] does. Names and attributes that the file
+    /// does not have stay. A delegation gives way only to another, and a context not to one.
     Replace,
 }
 
@@ -31,34 +35,10 @@ pub(crate) struct Plan<'a> {
     context: &'a Name,
     update: Update,
     entries: usize,
-    last_parent: Option<Name>,
+    /// All names from the context down to this one are contexts by now.
+    reached: Option<Name>,
 }
 
-impl<'a> Plan<'a> {
-    pub(crate) fn new(context: &'a Name) -> Self {
-        Self { context, update: Update::new(), entries: 0, last_parent: None }
-    }
-
-    /// Puts the entry's context before it.
-    pub(crate) fn add(&mut self, name: &Name, update: Update) -> Result<(), naming_core::Error> {
-        let mut all = std::mem::take(&mut self.update);
-        // The top of a zone has no parent there, and a context makes its own.
-        let parent = name.parent().filter(|_| name != self.context);
-        if let Some(parent) = parent.filter(|parent| self.last_parent.as_ref() != Some(parent)) {
-            all = all.create_context_all(&parent)?;
-            self.last_parent = Some(parent);
-        }
-        self.update = all.followed_by(update);
-        self.entries += 1;
-        Ok(())
-    }
-
-    pub(crate) fn finish(self, notes: impl IntoIterator<Item = String>) -> Import {
-        Import { update: self.update, entries: self.entries, notes: notes.into_iter().collect() }
-    }
-}
-
-#[cfg(any(feature = "dns", feature = "ldap"))]
 impl Taken {
     /// The context of an import may exist, but only a replacement may change its attributes.
     pub(crate) fn set_attribute(
@@ -67,7 +47,7 @@ impl Taken {
         name: &Name,
         key: &str,
         values: impl IntoIterator<Item: AsRef<[u8]>>,
-    ) -> Result<Update, naming_core::Error> {
+    ) -> Result<Update, Error> {
         match self {
             Self::Fail => update.create_attribute(name, key, values),
             Self::Replace => update.set_attribute_values(name, key, values),
@@ -75,30 +55,67 @@ impl Taken {
     }
 }
 
-#[cfg(any(feature = "dns", feature = "ldap"))]
-impl Plan<'_> {
-    /// For a format that describes each entry in full. Only the context of the import may exist
-    /// already, unless names are to be replaced.
+impl<'a> Plan<'a> {
+    pub(crate) fn new(context: &'a Name) -> Self {
+        Self { context, update: Update::new(), entries: 0, reached: None }
+    }
+
+    pub(crate) fn context(&self) -> &'a Name {
+        self.context
+    }
+
+    /// What gives one entry its binding.
     pub(crate) fn bind(
         &self,
         name: &Name,
-        binding: naming_core::Binding<crate::Address>,
+        binding: Binding<Address>,
         taken: Taken,
-    ) -> Result<Update, naming_core::Error> {
-        if name != self.context {
-            return match taken {
-                Taken::Fail => Update::new().bind_to(name, binding),
-                Taken::Replace => Update::new().overwrite(name, binding),
-            };
-        }
-        let (created, addresses) = (Update::new().create_context_all(name)?, binding.addresses());
-        match taken {
-            Taken::Fail => {
-                addresses.iter().try_fold(created, |all, it| all.add_address(name, it.clone()))
+    ) -> Result<Update, Error> {
+        let is_top = self.context.is_within(name, CASE);
+        match (binding, taken) {
+            (Binding::Context(addresses), Taken::Fail) if is_top => {
+                addresses.into_iter().try_fold(self.open()?, |all, it| all.add_address(name, it))
             }
-            Taken::Replace => {
-                created.overwrite(name, naming_core::Binding::Context(addresses.to_vec()))
+            (binding @ Binding::Context(_), Taken::Replace) if is_top => {
+                self.open()?.overwrite(name, binding)
             }
+            (binding, Taken::Fail) => Update::new().bind_to(name, binding),
+            // An overwrite would enter a delegation that is there.
+            (binding @ Binding::Delegation(_), Taken::Replace) => {
+                Update::new().rebind_to(name, binding)
+            }
+            (binding, Taken::Replace) => Update::new().overwrite(name, binding),
         }
+    }
+
+    /// Puts the contexts that lead to the entry before it.
+    pub(crate) fn add(&mut self, name: &Name, update: Update) -> Result<(), Error> {
+        let mut way = Update::new();
+        // The top of a zone has no parent there, and a context makes its own.
+        if let Some(parent) = name.parent().filter(|it| it.is_within(self.context, CASE)) {
+            way = self.way_to(&parent)?;
+            self.reached = Some(parent);
+        }
+        self.update = std::mem::take(&mut self.update).followed_by(way).followed_by(update);
+        self.entries += 1;
+        Ok(())
+    }
+
+    pub(crate) fn finish(self, notes: impl IntoIterator<Item = String>) -> Import {
+        Import { update: self.update, entries: self.entries, notes: notes.into_iter().collect() }
+    }
+
+    fn way_to(&self, context: &Name) -> Result<Update, Error> {
+        if self.reached.as_ref().is_some_and(|reached| reached.is_within(context, CASE)) {
+            return Ok(Update::new());
+        }
+        match context.parent().filter(|it| it.is_within(self.context, CASE)) {
+            Some(parent) => self.way_to(&parent)?.ensure_context(context),
+            None => self.open(),
+        }
+    }
+
+    fn open(&self) -> Result<Update, Error> {
+        Update::new().create_context_all(self.context)?.ensure_context(self.context)
     }
 }

@@ -108,7 +108,7 @@ pub fn read(input: impl Read, context: impl ToName, taken: Taken) -> Result<Impo
     let (context, now) = (Name::root().join(context)?, protocol_net::now().wall);
     let (mut input, mut text) = (BufReader::new(decoded(input)), String::new());
     let (mut header, mut expired) = (None, 0);
-    let mut entries = BTreeMap::new();
+    let (mut plan, mut entries) = (Plan::new(&context), BTreeMap::new());
     for number in 1.. {
         let failed = |reason: String| ReadError::Line { line: number, reason };
         text.clear();
@@ -135,8 +135,7 @@ pub fn read(input: impl Read, context: impl ToName, taken: Taken) -> Result<Impo
             expired += 1;
             continue;
         }
-        let (name, update) =
-            line.into_update(&context, taken).map_err(|it| failed(it.to_string()))?;
+        let (name, update) = line.into_update(&plan, taken).map_err(|it| failed(it.to_string()))?;
         if let Some((first, ..)) =
             entries.insert(name.sort_key(CASE), (number, name.clone(), update))
         {
@@ -150,7 +149,6 @@ pub fn read(input: impl Read, context: impl ToName, taken: Taken) -> Result<Impo
         Some(Some(announced)) if announced != found => Err(ReadError::Count { announced, found }),
         None if found == 0 => Err(ReadError::Empty),
         _ => {
-            let mut plan = Plan::new(&context);
             for (line, name, update) in entries.into_values() {
                 let failed = |error| ReadError::Line { line, reason: format!("{error}") };
                 plan.add(&name, update).map_err(failed)?;

@@ -51,6 +51,7 @@ pub(crate) enum Action<A> {
     Protect(Option<Protection>),
     Overwrite(Binding<A>),
     CreateAttribute(Attribute),
+    EnsureContext,
 }
 
 #[expect(clippy::missing_errors_doc, reason = "the type says it once for all methods")]
@@ -101,6 +102,12 @@ impl<A> Update<A> {
     /// Creates whichever of the contexts along `name` are missing.
     pub fn create_context_all(self, name: impl ToName) -> Result<Self, Error> {
         self.then(name, Action::CreateContextAll)
+    }
+
+    /// Binds a free name to an empty context, and leaves a context as it is. Anything else there
+    /// fails the update, also an alias of a context.
+    pub fn ensure_context(self, name: impl ToName) -> Result<Self, Error> {
+        self.then(name, Action::EnsureContext)
     }
 
     /// Removes an entry that holds no others.

@@ -95,7 +95,7 @@ struct Details {
 
 #[derive(Debug, clap::Args)]
 struct Placing {
-    /// Take the name even if it is bound. Attributes that are not given stay, but a lease does not
+    /// Take the name even if it is bound, but not from a context. Attributes that are not given stay, but a lease does not
     #[arg(long)]
     replace: bool,
     /// Create the contexts above the name

@@ -8,6 +8,7 @@ use naming_core::{Binding, Name, Protection};
 use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use crate::import::Plan;
 use crate::{
     Address, CASE, DEFAULT_SERVER, LAST_MOMENT, Record, ServerAddress, Taken, Update, delegation,
 };
@@ -116,31 +117,31 @@ impl Line {
     /// The entry's full name, and what binds it.
     pub(super) fn into_update(
         self,
-        context: &Name,
+        plan: &Plan<'_>,
         taken: Taken,
     ) -> Result<(Name, Update), Invalid> {
+        let context = plan.context();
         let name = context.join(&self.name)?;
         if !name.is_within(context, CASE) {
             return Err(Invalid::Outside(name, context.clone()));
         }
-        // A delegation can have attributes and protection only from an entry that it has replaced.
-        let (first, last) = match self.binding()? {
-            last @ Binding::Delegation(_)
-                if !self.attributes.is_empty() || self.protection.is_some() =>
+        let is_plain = self.attributes.is_empty() && self.protection.is_none();
+        let (mut update, last) = match self.binding()? {
+            // It only leads to other entries, as if the file had left it out.
+            Binding::Context(addresses)
+                if addresses.is_empty()
+                    && is_plain
+                    && taken == Taken::Fail
+                    && !context.is_within(&name, CASE) =>
             {
-                (Binding::Object(vec![DEFAULT_SERVER.into()]), Some(last))
+                (Update::new().ensure_context(&name)?, None)
             }
-            binding => (binding, None),
-        };
-        let mut update = match first {
-            Binding::Context(addresses) => {
-                let created = Update::new().create_context_all(&name)?;
-                addresses
-                    .into_iter()
-                    .try_fold(created, |update, it| update.add_address(&name, it))?
+            // A delegation can have attributes and protection only from an entry that it has replaced.
+            last @ Binding::Delegation(_) if !is_plain => {
+                let bound = plan.bind(&name, last.clone(), taken)?;
+                (bound.rebind(&name, DEFAULT_SERVER.into())?, Some(last))
             }
-            binding if taken == Taken::Replace => Update::new().rebind_to(&name, binding)?,
-            binding => Update::new().bind_to(&name, binding)?,
+            binding => (plan.bind(&name, binding, taken)?, None),
         };
         if let Some(end) = self.end() {
             update = update.lease_until(&name, end)?;
@@ -148,7 +149,7 @@ impl Line {
         let mut keys = HashSet::new();
         for (key, values) in self.attributes.0 {
             let values = values.into_bytes().ok_or_else(|| Invalid::Hex(key.clone()))?;
-            update = update.set_attribute_values(&name, &key, values)?;
+            update = taken.set_attribute(update, &name, &key, values)?;
             if !keys.insert(Name::root().child(&key)?.sort_key(CASE)) {
                 return Err(Invalid::RepeatedAttribute(key));
             }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use name_server::naming_core::{self, Binding, Revision};
 use name_server::{Client, Error, Record, Update, delegation};
-use name_server::{Taken, jsonl};
+use name_server::{Taken, dns, jsonl, ldap};
 
 use crate::{Outcome, Running, at, start, start_with};
 
@@ -64,6 +64,95 @@ async fn every_kind_of_entry_comes_back_as_it_was() -> Outcome {
     let subtree = export(&from.client, "/svc").await;
     import(&to.client, &subtree, "/copy/of").await?;
     assert_eq!(export(&to.client, "/copy/of").await, subtree);
+    Ok(())
+}
+
+async fn replace(client: &Client, file: &str, context: &str) -> Result<(), Error> {
+    client
+        .import(context, jsonl::read(file.as_bytes(), context, Taken::Replace).unwrap().update)
+        .await
+}
+
+#[tokio::test]
+async fn an_import_writes_through_no_alias() -> Outcome {
+    let Running { client, .. } = &start().await;
+    let live = Update::new().create_context_all("/other/sub")?.create_context_all("/prod")?;
+    client.update(live.bind("/other/db", at("live:1"))?.bind_alias("/prod/svc", "/other")?).await?;
+    let before = client.export("/").await?;
+    let object = |name: &str| format!(r#"{{"name":"{name}","addresses":["old:1"]}}"#);
+    let own_alias = r#"{"name":"l","target":"/other"}"#.to_owned() + "\n" + &object("l/new");
+    for taken in [Taken::Fail, Taken::Replace] {
+        let lines = |file: &str, context| jsonl::read(file.as_bytes(), context, taken).unwrap();
+        let zone = &b"$ORIGIN e.\nnew.svc 60 A 192.0.2.1\n"[..];
+        let ldif = &b"dn: cn=new,cn=svc,dc=e\ncn: new\n"[..];
+        for import in [
+            lines(&object("svc/db"), "/prod"),
+            lines(&object("svc/sub/new"), "/prod"),
+            lines(&object("new"), "/prod/svc"),
+            lines(r#"{"name":".","attributes":{"k":"v"}}"#, "/prod/svc"),
+            lines(&own_alias, "/prod"),
+            dns::read(zone, "z", "/prod", None, taken)?,
+            ldap::read(ldif, "/prod", None, taken)?,
+        ] {
+            let refusal = client.import("/prod", import.update.clone()).await;
+            assert!(
+                matches!(refusal, Err(Error::Refused(naming_core::Error::NotAContext { .. }))),
+                "{import:?}: {refusal:?}"
+            );
+        }
+    }
+    assert_eq!(client.export("/").await?, before);
+    Ok(())
+}
+
+#[tokio::test]
+async fn only_a_replacement_changes_a_context_that_is_there() -> Outcome {
+    let Running { client, .. } = &start().await;
+    let live = Update::new().create_context_all("/c")?.add_address("/c", at("live:1"))?;
+    client.update(live.set_attribute("/c", "owner", "live")?).await?;
+    let before = client.export("/").await?;
+    for (file, context) in [
+        (r#"{"name":"c","attributes":{"owner":"old"}}"#, "/"),
+        (r#"{"name":"c","kind":"context","addresses":["old:1"]}"#, "/"),
+        (r#"{"name":".","attributes":{"owner":"old"}}"#, "/c"),
+    ] {
+        let refusal = import(client, file.as_bytes(), context).await;
+        assert!(matches!(refusal, Err(Error::Refused(_))), "{file}: {refusal:?}");
+    }
+    import(client, br#"{"name":"c","kind":"context"}"#, "/").await?;
+    assert_eq!(client.export("/").await?, before);
+
+    replace(client, r#"{"name":"c","kind":"context","addresses":["old:1"]}"#, "/").await?;
+    assert_eq!(client.entry("/c").await?.addresses(), [at("old:1")]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_replacement_restores_names_whose_kind_has_changed() -> Outcome {
+    let Running { client, .. } = &start().await;
+    let old = Update::new()
+        .create_context_all("/p/was-context")?
+        .create_context_all("/p/was-full")?
+        .bind("/p/was-full/db", at("old:1"))?
+        .bind("/p/was-object", at("old:2"))?
+        .bind("/p/eu", at("old:3"))?
+        .set_attribute("/p/eu", "from", "before the delegation")?
+        .rebind_to("/p/eu", delegation(["127.0.0.1:1".parse()?]))?;
+    client.update(old).await?;
+    let backup = String::from_utf8(export(client, "/p").await)?;
+    let changes = Update::new()
+        .create_context_all("/other")?
+        .overwrite("/p/was-context", Binding::Object(vec![at("live:1")]))?
+        .rename("/p/was-full/db", "/other/db")?
+        .overwrite("/p/was-full", Binding::Alias("/other".parse()?))?
+        .rebind("/other/db", at("live:2"))?
+        .rebind_to("/p/was-object", Binding::Context(Vec::new()))?
+        .rebind_to("/p/eu", delegation(["127.0.0.1:2".parse()?]))?;
+    client.update(changes).await?;
+    let outside = client.export("/other").await?;
+    replace(client, &backup, "/p").await?;
+    assert_eq!(String::from_utf8(export(client, "/p").await)?, backup);
+    assert_eq!(client.export("/other").await?, outside);
     Ok(())
 }
 

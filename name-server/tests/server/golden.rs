@@ -1,9 +1,9 @@
 //! Data directories, exports, tokens and settings of the first release. None is ever written anew: a
 //! later format gets files of its own beside them.
 //!
-//! Each directory has every kind of binding in its checkpoint. The log after that has every action
-//! that the mode takes, and with a primary also refused updates and a batch in two pieces. The key
-//! was made for these tests, and guards nothing.
+//! Each directory has every kind of binding in its checkpoint. The log after that has many kinds of
+//! action, and with a primary also refused updates and a batch in two pieces. The key was made for
+//! these tests, and guards nothing.
 
 use std::fs::{self, File};
 use std::io;

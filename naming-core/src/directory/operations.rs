@@ -39,6 +39,7 @@ impl<A: Clone + PartialEq> Session<'_, '_, A> {
             Action::Rebind(binding) => self.rebind(name, binding),
             Action::Overwrite(binding) => self.overwrite(name, binding),
             Action::CreateContextAll => self.create_context_all(name),
+            Action::EnsureContext => self.ensure_context(name),
             Action::Unbind => self.unbind(name, false),
             Action::UnbindRecursive => self.unbind(name, true),
             Action::Rename(to) => self.rename(name, to),
@@ -161,6 +162,15 @@ impl<A: Clone + PartialEq> Session<'_, '_, A> {
             self.transaction.put(Record::new(prefix, Binding::Context(Vec::new())))?;
         }
         Ok(())
+    }
+
+    fn ensure_context(&mut self, name: &Name) -> Result<(), Error> {
+        let located = self.locate(name, Reach::Entry)?;
+        match located.visible().map(|id| self.transaction.entry(id).kind()) {
+            Some(EntryKind::Context) => Ok(()),
+            Some(_) => Err(Error::NotAContext { at: located.name }),
+            None => self.bind(name, &Binding::Context(Vec::new())),
+        }
     }
 
     fn unbind(&mut self, name: &Name, recursive: bool) -> Result<(), Error> {

@@ -193,6 +193,25 @@ fn a_long_batch_does_not_copy_a_large_entry_again_and_again() -> Result<(), Erro
 }
 
 #[test]
+fn only_a_context_or_a_free_name_is_ensured_as_a_context() -> Result<(), Error> {
+    let mut directory = Directory::new();
+    apply(
+        &mut directory,
+        Update::new().ensure_context("/c")?.bind("/c/a", 1)?.bind_alias("/l", "/c"),
+    )?;
+    let before = directory.names().clone();
+    apply(&mut directory, Update::new().ensure_context("/")?.ensure_context("/c"))?;
+    assert_eq!(*directory.names(), before);
+    for other in ["/l", "/c/a"] {
+        let refusal = apply(&mut directory, Update::new().ensure_context(other));
+        assert_eq!(refusal, Err(Error::NotAContext { at: name(other) }));
+    }
+    let orphan = apply(&mut directory, Update::new().ensure_context("/x/y"));
+    assert_eq!(orphan, Err(Error::NotFound { at: name("/x") }));
+    Ok(())
+}
+
+#[test]
 fn an_overwrite_keeps_a_context_that_holds_entries() -> Result<(), Error> {
     let mut directory = Directory::new();
     let contexts = Update::new().create_context_all("/full")?.create_context_all("/empty")?;
