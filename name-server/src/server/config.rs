@@ -103,10 +103,10 @@ impl ServerConfig {
             failed(format!("line {}: {}", before.matches('\n').count() + 1, error.message()))
         })?;
         let folder = path.parent().unwrap_or(path);
-        for path in [Some(&mut config.data), config.tls.as_mut(), config.token_key.as_mut()]
-            .into_iter()
-            .flatten()
-        {
+        // The default stays where it is, or a server that gains a file would leave its data behind.
+        let has_data = text.parse::<toml::Table>().is_ok_and(|keys| keys.contains_key("data"));
+        let data = has_data.then_some(&mut config.data);
+        for path in [data, config.tls.as_mut(), config.token_key.as_mut()].into_iter().flatten() {
             *path = folder.join(&path);
         }
         Ok(config)

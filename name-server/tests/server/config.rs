@@ -16,6 +16,9 @@ fn a_file_sets_what_it_names_and_its_paths_start_from_its_folder() -> Outcome {
     (expected.data, expected.mode) = (folder.path().join("names"), Mode::Symmetric);
     expected.max_staleness = Duration::from_mins(2);
     assert_eq!(ServerConfig::load(&file)?, expected);
+
+    fs::write(&file, "")?;
+    assert_eq!(ServerConfig::load(&file)?, ServerConfig::default());
     Ok(())
 }
 
