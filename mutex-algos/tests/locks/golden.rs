@@ -1,7 +1,8 @@
-//! What voters of the first release have stored, and what they call their group.
+//! What voters and resources of the first release have stored, and what voters call their group.
 
 use std::fs;
 
+use mutex_algos::{Fenced, FencingToken};
 use tokio::io::AsyncReadExt;
 
 use crate::cluster::{AGES, Cluster};
@@ -28,4 +29,12 @@ async fn the_name_of_a_group_stays_as_it_is() {
     let ((_version, _variant, name), _) =
         postcard::take_from_bytes::<(u8, u8, &str)>(&hello).unwrap();
     assert_eq!(name, format!("the lock voters {} (rota-locks/1)", cluster.addresses[0]));
+}
+
+#[test]
+fn a_released_fenced_value_opens_with_its_fence() {
+    let mut expected = Fenced::new(7_u8);
+    expected.access(FencingToken::try_from(300).unwrap()).unwrap();
+    assert_eq!(postcard::from_bytes::<Fenced<u8>>(&[0xac, 2, 7]).unwrap(), expected);
+    assert_eq!(serde_json::from_str::<Fenced<u8>>(r#"{"fence":300,"data":7}"#).unwrap(), expected);
 }

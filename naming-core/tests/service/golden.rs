@@ -2,7 +2,7 @@
 //! position and in one that goes by name.
 
 use naming_core::service::Stored;
-use naming_core::{Binding, CaseRule, Directory, Namespace, Protection, Rights, Update};
+use naming_core::{Binding, CaseRule, Directory, Namespace, Protection, Revision, Rights, Update};
 use protocol_core::NodeId;
 use serde::de::DeserializeOwned;
 
@@ -56,6 +56,27 @@ fn a_directory_opens() -> Result<(), naming_core::Error> {
         .bind_to("/far", Binding::Delegation(vec![7.into()]));
     let expected = directory(update);
     assert_eq!(stored::<Directory<_>>("directory"), [expected.clone(), expected]);
+    Ok(())
+}
+
+#[test]
+fn an_update_with_every_action_opens() -> Result<(), naming_core::Error> {
+    let expected = entries()?
+        .expect("/a", Some(Revision::default()))?
+        .rebind_to("/a", Binding::Reference(name("/b")))?
+        .overwrite("/a", Binding::Context(vec![1]))?
+        .ensure_context("/a")?
+        .unbind("/a")?
+        .unbind_recursive("/a")?
+        .rename("/a", "/b")?
+        .add_address("/a", 2)?
+        .remove_address("/a", 3)?
+        .create_attribute("/a", "k", ["v"])?
+        .add_attribute_value("/a", "k", "w")?
+        .lease("/a", secs(4))?
+        .lease_until("/a", secs(5))?
+        .protect("/a", Some(Protection::owned_by("ann")))?;
+    assert_eq!(stored::<Update<_>>("update"), [expected.clone(), expected]);
     Ok(())
 }
 
