@@ -10,7 +10,8 @@ use core::{fmt, mem};
 use compact_str::CompactString;
 
 use crate::limits::{MAX_ATTRIBUTE_BYTES, MAX_ATTRIBUTES};
-use crate::{CaseRule, Error, Name, unicode};
+use crate::name::checked_label;
+use crate::{CaseRule, Error, Name};
 
 /// A key and a set of values that describe an entry.
 ///
@@ -51,7 +52,7 @@ impl Attribute {
         owner: &Name,
     ) -> Result<Self, Error> {
         let key =
-            unicode::label(key, 0).map_err(|_| Error::InvalidAttributeKey { at: owner.clone() })?;
+            checked_label(key, 0).map_err(|_| Error::InvalidAttributeKey { at: owner.clone() })?;
         let attribute =
             Self::of_label(key, values.into_iter().map(|value| value.as_ref().into()).collect());
         within_limit(attribute.bytes(), owner).map(|_| attribute)
@@ -108,7 +109,7 @@ impl Attributes {
     }
 
     pub(crate) fn get(&self, case: CaseRule, key: &str) -> Option<&Attribute> {
-        let index = self.position(&case.key(&unicode::label(key, 0).ok()?)).ok()?;
+        let index = self.position(&case.key(&checked_label(key, 0).ok()?)).ok()?;
         Some(&self.by_key[index].1)
     }
 

@@ -1,6 +1,7 @@
 //! Names as values, apart from any namespace.
 
 mod error;
+mod label;
 mod parse;
 mod print;
 
@@ -13,9 +14,10 @@ use core::str::FromStr;
 use compact_str::CompactString;
 
 pub use self::error::NameError;
+pub(crate) use self::label::checked_label;
 pub(crate) use self::parse::is_plain;
+use crate::CaseRule;
 use crate::limits::{MAX_DEPTH, MAX_NAME_BYTES};
-use crate::{CaseRule, unicode};
 
 /// A sequence of labels that starts at the root (absolute) or at some context (relative).
 ///
@@ -86,7 +88,7 @@ impl Name {
     ///
     /// If the label is empty, or a limit is passed.
     pub fn child(&self, label: &str) -> Result<Self, NameError> {
-        let label = unicode::label(label, 0)?;
+        let label = checked_label(label, 0)?;
         Self::checked(self.absolute, self.labels.iter().cloned().chain([label]).collect())
     }
 

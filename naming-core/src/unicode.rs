@@ -1,21 +1,13 @@
 //! When two spellings are the same label.
 
-use compact_str::CompactString;
 use icu_casemap::CaseMapperBorrowed;
 use icu_normalizer::{ComposingNormalizerBorrowed, DecomposingNormalizerBorrowed};
 
 use alloc::borrow::Cow;
 
-use crate::NameError;
-use crate::limits::MAX_LABEL_BYTES;
-
 const NFC: ComposingNormalizerBorrowed<'static> = ComposingNormalizerBorrowed::new_nfc();
 const NFD: DecomposingNormalizerBorrowed<'static> = DecomposingNormalizerBorrowed::new_nfd();
 const CASES: CaseMapperBorrowed<'static> = CaseMapperBorrowed::new();
-
-/// Composition shrinks text at most 3.5 times (U+1FBE U+0308 U+0301 becomes U+0390), so anything
-/// longer than this is refused before the work of normalising it.
-const MAX_UNCOMPOSED_BYTES: usize = 4 * MAX_LABEL_BYTES;
 
 /// Whether letter case tells labels and attribute keys apart.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -42,21 +34,6 @@ impl CaseRule {
             Self::Insensitive => fold(label),
         }
     }
-}
-
-/// Composes `text` and checks it as a label. An error reports it as starting at `offset`.
-pub(crate) fn label(text: &str, offset: usize) -> Result<CompactString, NameError> {
-    if text.is_empty() {
-        return Err(NameError::EmptyLabel { offset });
-    }
-    if text.len() > MAX_UNCOMPOSED_BYTES {
-        return Err(NameError::LabelTooLong { offset });
-    }
-    let composed = compose(text);
-    if composed.len() > MAX_LABEL_BYTES {
-        return Err(NameError::LabelTooLong { offset });
-    }
-    Ok(CompactString::new(composed))
 }
 
 /// Whether a [`Name`](crate::Name) displays this as an escape for a terminal's sake: control characters,
@@ -94,7 +71,7 @@ mod tests {
     use super::*;
 
     fn key(text: &str) -> String {
-        CaseRule::Insensitive.key(&label(text, 0).unwrap()).into_owned()
+        CaseRule::Insensitive.key(&compose(text)).into_owned()
     }
 
     #[test]
@@ -118,11 +95,5 @@ mod tests {
             assert_eq!(key(&format!("ᾳ{mark}")), key(&format!("Α{mark}Ι")));
             assert_ne!(key(&format!("ᾳ{mark}")), key(&format!("ΑΙ{mark}")));
         }
-    }
-
-    #[test]
-    fn the_text_that_shrinks_most_still_fills_a_label() {
-        let text = "\u{1fbe}\u{308}\u{301}".repeat(127) + "\u{212a}";
-        assert_eq!(label(&text, 0).unwrap(), "\u{390}".repeat(127) + "K");
     }
 }

@@ -7,7 +7,8 @@ use alloc::vec::Vec;
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::{Attribute, MAX_ATTRIBUTE_BYTES, unicode};
+use super::{Attribute, MAX_ATTRIBUTE_BYTES};
+use crate::name::checked_label;
 
 #[derive(Serialize, Deserialize)]
 #[serde(untagged, expecting = "an attribute's value must be a string or a list of bytes")]
@@ -39,7 +40,7 @@ impl<'de> Deserialize<'de> for Attribute {
         } else {
             Deserialize::deserialize(deserializer)?
         };
-        let key = unicode::label(&key, 0)
+        let key = checked_label(&key, 0)
             .map_err(|error| D::Error::custom(format_args!("bad attribute key: {error}")))?;
         let attribute = Self::of_label(key, values);
         if attribute.bytes() > MAX_ATTRIBUTE_BYTES {

@@ -15,6 +15,7 @@ use super::number::Number;
 use super::{Comparison, Filter, Node, Test};
 use crate::attributes::Attributes;
 use crate::limits::MAX_FILTER_DEPTH;
+use crate::name::checked_label;
 use crate::{CaseRule, FilterError, unicode};
 
 /// A [`Filter`] that is ready to test values which are kept outside a namespace.
@@ -91,7 +92,7 @@ impl Filter {
         match &self.node {
             Node::All(filters) | Node::Any(filters) => filters.iter().any(Self::has_bad_key),
             Node::Not(filter) => filter.has_bad_key(),
-            Node::Test(key, _) => unicode::label(key, 0).is_err(),
+            Node::Test(key, _) => checked_label(key, 0).is_err(),
         }
     }
 }

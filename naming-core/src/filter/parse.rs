@@ -5,8 +5,9 @@ use alloc::vec;
 use alloc::vec::Vec;
 
 use super::{Comparison, Filter};
+use crate::FilterError;
 use crate::limits::{MAX_FILTER_BYTES, MAX_FILTER_DEPTH};
-use crate::{FilterError, unicode};
+use crate::name::checked_label;
 
 /// The names and object ids that RFC 4517 gives to the matching rules that are supported.
 const RULES: [(&str, &str, Comparison); 4] = [
@@ -105,7 +106,7 @@ impl Parser<'_> {
         let mut key = self.unescape_until(b"=<>~:!()*")?;
         let written = &self.text[start..self.offset];
         key.truncate(key.len() - (written.len() - written.trim_ascii_end().len()));
-        let key = String::from_utf8(key).ok().filter(|key| unicode::label(key, 0).is_ok());
+        let key = String::from_utf8(key).ok().filter(|key| checked_label(key, 0).is_ok());
         key.ok_or(FilterError::ExpectedKey { offset: start })
     }
 

@@ -7,8 +7,9 @@ use core::iter;
 use compact_str::CompactString;
 
 use super::Name;
+use super::checked_label;
+use crate::NameError;
 use crate::limits::{MAX_DEPTH, MAX_LABEL_BYTES, MAX_NAME_BYTES};
-use crate::{NameError, unicode};
 
 /// Room for the longest name with every character decomposed (three for two bytes) and escaped
 /// (ten bytes each).
@@ -84,9 +85,9 @@ fn push(labels: &mut Vec<CompactString>, component: &str, offset: usize) -> Resu
         return Err(NameError::TooDeep);
     }
     labels.push(if is_plain(component.as_bytes()) {
-        unicode::label(component, offset)?
+        checked_label(component, offset)?
     } else {
-        unicode::label(&unescape(component, offset)?, offset)?
+        checked_label(&unescape(component, offset)?, offset)?
     });
     Ok(())
 }

@@ -5,8 +5,9 @@ use core::fmt::Display;
 
 use uuid_gen::IdGenerator;
 
+use crate::name::checked_label;
 use crate::tree::Extent;
-use crate::{Error, Name, Namespace, ToName, unicode};
+use crate::{Error, Name, Namespace, ToName};
 
 /// Attempts beyond one for each entry, for generators that draw at random from few ids.
 const SPARE_ATTEMPTS: usize = 64;
@@ -57,7 +58,7 @@ impl<A> Namespace<A> {
         let attempts = self.tree.node(parent).children().len() + SPARE_ATTEMPTS;
         for _ in 0..attempts {
             let id = ids.generate().map_err(FreshError::Generator)?;
-            let label = unicode::label(&id.to_string(), 0).map_err(Error::from)?;
+            let label = checked_label(&id.to_string(), 0).map_err(Error::from)?;
             if self.child(parent, &label).is_none() {
                 let name = context.child(&label).map_err(Error::from)?;
                 self.check_extent(parent, Extent::of_label(&label), &name)?;

@@ -9,10 +9,9 @@ use alloc::vec::Vec;
 use core::iter;
 
 use crate::filter::matcher::Matcher;
+use crate::name::checked_label;
 use crate::tree::Id;
-use crate::{
-    Cursor, Descendants, Entry, Error, Name, Namespace, Page, Scope, Search, ToName, unicode,
-};
+use crate::{Cursor, Descendants, Entry, Error, Name, Namespace, Page, Scope, Search, ToName};
 
 const FIRST_BUDGET: usize = 64;
 
@@ -67,7 +66,7 @@ impl<A> Namespace<A> {
     /// If the key is [not valid](Error::InvalidAttributeKey).
     pub fn add_index(&mut self, key: &str) -> Result<(), Error> {
         let invalid = |_| Error::InvalidAttributeKey { at: Name::root() };
-        let key = unicode::label(key, 0).map_err(invalid)?;
+        let key = checked_label(key, 0).map_err(invalid)?;
         let key = self.case.key(&key);
         if self.indexes.create(&key) {
             let ids: Vec<Id> = self.iter_with_root().map(|entry| entry.id()).collect();
