@@ -19,7 +19,7 @@ pub struct Import {
 /// What an import does at a name that is bound already.
 ///
 /// Either way, the context of the import and those that only lead to entries may exist. An alias in
-/// place of one fails the import, so that nothing is written outside its context.
+/// place of one is not followed, and fails the import.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Taken {

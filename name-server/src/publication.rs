@@ -4,6 +4,7 @@
 //! `.published/ldap/<base DN>` in the context's zone. So it is stored, replicated and backed up
 //! like any entry. One that has ended stays as an empty context, so that its serial never falls.
 
+use std::collections::HashMap;
 use std::fmt;
 
 use naming_core::{Binding, Directory, Entry, Name, NameError};
@@ -102,18 +103,23 @@ pub(crate) fn serial(publication: Entry<'_, Address>) -> Option<u32> {
     publication.attribute(SERIAL)?.text()?.parse().ok()
 }
 
+/// By the sort keys of their publications.
+pub(crate) fn serials(directory: &Directory<Address>) -> HashMap<Vec<u8>, u32> {
+    let keyed = |it: Entry<'_, Address>| Some((it.name().sort_key(CASE), serial(it)?));
+    listed(directory, Gateway::Dns).filter_map(keyed).collect()
+}
+
 /// Counts one change for each DNS zone that has any of the names whose sort keys are `changed`. A
 /// zone's serial starts at that of its SOA record, and catches up whenever that is set higher.
+/// None falls below what it was `before`, as it would when a backup replaces its publication.
 ///
 /// Every member of a group runs this, whether it is built with the gateway or not.
 pub(crate) fn raise_serials(
     directory: &Directory<Address>,
+    before: &HashMap<Vec<u8>, u32>,
     mut changed: Vec<Vec<u8>>,
 ) -> Result<Update, naming_core::Error> {
     let mut update = Update::new();
-    if changed.is_empty() {
-        return Ok(update);
-    }
     changed.sort_unstable();
     let has_changed = |top: &Name| {
         let top = top.sort_key(CASE);
@@ -124,16 +130,25 @@ pub(crate) fn raise_serials(
     // An alias shows only while its target is published, so any publication may change any zone.
     let all_changed = list(directory, Gateway::Dns).is_some_and(|it| has_changed(&it.name()));
     for publication in listed(directory, Gateway::Dns) {
+        let (name, held) = (publication.name(), serial(publication));
+        let mut next = later(held, before.get(&name.sort_key(CASE)).copied());
         if publication.target().is_some_and(|top| all_changed || has_changed(top)) {
             let stated = shown(directory, publication).and_then(stated_serial);
-            let next = match (serial(publication).map(|last| last.wrapping_add(1)), stated) {
-                (Some(next), Some(stated)) if stated.wrapping_sub(next).cast_signed() > 0 => stated,
-                (next, stated) => next.or(stated).unwrap_or(1),
-            };
-            update = update.set_attribute(publication.name(), SERIAL, next.to_string())?;
+            next = later(next.map(|last| last.wrapping_add(1)), stated).or(Some(1));
+        }
+        if let Some(next) = next.filter(|_| next != held) {
+            update = update.set_attribute(name, SERIAL, next.to_string())?;
         }
     }
     Ok(update)
+}
+
+/// Serials wrap around.
+fn later(first: Option<u32>, second: Option<u32>) -> Option<u32> {
+    match (first, second) {
+        (Some(first), Some(second)) if second.wrapping_sub(first).cast_signed() > 0 => Some(second),
+        _ => first.or(second),
+    }
 }
 
 fn stated_serial(context: Entry<'_, Address>) -> Option<u32> {

@@ -157,6 +157,30 @@ async fn a_replacement_restores_names_whose_kind_has_changed() -> Outcome {
 }
 
 #[tokio::test]
+async fn a_restored_backup_does_not_lower_a_dns_serial() -> Outcome {
+    let Running { client, .. } = &start().await;
+    let publication = |binding: &str| {
+        format!(r#"{{"name":".published/dns/e.test",{binding},"attributes":{{"serial":"1"}}}}"#)
+    };
+    let (published, ended) =
+        (publication(r#""kind":"reference","target":"/svc""#), publication(r#""kind":"context""#));
+    let serial = async || {
+        let entry = client.entry("/.published/dns/e.test").await.unwrap();
+        entry.attributes[0].text().unwrap().to_owned()
+    };
+    replace(client, &format!("{published}\n{{\"name\":\"svc\"}}"), "/").await?;
+    for number in 0..5 {
+        client.bind(&format!("/svc/{number}"), at("db:1")).await?;
+    }
+    assert_eq!(serial().await, "7");
+    for (file, expected) in [(&published, "8"), (&ended, "8"), (&published, "9")] {
+        replace(client, file, "/").await?;
+        assert_eq!(serial().await, expected);
+    }
+    Ok(())
+}
+
+#[tokio::test]
 async fn a_large_import_is_applied_whole_or_not_at_all() -> Outcome {
     let Running { client, .. } = &start().await;
     client

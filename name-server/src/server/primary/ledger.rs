@@ -10,7 +10,7 @@ use super::batch::{self, Assembly, Order};
 use super::checkpoint::{Backlog, Change as Row, Mark, entry_key, receipts_key};
 use super::receipts::Receipts;
 use super::{Entry, LogId, Membership, Results};
-use crate::publication::{listed, raise_serials};
+use crate::publication::{listed, raise_serials, serials};
 use crate::server::store::Fault;
 use crate::token::Caller;
 use crate::wire::encode;
@@ -87,7 +87,7 @@ impl Ledger {
         let (now, orders) = batch::decode(batch).map_err(Fault::content)?;
         // Otherwise leases would not end while all updates fail.
         let expired = directory.apply(now, &Update::new()).map_err(Fault::content)?;
-        let mut changed = Vec::new();
+        let (serials, mut changed) = (serials(directory), Vec::new());
         note(directory, expired, rows, &mut changed)?;
 
         let (mut results, mut issued) = (Vec::new(), Vec::new());
@@ -116,7 +116,7 @@ impl Ledger {
         }
         // It fails only where an administrator has filled a publication with attributes.
         if let Ok(commit) =
-            raise_serials(directory, changed).and_then(|it| directory.apply(now, &it))
+            raise_serials(directory, &serials, changed).and_then(|it| directory.apply(now, &it))
         {
             note(directory, commit, rows, &mut Vec::new())?;
         }
