@@ -213,8 +213,9 @@ impl Reader {
     ) -> Result<(), Flaw> {
         let (range, (ttl, rtype, data)) = (Range::parse(range)?, head(rest)?);
         self.check_room(range.len())?;
-        let template = data.iter().chain([owner]).map(|it| it.text.len() as u64 + 1).sum::<u64>();
-        self.generated_bytes += template * range.len() as u64;
+        for template in data.iter().chain([owner]) {
+            self.generated_bytes += range.bytes(template)?;
+        }
         if self.generated_bytes > MAX_DATA_BYTES as u64 {
             return Err(Flaw::new("$GENERATE repeats at most 1 GiB of text in a zone"));
         }
@@ -357,11 +358,17 @@ mod tests {
 
     #[test]
     fn generated_text_is_limited_although_the_records_are_small() {
-        let read = |last: u32| {
-            let file = format!("$ORIGIN e.\n$GENERATE 1-{last} a 60 A \"1.1.1.1{:20000}\"\n", "");
+        let read = |last: u32, padding: &str| {
+            let file = format!(
+                "$ORIGIN e.
+$GENERATE 1-{last} a 60 A \"1.1.1.1 ;{padding}\"
+"
+            );
             read(file.as_bytes(), "z", "/", None, Taken::Fail)
         };
-        assert_eq!(read(2).unwrap().entries, 1);
-        assert!(read(9_999_999).unwrap_err().to_string().contains("1 GiB of text"));
+        for padding in [" ".repeat(20_000), "${0,255}".repeat(80), "${0000000000}".repeat(1500)] {
+            assert_eq!(read(2, &padding).unwrap().entries, 1);
+            assert!(read(60_000, &padding).unwrap_err().to_string().contains("1 GiB of text"));
+        }
     }
 }

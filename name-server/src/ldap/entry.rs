@@ -36,7 +36,7 @@ impl<'a> Shown<'a> {
         let values = |key: &str| {
             stored(entry).find(|it| it.key().eq_ignore_ascii_case(key)).map(Attribute::texts)
         };
-        let mut derived = Vec::new();
+        let mut derived: Vec<(Cow<'a, str>, Cow<'a, str>)> = Vec::new();
         if values(OBJECT_CLASS).is_none() {
             let class =
                 CLASSES.iter().filter(|(kind, _)| *kind == entry.kind()).map(|&(_, class)| class);
@@ -56,7 +56,9 @@ impl<'a> Shown<'a> {
             let is_same = |text: &str| {
                 text == value || text.trim().to_lowercase() == value.trim().to_lowercase()
             };
-            if !values(&key).is_some_and(|mut texts| texts.any(is_same)) {
+            let is_repeated =
+                derived.iter().any(|it| it.0.eq_ignore_ascii_case(&key) && is_same(&it.1));
+            if !is_repeated && !values(&key).is_some_and(|mut texts| texts.any(is_same)) {
                 derived.push((key.into(), value.into()));
             }
         }

@@ -38,3 +38,15 @@ fn an_attribute_is_not_taken_for_a_binding() -> Outcome {
     }
     Ok(())
 }
+
+#[test]
+fn a_label_repeats_no_value() -> Outcome {
+    for (label, line) in [("a=b+a=b", "a: b"), ("objectClass=top", "objectClass: top")] {
+        let mut file = Vec::new();
+        ldap::write(records(&Update::new().bind(label, at("db:1"))?), &"dc=e".parse()?, &mut file)?;
+        let file = String::from_utf8(file)?;
+        let entry = file.rsplit("\n\n").next().unwrap();
+        assert_eq!(entry.lines().filter(|it| *it == line).count(), 1, "{entry}");
+    }
+    Ok(())
+}

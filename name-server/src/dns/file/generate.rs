@@ -24,6 +24,12 @@ impl Range {
     pub(super) fn len(&self) -> usize {
         self.0.len()
     }
+
+    /// The most text that is read or written to fill `template` with each number.
+    pub(super) fn bytes(&self, template: &Token) -> Result<u64, Flaw> {
+        let longest = fill(template, self.0.clone().next_back().unwrap_or_default())?;
+        Ok((longest.text.len().max(template.text.len()) as u64 + 1) * self.len() as u64)
+    }
 }
 
 impl IntoIterator for Range {
