@@ -6,6 +6,7 @@ mod commands;
 mod compare;
 mod failover;
 mod gateways;
+mod golden;
 mod group;
 mod members;
 mod overload;

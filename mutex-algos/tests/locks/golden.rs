@@ -20,6 +20,25 @@ async fn a_voter_counts_on_from_a_released_reservation() {
 }
 
 #[tokio::test]
+async fn three_voters_count_on_from_their_released_directories() {
+    // The lowest of the three marks. The last token that the group issued was below it.
+    const LOWEST: u64 = 0x18f5_d7cc_9f8b_1c6d;
+    let reservations = [
+        include_bytes!("golden/voters/1/reservation"),
+        include_bytes!("golden/voters/2/reservation"),
+        include_bytes!("golden/voters/3/reservation"),
+    ];
+    let (folders, mut cluster) = ([(); 3].map(|()| tempfile::tempdir().unwrap()), Cluster::down(3));
+    for (voter, folder) in folders.iter().enumerate() {
+        fs::write(folder.path().join("reservation"), reservations[voter]).unwrap();
+        cluster.start(voter, |config| config.data(folder.path()));
+    }
+    let token = cluster.client().lock_within("a", AGES).await.unwrap().token().get();
+    // A token from the wall clock would be far higher.
+    assert!((LOWEST + 1..LOWEST + (1 << 24)).contains(&token), "{token}");
+}
+
+#[tokio::test]
 async fn the_name_of_a_group_stays_as_it_is() {
     let cluster = Cluster::down(1);
     let (listener, _client) = (cluster.listener(0), cluster.client());
