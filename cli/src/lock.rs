@@ -22,14 +22,14 @@ pub(crate) enum Command {
     Run(run::Args),
     /// Show how the voters and the locks stand
     Status(status::Args),
-    /// What `run` starts beside its command
-    #[cfg(target_os = "linux")]
-    #[command(hide = true)]
-    Watchdog,
     /// What `run` starts its command through
     #[cfg(target_os = "linux")]
     #[command(hide = true)]
-    Gate(run::gate::Args),
+    Supervisor(run::supervisor::Args),
+    /// What `run` starts beside its command
+    #[cfg(target_os = "linux")]
+    #[command(hide = true)]
+    Witness,
 }
 
 pub(crate) fn run(command: Command) -> Result<(), Failure> {
@@ -39,9 +39,9 @@ pub(crate) fn run(command: Command) -> Result<(), Failure> {
         Command::Run(args) => block_on(run::run(args))?,
         Command::Status(args) => block_on(status::run(args))?,
         #[cfg(target_os = "linux")]
-        Command::Watchdog => run::watchdog::run().map_err(Failure::input),
+        Command::Supervisor(args) => run::supervisor::run(&args).map_err(Failure::input),
         #[cfg(target_os = "linux")]
-        Command::Gate(args) => run::gate::run(&args),
+        Command::Witness => run::witness::run().map_err(Failure::input),
     }
 }
 

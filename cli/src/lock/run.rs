@@ -1,20 +1,27 @@
-//! `rota lock run`: takes the lock, and keeps the command's watchdog told of the lease.
+//! `rota lock run`: takes the lock, and keeps the command's supervisor told of the lease.
 
-pub(super) mod gate;
-mod process_group;
+mod descendants;
+mod forward;
+mod helpers;
+mod message;
 mod signals;
-pub(super) mod watchdog;
+pub(super) mod supervisor;
+pub(super) mod witness;
 
 use std::ffi::OsString;
+use std::io;
 use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
 use std::time::Duration;
 
 use mutex_algos::locks::{Guard, LockError, Locks};
 use nix::sys::signal::Signal;
 use signal_hook::low_level::emulate_default_handler;
 
-use self::process_group::ProcessGroup;
-use self::signals::Signals;
+use self::descendants::Descendants;
+use self::helpers::Helpers;
+use self::message::{Catcher, Order, Report};
+use self::signals::{INTERRUPTS, Signals};
 use super::Group;
 use crate::failure::Failure;
 
@@ -30,6 +37,9 @@ pub(crate) struct Args {
     /// Give up after this long; 0 only tries [default: once no majority has answered for 30s]
     #[arg(long, value_name = "D", value_parser = humantime::parse_duration)]
     timeout: Option<Duration>,
+    /// Release the lock when the command exits, and leave the processes that it started running
+    #[arg(long)]
+    close: bool,
     /// The command and its arguments. It gets the token in `ROTA_FENCING_TOKEN`
     #[arg(last = true, required = true)]
     command: Vec<OsString>,
@@ -37,6 +47,7 @@ pub(crate) struct Args {
 
 pub(super) async fn run(args: Args) -> Result<(), Failure> {
     let mut signals = Signals::catch().map_err(Failure::input)?;
+    let descendants = Descendants::adopt().map_err(Failure::input)?;
     let mut config = args.group.config(None)?;
     if let Some(lease) = args.lease {
         config = config.lease(lease);
@@ -47,7 +58,7 @@ pub(super) async fn run(args: Args) -> Result<(), Failure> {
             guard = acquire(&locks, &args) => guard?,
             signal = signals.next_fatal() => return Err(Failure::Signal(signal as i32)),
         };
-        supervise(&args.command, &guard, &mut signals).await
+        hold(&args, &guard, &descendants, &mut signals).await
     };
     let outcome = outcome.await;
     locks.shutdown().await;
@@ -78,52 +89,60 @@ async fn acquire(locks: &Locks, Args { name, timeout, .. }: &Args) -> Result<Gua
     })
 }
 
-/// When this returns, no process of the command's group runs any more.
-async fn supervise(
-    words: &[OsString],
+/// Returns when the lock can be released.
+async fn hold(
+    Args { command, close, .. }: &Args,
     guard: &Guard,
+    descendants: &Descendants,
     signals: &mut Signals,
 ) -> Result<(), Failure> {
-    let lost =
-        |cause: &str| Failure::NoLock(format!("{:?} was lost: {cause}", guard.name()).into());
-    let unwatched = |error| lost(&format!("its watchdog failed: {error}"));
-    let (mut group, mut child) =
-        ProcessGroup::start(words, guard.token()).await.map_err(unwatched)?;
-    let mut until =
-        guard.renewed_past(Duration::ZERO).await.ok_or_else(|| lost("its lease ran out"))?;
-    group.allow_until(until).and_then(|()| group.open_gate()).map_err(unwatched)?;
-
-    let status = loop {
+    let mut helpers = Helpers::start(command, *close, guard.token())
+        .map_err(|error| Failure::Spawn("the command's supervisor".into(), error))?;
+    let (mut until, mut last, mut interrupt) = (Duration::ZERO, None, None);
+    loop {
         tokio::select! {
-            status = child.wait() => break Some(status.map_err(Failure::input)?),
-            () = group.watchdog_ended() => break None,
+            biased;
             renewal = guard.renewed_past(until) => {
-                let Some(later) = renewal else { break None };
+                let Some(later) = renewal else { break };
                 until = later;
-                // If the watchdog does not hear this, it keeps to the earlier time.
-                let _ = group.allow_until(until);
+                helpers.order(&Order::Until(until));
             }
             signal = signals.next() => {
-                // A suspended holder would keep everyone else waiting.
-                if signal != Signal::SIGTSTP {
-                    group.signal(signal);
-                    // The command may be stopped, for want of the terminal.
-                    group.signal(Signal::SIGCONT);
+                helpers.order(&Order::Caught(signal as i32, Catcher::Run));
+                if matches!(last, Some(Report::Waiting)) && INTERRUPTS.contains(&signal) {
+                    interrupt = Some(signal as i32);
                 }
             }
+            report = helpers.report() => {
+                let Some(report) = report else { break };
+                last = Some(report);
+            }
         }
-    };
+    }
+    helpers.dismiss();
 
-    let was_stopped = group.end().await || !guard.is_held();
-    match status {
-        _ if was_stopped => {
-            Err(lost("its lease was not renewed in time, so the command was stopped"))
+    let cause = match last {
+        Some(Report::NotStarted(errno)) => {
+            return Err(Failure::Spawn(command[0].clone(), io::Error::from_raw_os_error(errno)));
         }
-        None => Err(lost("the command's process group or its watchdog was killed")),
-        Some(status) if status.success() => Ok(()),
-        Some(status) => Err(match status.code() {
-            Some(code) => Failure::Status(code.cast_unsigned() as u8),
-            None => Failure::Signal(status.signal().unwrap_or_default()),
-        }),
+        Some(Report::Ended(status)) if guard.is_held() => {
+            return outcome(ExitStatus::from_raw(status), interrupt);
+        }
+        None | Some(Report::Waiting) if guard.is_held() => "the command's supervisor died",
+        _ => "its lease was not renewed in time",
+    };
+    let effect = match descendants.kill() {
+        Ok(()) => ", so the command was stopped".to_owned(),
+        Err(survivors) => format!("; {survivors}"),
+    };
+    Err(Failure::NoLock(format!("{:?} was lost: {cause}{effect}", guard.name()).into()))
+}
+
+/// A job has not succeeded if what its command left running was interrupted.
+fn outcome(status: ExitStatus, interrupt: Option<i32>) -> Result<(), Failure> {
+    match status.code() {
+        Some(0) => interrupt.map_or(Ok(()), |signal| Err(Failure::Signal(signal))),
+        Some(code) => Err(Failure::Status(code.cast_unsigned() as u8)),
+        None => Err(Failure::Signal(status.signal().unwrap_or_default())),
     }
 }

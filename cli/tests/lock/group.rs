@@ -20,6 +20,14 @@ pub(crate) struct Voter {
     serve: Command,
 }
 
+/// `command`, started through another such as `nohup`.
+pub(crate) fn wrapped(wrapper: &str, command: &Command) -> Command {
+    let mut words = wrapper.split_whitespace();
+    let mut outer = Command::new(words.next().unwrap());
+    outer.args(words).arg(command.get_program()).args(command.get_args());
+    outer
+}
+
 impl Group {
     /// `flags` gives more of them for each voter.
     pub(crate) fn start(count: usize, flags: impl Fn(usize) -> String) -> Self {

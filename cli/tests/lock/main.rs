@@ -2,6 +2,7 @@
 
 #![cfg(target_os = "linux")]
 
+mod descendants;
 mod fenced_counter;
 mod group;
 #[path = "../support/process.rs"]

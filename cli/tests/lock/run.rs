@@ -1,11 +1,10 @@
-use std::fs;
 use std::os::unix::process::ExitStatusExt;
 use std::process::Command;
 
 use nix::sys::signal::Signal;
 use serde_json::json;
 
-use crate::group::Group;
+use crate::group::{Group, wrapped};
 use crate::process::{Process, finish, rota, until};
 
 const PRINT_TOKEN: &str = "echo $ROTA_FENCING_TOKEN";
@@ -53,28 +52,25 @@ fn a_held_lock_shows_in_status_and_keeps_others_out() {
 }
 
 #[test]
-fn signals_are_passed_on_and_nothing_is_left_behind() {
+fn signals_are_passed_on_unless_they_are_ignored() {
     let group = Group::ready(1);
     for signal in [Signal::SIGTERM, Signal::SIGUSR1] {
         let name = &signal.as_str()[3..];
-        let script = format!("trap '' {name}; sleep 1000 & trap 'exit 9' {name}; echo in; wait");
+        let script = format!("trap 'exit 9' {name}; echo in; read _");
         let mut holder = Process::start(&mut group.run("a", &script));
         holder.line();
         holder.signal(signal);
         assert_eq!((&*holder.rest(), holder.status()), ("", Some(9)));
     }
 
-    let run = group.run("a", "kill -HUP $PPID $$; echo alive");
-    let mut nohup = Command::new("nohup");
-    assert_eq!(finish(nohup.arg(run.get_program()).args(run.get_args())).1, "alive\n");
+    let mut nohup = wrapped("nohup", &group.run("a", "kill -HUP $PPID $$; sleep 0.2; echo alive"));
+    assert_eq!(finish(&mut nohup).1, "alive\n");
 }
 
 #[test]
 fn an_interrupt_that_ends_the_command_ends_run_in_the_same_way() {
     let group = Group::ready(1);
-    let run = group.run("a", "kill -INT $$");
-    let mut command = Command::new("env");
-    command.arg("--default-signal").arg(run.get_program()).args(run.get_args());
+    let mut command = wrapped("env --default-signal", &group.run("a", "kill -INT $$"));
     assert_eq!(command.status().unwrap().signal(), Some(Signal::SIGINT as i32));
 }
 
@@ -84,38 +80,8 @@ fn a_command_gets_the_terminal_also_when_it_began_in_the_background() {
     let group = Group::ready(1);
     let rota = env!("CARGO_BIN_EXE_rota");
     let run = format!("{rota} lock run a --voters {} -- sh -c 'read a; echo got $a'", group.list);
-    let mut terminal = Command::new("timeout");
-    terminal.args(["60", "script", "-qec", "bash -mc \"$JOBS\"", "/dev/null"]);
-    let jobs = format!("{run}; {run} & sleep 1; fg; read a; echo got $a");
-    let mut terminal = Process::start(terminal.env("JOBS", jobs).env("SHELL", "/bin/sh"));
-    terminal.tell("1\n2\n3");
-    let output = terminal.rest();
-    let answers: Vec<_> = output.lines().filter_map(|line| line.strip_prefix("got ")).collect();
-    assert_eq!(answers, ["1", "2", "3"], "{output}");
-}
-
-/// The holder ignores SIGTERM, and so does a child of it that writes to a log without a pause.
-#[test]
-fn the_whole_command_is_gone_before_the_next_holder_enters() {
-    let group = Group::ready(3);
-    // `timeout` makes itself the leader of a process group.
-    let cases = [(Signal::SIGKILL, ""), (Signal::SIGSTOP, ""), (Signal::SIGKILL, "timeout 60")];
-    for (signal, wrapper) in cases {
-        let folder = tempfile::tempdir().unwrap();
-        let run = |script: &str| {
-            let mut command = group.run("a", script);
-            command.current_dir(&folder);
-            command
-        };
-        let stubborn = "trap '' TERM; (echo in; while echo old >>log; do sleep 0.01; done) & wait";
-        let mut holder = Process::start(&mut run(&format!("exec {wrapper} sh -c \"{stubborn}\"")));
-        holder.line();
-        holder.signal(signal);
-        assert_eq!(finish(&mut run("echo new >>log; sleep 0.2")).0, 0);
-        assert!(fs::read_to_string(folder.path().join("log")).unwrap().ends_with("old\nnew\n"));
-        holder.signal(Signal::SIGCONT);
-        assert_eq!(holder.status(), (signal == Signal::SIGSTOP).then_some(75));
-    }
+    let output = on_a_terminal(&format!("{run}; {run} & sleep 1; fg; read a; echo got $a"));
+    assert_eq!(answers(&output), ["1", "2", "3"], "{output}");
 }
 
 #[test]
@@ -135,4 +101,39 @@ fn a_holder_survives_one_voter_and_is_stopped_without_two() {
     let (status, rows) = group.status("a");
     let unreachable = rows.iter().filter(|row| row["state"] == "unreachable").count();
     assert_eq!((status, rows.len(), unreachable), (3, 3, 2));
+}
+
+#[test]
+fn a_caller_that_ignores_sigchld_gets_the_status() {
+    let group = Group::ready(1);
+    for (script, status) in [("true", 0), ("exit 7", 7)] {
+        let mut command = wrapped("env --ignore-signal=CHLD", &group.run("a", script));
+        assert_eq!(finish(&mut command).0, status);
+    }
+}
+
+/// The two sides of the pipeline share the terminal, and the pause outlasts a lease.
+#[test]
+#[ignore = "needs bash and script"]
+fn a_command_and_its_pager_both_read_the_terminal() {
+    let group = Group::ready(1);
+    let rota = env!("CARGO_BIN_EXE_rota");
+    let ask = "read a </dev/tty; echo got $a; sleep 2";
+    let pager = "read line; echo $line; read b </dev/tty; echo got $b; cat";
+    let run = format!("{rota} lock run a --voters {} -- sh -c '{ask}'", group.list);
+    let output = on_a_terminal(&format!("set -o pipefail; {run} | sh -c '{pager}'; echo got $?"));
+    assert_eq!(answers(&output), ["1", "2", "0"], "{output}");
+}
+
+/// Runs `jobs` in a shell with job control, and types three numbers.
+fn on_a_terminal(jobs: &str) -> String {
+    let mut terminal = Command::new("timeout");
+    terminal.args(["60", "script", "-qec", "bash -mc \"$JOBS\"", "/dev/null"]);
+    let mut terminal = Process::start(terminal.env("JOBS", jobs).env("SHELL", "/bin/sh"));
+    terminal.tell("1\n2\n3");
+    terminal.rest()
+}
+
+fn answers(output: &str) -> Vec<&str> {
+    output.lines().filter_map(|line| line.strip_prefix("got ")).collect()
 }

@@ -1,28 +1,49 @@
-//! The signals that `run` catches.
+//! The signals that `run` and its helpers catch.
 
 use std::future::poll_fn;
+use std::io;
 use std::task::Poll;
-use std::{fs, io};
 
+use nix::sys::signal::SigSet;
 use nix::sys::signal::Signal::{
-    self, SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGUSR1, SIGUSR2,
+    self, SIGCHLD, SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGTTIN, SIGTTOU, SIGUSR1,
+    SIGUSR2,
 };
+use procfs::process::Process;
 use tokio::signal::unix::{self, SignalKind};
 
-const FATAL: [Signal; 6] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2];
+/// Those that ask a job to end.
+pub(super) const INTERRUPTS: [Signal; 4] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM];
+
+/// Job control. They must not stop a holder, whose lease would then run out.
+pub(super) const STOPS: [Signal; 3] = [SIGTSTP, SIGTTIN, SIGTTOU];
+
+/// What is ignored, as under `nohup`, is left out: catching it would unignore it for the command.
+pub(super) fn heeded() -> io::Result<SigSet> {
+    let ignored = Process::myself().and_then(|it| it.status()).map_err(io::Error::other)?.sigign;
+    let all = INTERRUPTS.into_iter().chain(STOPS).chain([SIGUSR1, SIGUSR2, SIGCONT]);
+    Ok(all.filter(|&signal| (ignored >> (signal as u32 - 1)) & 1 == 0).collect())
+}
+
+/// Without this, a message from the background would raise SIGTTOU again and again.
+pub(super) fn write_despite_job_control() -> io::Result<()> {
+    Ok(SigSet::from(SIGTTOU).thread_block()?)
+}
 
 pub(super) struct Signals(Vec<(Signal, unix::Signal)>);
 
 impl Signals {
-    /// What is ignored, as under `nohup`, stays so: catching it would unignore it for the command.
     pub(super) fn catch() -> io::Result<Self> {
-        let ignored = ignored()?;
-        let all = FATAL.into_iter().chain([SIGCONT, SIGTSTP]);
-        let heeded = all.filter(|&signal| (ignored >> (signal as u32 - 1)) & 1 == 0);
         let catch = |signal| Ok((signal, unix::signal(SignalKind::from_raw(signal as i32))?));
-        heeded.map(catch).collect::<io::Result<_>>().map(Self)
+        // A handler stays for good. If the caller ignored SIGCHLD, exit statuses would be lost.
+        drop(catch(SIGCHLD)?);
+        let mut streams = heeded()?.iter().map(catch).collect::<io::Result<Vec<_>>>()?;
+        streams.retain(|(signal, _)| !STOPS.contains(signal));
+        write_despite_job_control()?;
+        Ok(Self(streams))
     }
 
+    /// The next that is meant for the command.
     pub(super) async fn next(&mut self) -> Signal {
         poll_fn(|cx| {
             let mut streams = self.0.iter_mut();
@@ -37,17 +58,9 @@ impl Signals {
     pub(super) async fn next_fatal(&mut self) -> Signal {
         loop {
             let signal = self.next().await;
-            if FATAL.contains(&signal) {
+            if signal != SIGCONT {
                 return signal;
             }
         }
     }
-}
-
-/// A mask in which signal 1 is the lowest bit.
-fn ignored() -> io::Result<u128> {
-    let status = fs::read("/proc/self/status")?;
-    let status = String::from_utf8_lossy(&status);
-    let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:")).unwrap_or("0");
-    u128::from_str_radix(mask.trim(), 16).map_err(io::Error::other)
 }

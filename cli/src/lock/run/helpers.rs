@@ -1,0 +1,76 @@
+//! The [supervisor](super::supervisor) and the [witness](super::witness), as `run` sees them.
+
+use std::ffi::OsString;
+use std::io::{self, PipeWriter};
+use std::os::fd::AsRawFd;
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, Stdio};
+
+use mutex_algos::FencingToken;
+use nix::fcntl::{F_SETFD, F_SETFL, FdFlag, OFlag, fcntl};
+use nix::sys::signal::SigmaskHow;
+use tokio::io::{AsyncBufReadExt, BufReader, Lines};
+use tokio::net::unix::pipe::Receiver;
+
+use super::message::{Order, Report, send};
+use super::signals::heeded;
+
+/// Dropping this makes the supervisor stop the command.
+pub(super) struct Helpers {
+    orders: PipeWriter,
+    reports: Lines<BufReader<Receiver>>,
+    children: [Child; 2],
+}
+
+impl Helpers {
+    /// The command starts with the first [`Order::Until`].
+    pub(super) fn start(words: &[OsString], close: bool, token: FencingToken) -> io::Result<Self> {
+        let ((order_reader, orders), (reports, report_writer)) = (io::pipe()?, io::pipe()?);
+        // A supervisor that is stopped must not hold up the renewals.
+        fcntl(&orders, F_SETFL(OFlag::O_NONBLOCK))?;
+        fcntl(&order_reader, F_SETFD(FdFlag::empty()))?;
+        fcntl(&report_writer, F_SETFD(FdFlag::empty()))?;
+        let pipes = [order_reader.as_raw_fd(), report_writer.as_raw_fd()];
+        let mut supervisor = helper("supervisor");
+        supervisor.args(pipes.map(|pipe| pipe.to_string())).args(close.then_some("--close"));
+        supervisor.arg("--").args(words).env("ROTA_FENCING_TOKEN", token.to_string());
+        let supervisor = spawn(&mut supervisor)?;
+        drop((order_reader, report_writer));
+
+        let witness = spawn(helper("witness").stdin(Stdio::piped()).stdout(orders.try_clone()?))?;
+        let reports = BufReader::new(Receiver::from_owned_fd(reports.into())?).lines();
+        Ok(Self { orders, reports, children: [supervisor, witness] })
+    }
+
+    /// A supervisor that misses a deadline keeps to an earlier one, and its death ends the reports.
+    pub(super) fn order(&self, order: &Order) {
+        let _ = send(&self.orders, order);
+    }
+
+    /// Gives nothing once the supervisor has ended. It is safe to cancel.
+    pub(super) async fn report(&mut self) -> Option<Report> {
+        serde_json::from_str(&self.reports.next_line().await.ok()??).ok()
+    }
+
+    /// Ends and reaps both, once the supervisor's work is done. Its children pass to this process.
+    pub(super) fn dismiss(self) {
+        for mut child in self.children {
+            let _ = child.kill().and_then(|()| child.wait());
+        }
+    }
+}
+
+/// By this path and name, it survives both an upgrade and `pkill -9 rota`.
+fn helper(role: &str) -> Command {
+    let mut command = Command::new("/proc/self/exe");
+    command.arg0(format!("lease-{role}")).args(["lock", role]);
+    command
+}
+
+/// The child inherits the blocked signals, so none ends it before it is ready.
+fn spawn(command: &mut Command) -> io::Result<Child> {
+    let usual = heeded()?.thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
+    let child = command.spawn();
+    usual.thread_set_mask()?;
+    child
+}

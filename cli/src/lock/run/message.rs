@@ -1,0 +1,42 @@
+//! What `run` and its helpers tell each other, as lines of JSON on pipes.
+
+use std::io::{self, Write};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+/// To the supervisor. These end when `run` does.
+#[derive(Serialize, Deserialize)]
+pub(super) enum Order {
+    /// The lease now ends at this monotonic time.
+    Until(Duration),
+    Caught(i32, Catcher),
+}
+
+/// Who caught a signal.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) enum Catcher {
+    Run,
+    Witness,
+    Supervisor,
+}
+
+/// From the supervisor. The last is the outcome.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(super) enum Report {
+    /// With the `errno`.
+    NotStarted(i32),
+    /// The command has exited, and others may still run.
+    Waiting,
+    /// All have ended. This is the command's wait status.
+    Ended(i32),
+    /// The lease is running out, so the command is being stopped.
+    Stopping,
+}
+
+/// One short write, which a pipe keeps whole among several writers.
+pub(super) fn send(mut pipe: impl Write, message: &impl Serialize) -> io::Result<()> {
+    let mut line = serde_json::to_vec(message)?;
+    line.push(b'\n');
+    pipe.write_all(&line)
+}
