@@ -4,6 +4,7 @@ mod assess;
 mod extract;
 mod files;
 mod format;
+mod recognise;
 
 use crate::failure::Failure;
 
@@ -23,8 +24,8 @@ enum Command {
     /// Debias a recording or a stream, and write packed bits
     ///
     /// Bits are packed most significant first, and a last partial byte is dropped. The exit
-    /// status is 1 if the source fails a health test, is stuck or gives no byte, and 2 for bad
-    /// usage or input.
+    /// status is 1 if the source does not fit the method, fails a health test, is stuck or gives
+    /// no byte, and 2 for bad usage or input.
     Extract(extract::Args),
 }
 

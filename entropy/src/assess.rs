@@ -20,9 +20,11 @@
 
 mod advice;
 mod assessment;
+mod chain;
 mod drift;
 mod estimates;
 mod estimators;
+mod fit;
 mod recording;
 #[cfg(feature = "report")]
 mod report;
@@ -34,6 +36,7 @@ mod warning;
 pub use self::advice::Advice;
 pub use self::assessment::Assessment;
 pub use self::estimates::{Estimates, Estimator, Track};
+pub use self::fit::{Dependence, InputTest, OutputTest};
 pub use self::recording::{Interval, MAX_SAMPLES, Recording, RecordingError};
 pub use self::statistics::Statistics;
 pub use self::warning::Warning;

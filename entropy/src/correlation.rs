@@ -90,6 +90,23 @@ impl Correlation {
         correlated.or(is_biased.then_some(Flaw::Biased { share_of_ones }))
     }
 
+    /// How often 0 and 1 came, `lag` places after a 0 and after a 1. Lag 0 counts the bits alone.
+    #[cfg(feature = "assess")]
+    pub(crate) fn pairs(&self, lag: u32) -> [[u64; 2]; 2] {
+        if lag == 0 {
+            return [[self.len - self.ones, 0], [0, self.ones]];
+        } else if self.len <= lag.into() {
+            return [[0; 2]; 2];
+        }
+        let [early, late] = [self.first >> (64 - lag), self.recent << (64 - lag)]
+            .map(|end| u64::from(end.count_ones()));
+        let changes = self.changes[lag as usize - 1] - early;
+        let (first_ones, second_ones) = (self.ones - late, self.ones - early);
+        let both = (first_ones + second_ones - changes) / 2;
+        let neither = self.len - u64::from(lag) - changes - both;
+        [[neither, second_ones - both], [first_ones - both, both]]
+    }
+
     /// Takes the low `len` bits of `word`.
     #[inline]
     fn push_word(&mut self, word: u64, len: u32) {

@@ -18,5 +18,7 @@ pub use self::error::ReadError;
 pub use self::packed::PackedBits;
 pub use self::samples::Samples;
 #[cfg(feature = "text")]
-pub use self::text::{Column, Decimal, ParseDecimalError, TextError, TextIntervals};
+pub use self::text::{
+    BinaryDigits, Column, Decimal, HeaderLine, ParseDecimalError, TextError, TextIntervals,
+};
 pub use self::ticks::U32Intervals;

@@ -1,5 +1,6 @@
 //! `rota entropy extract`: its flags.
 
+mod checks;
 mod job;
 
 use std::path::PathBuf;
@@ -44,6 +45,9 @@ pub(super) struct Args {
     /// Let the health tests raise false alarms at the rate 2^-N [default: 40]
     #[arg(long, value_name = "N", requires = "min_entropy")]
     false_alarm_exponent: Option<u32>,
+    /// Write the method's exact output, even where the source does not fit the method
+    #[arg(long)]
+    unchecked: bool,
     /// Give up on the source after this many bits or intervals in a row that yield nothing
     #[arg(long, value_name = "N", default_value_t = entropy::DEFAULT_STALL_LIMIT)]
     stall_limit: u64,
@@ -72,14 +76,18 @@ enum Method {
 }
 
 pub(super) fn run(args: &Args) -> Result<(), Failure> {
-    let format = args.checked_format()?;
-    let input = Input::open(&args.storage.input)?;
+    let mut input = Input::open(&args.storage.input)?;
+    let format = args.checked_format(&mut input)?;
     let output = Output::create(args.output.as_deref(), &input)?;
     job::run(args, format, &input, output)
 }
 
 impl Args {
-    fn checked_format(&self) -> Result<Format, Failure> {
+    fn markov_order(&self) -> u32 {
+        if self.method == Method::Markov { self.order.unwrap_or(8) } else { 0 }
+    }
+
+    fn checked_format(&self, input: &mut Input) -> Result<Format, Failure> {
         use Method::{Elias, Interval, Markov, Peres, Rank, Sha256};
         require(
             "--method",
@@ -92,11 +100,14 @@ impl Args {
             ],
         )?;
         let on_intervals = matches!(self.method, Interval | Rank);
-        let format = self.storage.format(match self.bits {
-            _ if on_intervals => Format::Text,
-            Some(_) => Format::Samples,
-            None => Format::Bits,
-        })?;
+        let format = self.storage.format(
+            input,
+            match self.bits {
+                _ if on_intervals => Format::Text,
+                Some(_) => Format::Samples,
+                None => Format::Bits,
+            },
+        )?;
         if self.method == Sha256 && format == Format::Bits && !self.storage.is_described() {
             return Err(Failure::input(
                 "--method sha256 credits each sample with --min-entropy, so say what a sample is: \
@@ -104,14 +115,15 @@ impl Args {
             ));
         }
         let method = format!("--method {}", name(&self.method));
+        let is_one_digit = format == Format::Digits && self.bits == Some(1);
         let on_bits = !on_intervals && self.method != Sha256;
         require(
             "--format",
             &format,
             &[
-                (&method, on_bits, &[Format::Bits, Format::Samples, Format::Wav]),
+                (&method, on_bits, &[Format::Bits, Format::Digits, Format::Samples, Format::Wav]),
                 (&method, on_intervals, INTERVALS),
-                ("--bits", self.bits.is_some(), &[Format::Samples]),
+                ("--bits", self.bits.is_some() && !is_one_digit, &[Format::Samples]),
             ],
         )?;
         Ok(format)

@@ -5,15 +5,19 @@ use std::fs::{self, File, Metadata};
 use std::io::{self, IsTerminal, Read, Write};
 use std::path::{Path, PathBuf};
 
+use entropy::read::HeaderLine;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use crate::failure::Failure;
+use super::recognise::{Content, needs_more, recognise};
+use crate::failure::{Failure, note};
 use crate::output::{OutputFile, Readers};
 
 #[derive(Debug)]
 pub(super) struct Input {
     /// `None` for standard input.
     file: Option<(PathBuf, File)>,
+    /// What has been read already, to recognise the format.
+    start: Vec<u8>,
     progress: ProgressBar,
 }
 
@@ -26,14 +30,47 @@ impl Input {
             None => progress_bar(None, "{spinner} {bytes} read, {bytes_per_sec}"),
             len => progress_bar(len, "{wide_bar} {bytes} of {total_bytes}, {eta} left"),
         };
-        Ok(Self { file: file.map(|file| (path.into(), file)), progress })
+        Ok(Self { file: file.map(|file| (path.into(), file)), start: Vec::new(), progress })
+    }
+
+    pub(super) fn content(&mut self) -> Result<Content, Failure> {
+        let mut buffer = [0; 8192];
+        while needs_more(&self.start) {
+            let read = self.rest().read(&mut buffer);
+            match read.map_err(|error| self.blame(error))? {
+                0 => break,
+                len => self.start.extend_from_slice(&buffer[..len]),
+            }
+        }
+        Ok(recognise(&self.start))
     }
 
     pub(super) fn reader(&self) -> impl Read {
-        self.progress.wrap_read(match &self.file {
-            Some((_, file)) => Box::new(file) as Box<dyn Read>,
+        self.progress.wrap_read(self.start.chain(self.rest()))
+    }
+
+    fn rest(&self) -> Box<dyn Read + '_> {
+        match &self.file {
+            Some((_, file)) => Box::new(file),
             None => Box::new(io::stdin().lock()),
-        })
+        }
+    }
+
+    /// A spoilt first value can pass for a title, so the user must see what was skipped.
+    pub(super) fn note_header(&self, header: &[HeaderLine]) {
+        const MOST_SHOWN: usize = 5;
+        self.clear_progress();
+        let (hidden, shown) = header.split_at(header.len().saturating_sub(MOST_SHOWN));
+        if let Some(last) = hidden.last() {
+            note(format_args!("skipped as a header: all up to line {}", last.line));
+        }
+        for HeaderLine { line, text, .. } in shown {
+            note(format_args!("skipped as a header: line {line}, {text:?}"));
+        }
+    }
+
+    pub(super) fn is_regular_file(&self) -> bool {
+        self.file.as_ref().is_some_and(|(path, _)| path.is_file())
     }
 
     pub(super) fn clear_progress(&self) {

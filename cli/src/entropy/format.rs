@@ -1,21 +1,22 @@
 //! The flags that say how noise is stored, and the source that reads it.
 
 use std::error::Error;
-use std::io::{BufRead, BufReader, Read};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
-use entropy::read::{PackedBits, Samples, TextError, TextIntervals, U32Intervals};
+use entropy::read::{BinaryDigits, PackedBits, Samples, TextError, TextIntervals, U32Intervals};
 
 use super::files::Input;
+use super::recognise::Content;
 use crate::failure::Failure;
 
 #[derive(Debug, clap::Args)]
 pub(super) struct Storage {
     /// The noise, or - for standard input
     pub(super) input: PathBuf,
-    /// How the input is stored [default: by its extension (wav, u32be, u32le, txt, csv, tsv);
-    /// else samples for assess or with --bits or --channels, text for interval and rank, and bits]
+    /// How the input is stored [default: by its first bytes or its extension (wav, u32be, u32le,
+    /// txt, csv, tsv); else samples for assess or with --bits or --channels, text for interval and rank, and bits]
     #[arg(long, value_name = "F", ignore_case = true)]
     format: Option<Format>,
     /// The audio channel, counted from 1 [default: 1]
@@ -39,6 +40,8 @@ pub(super) struct Storage {
 pub(super) enum Format {
     /// Packed bits, most significant first
     Bits,
+    /// Bits as text: the digits 0 and 1, in rows of any length
+    Digits,
     /// One sample a byte
     Samples,
     /// Integer PCM audio
@@ -55,23 +58,16 @@ pub(super) const INTERVALS: &[Format] = &[Format::U32be, Format::U32le, Format::
 
 pub(super) enum Noise<R> {
     Bits(PackedBits<R>),
+    Digits(Box<BinaryDigits<R>>),
     Samples(Samples<R>),
     Ticks(U32Intervals<R>),
     Text(Box<TextIntervals<R>>),
 }
 
 impl Storage {
-    /// The format that is given, or shown by the extension or the flags, or else `usual`.
-    pub(super) fn format(&self, usual: Format) -> Result<Format, Failure> {
-        let extension = self.input.extension().unwrap_or_default().to_ascii_lowercase();
-        let format = self.format.unwrap_or(match extension.to_str() {
-            Some("wav") => Format::Wav,
-            Some("u32be") => Format::U32be,
-            Some("u32le") => Format::U32le,
-            Some("txt" | "csv" | "tsv") => Format::Text,
-            _ if usual == Format::Bits && self.channels.is_some() => Format::Samples,
-            _ => usual,
-        });
+    /// The format that is given, or shown by the input or the flags, or else `usual`.
+    pub(super) fn format(&self, input: &mut Input, usual: Format) -> Result<Format, Failure> {
+        let format = self.format.map_or_else(|| self.find_format(input, usual), Ok)?;
         require(
             "--format",
             &format,
@@ -84,6 +80,33 @@ impl Storage {
             ],
         )?;
         Ok(format)
+    }
+
+    fn find_format(&self, input: &mut Input, usual: Format) -> Result<Format, Failure> {
+        let extension = self.input.extension().unwrap_or_default().to_ascii_lowercase();
+        let named = match extension.to_str() {
+            Some("wav") => Format::Wav,
+            Some("u32be") => Format::U32be,
+            Some("u32le") => Format::U32le,
+            Some("txt" | "csv" | "tsv") => Format::Text,
+            _ if usual == Format::Bits && self.channels.is_some() => Format::Samples,
+            _ => usual,
+        };
+        match input.content()? {
+            Content::Wav => Ok(Format::Wav),
+            Content::BinaryDigits => Ok(Format::Digits),
+            Content::Container(kind) => Err(input.blame(format!(
+                "this is in the {kind} format, which cannot be read; unpack it, or if it is \
+                 lossless audio, convert it to a plain WAV file of integer PCM"
+            ))),
+            Content::Text if !matches!(named, Format::Text | Format::Wav) => {
+                Err(input.blame(format!(
+                    "this looks like text; give --format text, or --format {} if it is raw noise",
+                    name(&named)
+                )))
+            }
+            Content::Text | Content::Unknown => Ok(named),
+        }
     }
 
     /// Whether a flag says what the input holds.
@@ -120,20 +143,11 @@ impl Storage {
         format: Format,
         bits: Option<u32>,
     ) -> Result<Noise<impl Read>, Failure> {
-        let (mut reader, channel) = (BufReader::new(input.reader()), self.channel.unwrap_or(1));
-        if self.format.is_none() && matches!(format, Format::Bits | Format::Samples) {
-            let start = reader.fill_buf().map_err(|error| input.blame(error))?;
-            if let Some(likely) = recognise(start) {
-                let (likely, usual) = (name(&likely), name(&format));
-                return Err(input.blame(format!(
-                    "this looks like {likely}; give --format {likely}, or --format {usual} if it \
-                     is raw noise"
-                )));
-            }
-        }
+        let (reader, channel) = (input.reader(), self.channel.unwrap_or(1));
         let ticks = |ticks: U32Intervals<_>| Noise::Ticks(ticks.with_timestamps(self.timestamps));
         Ok(match format {
             Format::Bits => Noise::Bits(PackedBits::new(reader)),
+            Format::Digits => Noise::Digits(Box::new(BinaryDigits::new(reader))),
             Format::Samples => {
                 let samples = Samples::bytes(reader, channel, self.channels.unwrap_or(1));
                 let samples = samples.map_err(|error| input.blame(error))?;
@@ -154,20 +168,6 @@ impl Storage {
                 Noise::Text(Box::new(text))
             }
         })
-    }
-}
-
-/// The format of a file that starts so, if it is plainly not raw noise.
-fn recognise(start: &[u8]) -> Option<Format> {
-    let is_log = |text: &str| {
-        text.lines().count() > 20
-            && text.contains(|c: char| c.is_ascii_digit())
-            && !text.contains(|c: char| c.is_control() && !c.is_whitespace())
-    };
-    if start.starts_with(b"RIFF") && start.get(8..12) == Some(b"WAVE") {
-        Some(Format::Wav)
-    } else {
-        start.utf8_chunks().next().filter(|text| is_log(text.valid())).map(|_| Format::Text)
     }
 }
 

@@ -68,17 +68,6 @@ fn the_advised_commands_run_and_release_no_more_than_was_assessed() {
 }
 
 #[test]
-fn audio_or_a_log_under_another_name_is_not_taken_for_raw_noise() {
-    let (wav, log) = (b"RIFF\0\0\0\0WAVEfmt ", "0.25\r\n0.5\r\n".repeat(20));
-    let folder = Folder::with(&[("a.raw", wav), ("a.log", log.as_bytes())]);
-    for (file, hint) in [("a.raw", "give --format wav"), ("a.log", "give --format text")] {
-        says(folder.assess(file), 2, hint);
-        folder.refuses(&format!("{file} --method peres"), 2, hint);
-        folder.assess(&format!("{file} --format samples")).assert().success();
-    }
-}
-
-#[test]
 fn the_same_samples_in_any_format_get_the_same_estimates() {
     let samples = seeded_bytes(2000);
     let wide = || samples.iter().map(|&sample| u16::from(sample) + 0x300);

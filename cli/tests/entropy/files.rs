@@ -71,7 +71,7 @@ fn every_format_of_intervals_with_and_without_reversal() {
             outcome.success().stdout(vec![byte]);
         }
     }
-    let counts = "18 intervals in, 8 bits out (format text from line 2, 1 B written)\n";
+    let counts = "skipped as a header: line 1, \"tube;Time\"\n18 intervals in, 8 bits out (format text, 1 B written)\n";
     folder.extract("a.csv --column 2 --timestamps --method interval").assert().stderr(counts);
 }
 
@@ -101,7 +101,7 @@ fn a_failed_run_leaves_the_output_file_as_it_was() {
         ("out", b"precious"),
     ]);
     for output in ["out", "new"] {
-        folder.refuses(&format!("log --method interval -o {output}"), 2, "line 100001");
+        folder.refuses(&format!("log --method interval --unchecked -o {output}"), 2, "line 100001");
         let silence = format!("silence --method von-neumann -o {output}");
         folder.refuses(&silence, 1, "stuck");
         folder.refuses(&format!("{silence} --stall-limit 9999999"), 1, "0 bits out");
@@ -148,7 +148,7 @@ fn a_replaced_file_keeps_its_links_and_its_permissions() {
 #[test]
 fn a_closed_pipe_ends_the_command_quietly() {
     let folder = Folder::with(&[]);
-    let mut command = folder.command("extract - --method von-neumann");
+    let mut command = folder.command("extract - --method von-neumann --unchecked");
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut child = command.spawn().unwrap();
     drop(child.stdout.take());
@@ -176,7 +176,11 @@ fn real_recordings() {
         (geiger, "262688 intervals in, 131344", 0xdded_b4da_deab_ff9e),
         (&format!("{geiger} --no-reverse"), "262688 intervals in, 131344", 0x8bb9_ea0a_b1ea_6210),
     ] {
-        let outcome = Folder::with(&[]).extract(args).current_dir(&noise).assert().success();
+        let outcome = Folder::with(&[])
+            .extract(&format!("{args} --unchecked"))
+            .current_dir(&noise)
+            .assert()
+            .success();
         let output = outcome.get_output();
         assert!(output.stderr.starts_with(format!("{counts} bits out").as_bytes()), "{output:?}");
         assert_eq!(fnv_1a(&output.stdout), hash, "{args}");

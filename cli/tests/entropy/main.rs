@@ -2,7 +2,9 @@
 
 mod assess;
 mod files;
+mod fit;
 mod methods;
+mod recognition;
 
 use std::fs;
 use std::path::PathBuf;

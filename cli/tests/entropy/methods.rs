@@ -1,4 +1,4 @@
-//! The methods of `extract`, its health tests and its warning.
+//! The methods of `extract`, and its health tests.
 
 use entropy::health::Claim;
 use entropy::{Bits, Blum, Conditioner, Correlation, Elias, Extractor, Peres, Rank};
@@ -86,39 +86,28 @@ fn bad_settings_name_the_cause() {
 }
 
 #[test]
-fn correlated_output_gets_a_warning_and_sound_output_none() {
-    let bytes = seeded_bytes(100_000);
-    let flips = |bit: &mut u8, byte: &u8| {
-        *bit ^= u8::from(*byte < 40);
-        Some(*bit)
-    };
-    let folder = Folder::with(&[("sticky", &bytes.iter().scan(0, flips).collect::<Vec<_>>())]);
-    says(folder.extract("sticky --bits 1 --method von-neumann"), 0, "still measurably correlated");
-    let mended = says(folder.extract("sticky --bits 1 --method markov --order 1"), 0, "bits out");
-    assert!(!mended.contains("warning"), "{mended}");
-}
-
-#[test]
 #[ignore = "needs the recordings in ROTA_TEST_DATA"]
 fn real_recordings_are_mended_by_the_method_that_suits_them() {
     let run = |args: &str| {
-        let outcome = Folder::with(&[]).extract(args).current_dir(test_data()).assert().success();
-        let (output, mut meter) = (outcome.get_output(), Correlation::new());
+        let extract =
+            |args: &str| Folder::with(&[]).extract(args).current_dir(test_data()).output();
+        let (output, mut meter) =
+            (extract(&format!("{args} --unchecked")).unwrap(), Correlation::new());
         meter.push_bytes(&output.stdout);
-        let warns = String::from_utf8_lossy(&output.stderr).contains("measurably correlated");
+        let fails = extract(args).unwrap().status.code() != Some(0);
         println!("{args}: {:+.4}", meter.at_lag(1).unwrap());
-        (meter.at_lag(1).unwrap(), warns, output.stdout.len())
+        (meter.at_lag(1).unwrap(), fails, output.stdout.len())
     };
     for (file, left) in
         [("nist/ringOsc-nist.bin --bits 1", -0.14), ("noise/infnoise-raw.bin", 0.08)]
     {
-        let (correlation, warns, _) = run(&format!("{file} --method von-neumann"));
-        assert!(warns && (correlation - left).abs() < 0.005);
-        let (correlation, warns, _) = run(&format!("{file} --method markov --order 8"));
-        assert!(!warns && correlation.abs() < 0.003);
+        let (correlation, fails, _) = run(&format!("{file} --method von-neumann"));
+        assert!(fails && (correlation - left).abs() < 0.005);
+        let (correlation, fails, _) = run(&format!("{file} --method markov --order 8"));
+        assert!(!fails && correlation.abs() < 0.003);
     }
     assert!(run("noise/mic-8k-s8-stereo.raw --channels 2 --method von-neumann").1);
     assert!(!run("noise/mic-8k-s16-mono.wav --method von-neumann").1);
-    let (_, warns, bytes) = run("noise/radpro-geiger-intervals.u32be --method rank");
-    assert!(!warns && bytes * 8 > 262_688 * 45 / 10);
+    let (_, fails, bytes) = run("noise/radpro-geiger-intervals.u32be --method rank");
+    assert!(!fails && bytes * 8 > 262_688 * 45 / 10);
 }

@@ -1,9 +1,9 @@
 //! Which extractor suits a source.
 
-use std::vec;
 use std::vec::Vec;
 
-use super::Recording;
+use super::chain::Chain;
+use super::{InputTest, Recording};
 use crate::correlation::chance_level;
 use crate::health::Claim;
 use crate::{Bits, Blum, Correlation, Extractor};
@@ -37,6 +37,14 @@ pub enum Advice {
     NoEntropy,
     /// There are fewer than 1,000 samples, which is too few to tell.
     TooShort,
+}
+
+impl Advice {
+    /// By the model alone. That is quick, and misses a stretch that is stuck or repeated, which
+    /// the estimators of an [`Assessment`](super::Assessment) find.
+    pub fn by_model(recording: &Recording) -> Self {
+        Model::fit(recording).advice
+    }
 }
 
 /// The simplest description of the source that fits.
@@ -74,61 +82,28 @@ impl Model {
     }
 
     fn fit_chain(samples: &[u8]) -> Option<Self> {
-        let chains: Vec<_> =
-            std::iter::successors(Some(Chain::count(samples)), Chain::shorten).collect();
-        let best =
-            chains.iter().min_by(|a, b| a.description_len().total_cmp(&b.description_len()))?;
-        let implied_entropy = best.least_entropy();
         let bits: Bits = samples.iter().map(|sample| sample & 1 == 1).collect();
+        let mut longest = Chain::new(MAX_ORDER);
+        bits.iter().for_each(|bit| longest.push(bit));
+        let chains = longest.and_shorter();
+        let best = chains.min_by(|a, b| a.description_len().total_cmp(&b.description_len()))?;
+        let implied_entropy = best.least_entropy();
         if has_far_echo(&bits) {
             return None;
         }
-        if best.order() == 0 && implied_entropy > 0.0 && meter(&bits).strongest().is_none() {
+        let is_independent = || meter(&bits).strongest().is_none() && fits_order(&bits, 0);
+        if best.order() == 0 && implied_entropy > 0.0 && is_independent() {
             return Some(Self { advice: Advice::Peres, implied_entropy });
         }
-        let order = (best.order().max(1)..=MAX_ORDER).find(|&order| is_mended(&bits, order))?;
+        let suits = |&order: &u32| fits_order(&bits, order) && is_mended(&bits, order);
+        let order = (best.order().max(1)..=MAX_ORDER).find(suits)?;
         Some(Self { advice: Advice::Blum { order }, implied_entropy })
     }
 }
 
-/// For each context of a number of low bits, how often 0 and 1 followed.
-struct Chain(Vec<[u32; 2]>);
-
-impl Chain {
-    fn count(samples: &[u8]) -> Self {
-        let (mut counts, mut context) = (vec![[0; 2]; 1 << MAX_ORDER], 0_u16);
-        for (position, sample) in (0..).zip(samples) {
-            counts[usize::from(context)][usize::from(sample & 1)] +=
-                u32::from(position >= MAX_ORDER);
-            context = context << 1 | u16::from(sample & 1);
-        }
-        Self(counts)
-    }
-
-    /// The chain that forgets the oldest bit.
-    fn shorten(&self) -> Option<Self> {
-        let (low, high) = self.0.split_at(self.0.len() / 2);
-        let merged = low.iter().zip(high).map(|(a, b)| [a[0] + b[0], a[1] + b[1]]);
-        (!low.is_empty()).then(|| Self(merged.collect()))
-    }
-
-    fn order(&self) -> u32 {
-        self.0.len().ilog2()
-    }
-
-    /// The Bayesian information criterion: the bits to state the chain, and the data given it.
-    fn description_len(&self) -> f64 {
-        let weight = |count: u32| f64::from(count) * f64::from(count.max(1)).log2();
-        let data: f64 = self.0.iter().map(|&[a, b]| weight(a + b) - weight(a) - weight(b)).sum();
-        let len: u32 = self.0.as_flattened().iter().sum();
-        data + self.0.len() as f64 * f64::from(len).log2() / 2.0
-    }
-
-    /// The min-entropy of a bit in the most predictable context.
-    fn least_entropy(&self) -> f64 {
-        let chances = self.0.iter().map(|&[a, b]| f64::from(a.max(b)) / f64::from((a + b).max(1)));
-        -chances.fold(0.5, f64::max).log2()
-    }
+fn fits_order(bits: &Bits, order: u32) -> bool {
+    let mut test = InputTest::new(order);
+    test.push(bits).or_else(|| test.dependence()).is_none()
 }
 
 /// Whether Blum's extractor gives enough bits to judge, and they show no flaw.

@@ -1,7 +1,8 @@
-//! Intervals as text or CSV.
+//! Intervals and bits as text or CSV.
 
 mod cell;
 mod decimal;
+mod digits;
 mod error;
 mod layout;
 mod rows;
@@ -9,9 +10,11 @@ mod rows;
 use std::fmt;
 use std::io::Read;
 use std::string::{String, ToString};
+use std::vec::Vec;
 
 use self::cell::may_group_thousands;
 pub use self::decimal::{Decimal, ParseDecimalError};
+pub use self::digits::BinaryDigits;
 pub use self::error::TextError;
 use self::error::excerpt;
 use self::layout::{Head, Layout};
@@ -94,6 +97,11 @@ impl<R: Read> TextIntervals<R> {
         self.layout.map(|layout| layout.first_line)
     }
 
+    /// The rows above the values that were skipped, other than blank rows and comments.
+    pub fn header(&self) -> Vec<HeaderLine> {
+        self.head.header().collect()
+    }
+
     fn interval_of(&mut self, row: &Row, layout: Layout) -> Result<Option<Decimal>, TextError> {
         let value = self.parse(layout.cell(row)?, row.line)?;
         if !self.timestamps {
@@ -139,6 +147,16 @@ impl<R: Read> Source for TextIntervals<R> {
         self.interval = if row.has_content() { self.interval_of(&row, layout)? } else { None };
         Ok(Some(self.interval.as_slice()))
     }
+}
+
+/// A row that was taken for a title or a header.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct HeaderLine {
+    /// Where.
+    pub line: u64,
+    /// How it starts.
+    pub text: String,
 }
 
 /// A column of a table.

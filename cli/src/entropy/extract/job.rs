@@ -2,16 +2,15 @@
 
 use entropy::health::{Checked, Claim, HealthError};
 use entropy::{
-    Bits, Blum, Conditioner, Correlation, Elias, Error, Extraction, Extractor, IntervalComparison,
-    LowBits, Peres, Rank, Sample, SettingError, Source, VonNeumann,
+    Bits, Blum, Conditioner, Elias, Error, Extraction, Extractor, IntervalComparison, LowBits,
+    Peres, Rank, Sample, SettingError, Source, VonNeumann,
 };
 
+use super::checks::Checks;
 use super::{Args, Method};
 use crate::entropy::files::{Input, Output};
 use crate::entropy::format::{Format, Noise, explain, name};
 use crate::failure::{Failure, note};
-
-const DEFAULT_ORDER: u32 = 8;
 
 pub(super) fn run(
     args: &Args,
@@ -19,10 +18,14 @@ pub(super) fn run(
     input: &Input,
     output: Output,
 ) -> Result<(), Failure> {
-    let mut job = Job { args, input, output, meter: Correlation::new() };
-    let mut start = String::new();
+    let mut job = Job { args, input, output, checks: &Checks::new(args) };
     let counts = match args.storage.open(input, format, args.bits)? {
         Noise::Bits(bits) => job.guard(bits, 1, "bits", |job, bits| job.on_bits(bits))?,
+        Noise::Digits(mut digits) => {
+            let counts = job.guard(&mut *digits, 1, "bits", |job, bits| job.on_bits(bits))?;
+            input.note_header(digits.header());
+            counts
+        }
         Noise::Samples(samples) => {
             let width = samples.bits_per_sample();
             let unit = if args.method == Method::Sha256 { "samples" } else { "bits" };
@@ -34,18 +37,12 @@ pub(super) fn run(
         Noise::Text(mut text) => {
             let counts =
                 job.guard(&mut *text, 256, "intervals", |job, text| job.on_intervals(text))?;
-            start.extend(text.first_line().map(|line| format!(" from line {line}")));
+            input.note_header(&text.header());
             counts
         }
     };
     job.output.commit()?;
-    note(format_args!("{counts} (format {}{start}, {} B written)", name(&format), counts.bytes()));
-    if let Some(flaw) = job.meter.flaw() {
-        note(format_args!(
-            "warning: the output is still measurably {flaw}; `rota entropy assess` says which \
-             method suits this source"
-        ));
-    }
+    note(format_args!("{counts} (format {}, {} B written)", name(&format), counts.bytes()));
     Ok(())
 }
 
@@ -53,7 +50,7 @@ struct Job<'a> {
     args: &'a Args,
     input: &'a Input,
     output: Output,
-    meter: Correlation,
+    checks: &'a Checks<'a>,
 }
 
 /// The noise that went in, and the bits that came out.
@@ -111,7 +108,8 @@ impl Job<'_> {
         &mut self,
         bits: impl Source<Chunk = Bits, Error = HealthError<E>>,
     ) -> Result<Totals, Failure> {
-        let Args { method, block, depth, order, .. } = *self.args;
+        let Args { method, block, depth, .. } = *self.args;
+        let bits = self.checks.watch_bits(bits);
         match method {
             Method::Peres => {
                 let peres = set(Peres::new(), Peres::with_block, block)?;
@@ -119,7 +117,7 @@ impl Job<'_> {
             }
             Method::Elias => self.extract(bits, set(Elias::new(), Elias::with_block, block)?),
             Method::Markov => {
-                let blum = Blum::new(order.unwrap_or(DEFAULT_ORDER)).map_err(Failure::input)?;
+                let blum = Blum::new(self.args.markov_order()).map_err(Failure::input)?;
                 self.extract(bits, set(blum, Blum::with_block, block)?)
             }
             _ => self.extract(bits, VonNeumann::new()),
@@ -132,7 +130,11 @@ impl Job<'_> {
     ) -> Result<Totals, Failure> {
         let Args { method, block, no_reverse, .. } = *self.args;
         match method {
-            Method::Rank => self.extract(intervals, set(Rank::new(), Rank::with_block, block)?),
+            Method::Rank => {
+                let intervals = self.checks.watch_intervals(intervals);
+                self.extract(intervals, set(Rank::new(), Rank::with_block, block)?)
+            }
+            // This bears a slow drift, and hides no other dependence from the test of its output.
             _ => self.extract(intervals, IntervalComparison::new().with_reversal(!no_reverse)),
         }
     }
@@ -154,9 +156,15 @@ impl Job<'_> {
         let mut extraction =
             Extraction::new(source, extractor).with_stall_limit(self.args.stall_limit);
         while let Some(bytes) = extraction.next_bytes().map_err(explain)? {
+            if !self.checks.admit(bytes) {
+                // A pipe may be slow, or never end.
+                let reads_on = || self.input.is_regular_file() && self.checks.wants_more();
+                while reads_on() && matches!(extraction.next_bytes(), Ok(Some(_))) {}
+                break;
+            }
             self.output.write(bytes)?;
-            self.meter.push_bytes(bytes);
         }
+        self.checks.verdict()?;
         Ok((extraction.extractor().noise_in(), extraction.extractor().bits_out()))
     }
 }

@@ -1,11 +1,11 @@
-//! What can be wrong with a log of intervals.
+//! What can be wrong with a log of intervals or bits.
 
 use std::io;
 use std::string::String;
 
 use super::{Column, ParseDecimalError};
 
-/// Why text could not be read as intervals. Text quoted from the input is shortened.
+/// Why text could not be read as noise. Text quoted from the input is shortened.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum TextError {
@@ -33,6 +33,20 @@ pub enum TextError {
     NoValues {
         /// How many lines were searched.
         lines: u64,
+    },
+    /// The bits do not start.
+    #[error("there is no row of the digits 0 and 1 up to line {lines}")]
+    NoBinaryDigits {
+        /// How many lines were searched.
+        lines: u64,
+    },
+    /// A row of bits has something else in it.
+    #[error("line {line} has '{}' among its digits 0 and 1", byte.escape_ascii())]
+    NoBinaryDigit {
+        /// Where.
+        line: u64,
+        /// What it has.
+        byte: u8,
     },
     /// There are several columns, and none was chosen.
     #[error("line {line} has several columns, and none was chosen: {row:?}")]

@@ -7,10 +7,10 @@ use std::vec::Vec;
 use super::cell::{is_number, is_spoiled_value, starts_like_a_number};
 use super::error::excerpt;
 use super::rows::{Row, Rows};
-use super::{Column, ParseDecimalError, TextError};
+use super::{Column, HeaderLine, ParseDecimalError, TextError};
 
 /// The most lines of titles, comments and headers above the values.
-const LONGEST_HEAD: u64 = 1000;
+pub(super) const LONGEST_HEAD: u64 = 1000;
 
 /// The shape of the table.
 #[derive(Debug, Clone, Copy)]
@@ -90,6 +90,11 @@ impl Head {
         if row.has_content() || row.is_comment() {
             self.above.push(row);
         }
+    }
+
+    pub(super) fn header(&self) -> impl Iterator<Item = HeaderLine> {
+        let rows = self.above.iter().filter(|row| row.has_content());
+        rows.map(|row| HeaderLine { line: row.line, text: excerpt(&row.text) })
     }
 
     fn last_above(&self) -> Option<&Row> {

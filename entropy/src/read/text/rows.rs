@@ -13,7 +13,7 @@ use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
 use super::TextError;
 use super::cell::{is_number, is_placeholder};
 
-const LONGEST_ROW: usize = 64 * 1024;
+pub(super) const LONGEST_ROW: usize = 64 * 1024;
 
 /// In order of precedence: a comma or a space may also be part of a cell.
 const SEPARATORS: [char; 5] = ['\t', ';', '|', ',', ' '];

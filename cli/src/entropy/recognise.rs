@@ -1,0 +1,97 @@
+//! What the first bytes of an input say about its format.
+
+use entropy::Source;
+use entropy::read::BinaryDigits;
+
+/// Files that hold noise in another form, by the bytes at an offset.
+const CONTAINERS: &[(usize, &[u8], &str)] = &[
+    (0, b"fLaC", "FLAC"),
+    (0, b"riff\x2e\x91\xcf\x11", "W64"),
+    (0, b"RF64", "RF64"),
+    (0, b"BW64", "BW64"),
+    (0, b"RIFX", "big-endian WAV"),
+    (8, b"AIFF", "AIFF"),
+    (8, b"AIFC", "AIFF-C"),
+    (0, b".snd", "Sun AU"),
+    (0, b"caff", "CAF"),
+    (0, b"OggS", "Ogg"),
+    (0, b"ID3\x03", "MP3"),
+    (0, b"ID3\x04", "MP3"),
+    (4, b"ftyp", "MP4"),
+    (0, b"\x1a\x45\xdf\xa3", "Matroska"),
+    (0, b"wvpk", "WavPack"),
+    (0, b"NIST_1A", "NIST SPHERE"),
+    (0, b"\x1f\x8b\x08\0", "gzip"),
+    (0, b"\x1f\x8b\x08\x08", "gzip"),
+    (4, b"1AY&SY", "bzip2"),
+    (0, b"\xfd7zXZ\0", "xz"),
+    (0, b"\x28\xb5\x2f\xfd", "zstd"),
+    (0, b"7z\xbc\xaf", "7z"),
+    (0, b"PK\x03\x04", "ZIP or spreadsheet"),
+    (257, b"ustar", "tar"),
+    (0, b"\x93NUMPY", "NumPy"),
+    (0, b"\x89HDF", "HDF5"),
+    (0, b"MATLAB ", "MATLAB"),
+    (0, b"\x89PNG", "PNG"),
+    (6, b"JFIF", "JPEG"),
+    (6, b"Exif", "JPEG"),
+];
+
+/// With fewer, a short log of decimal numbers could pass for bits, or raw noise for text.
+const ENOUGH_DIGITS: u64 = 32;
+const ENOUGH_TEXT: usize = 64;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Content {
+    Wav,
+    /// One that cannot be read, by its name.
+    Container(&'static str),
+    BinaryDigits,
+    Text,
+    Unknown,
+}
+
+/// Whether more of a slow pipe is worth waiting for.
+pub(super) fn needs_more(start: &[u8]) -> bool {
+    let rows = start.split(|&byte| byte == b'\n').filter(|row| !row.starts_with(b"#"));
+    start.len() < 16 || start.len() < 4096 && is_text(start) && rows.count() < 100
+}
+
+pub(super) fn recognise(start: &[u8]) -> Content {
+    let has = |offset, magic| start.get(offset..).is_some_and(|rest| rest.starts_with(magic));
+    if has(0, b"RIFF") && has(8, b"WAVE") {
+        Content::Wav
+    } else if let Some((.., name)) = CONTAINERS.iter().find(|(at, magic, _)| has(*at, magic)) {
+        Content::Container(name)
+    } else if !is_text(start) {
+        Content::Unknown
+    } else if binary_digits(start) >= ENOUGH_DIGITS {
+        Content::BinaryDigits
+    } else if start.len() >= ENOUGH_TEXT && start.iter().any(u8::is_ascii_digit) {
+        Content::Text
+    } else {
+        Content::Unknown
+    }
+}
+
+/// A title may have a few letters beyond ASCII, in any encoding.
+fn is_text(start: &[u8]) -> bool {
+    let is_utf16 = matches!(start, [0xff, 0xfe, ..] | [0xfe, 0xff, ..]);
+    let is_control = |byte: &u8| byte.is_ascii_control() && !byte.is_ascii_whitespace();
+    let foreign = start.iter().filter(|byte| !byte.is_ascii()).count();
+    foreign <= 3 + start.len() / 16
+        && !start.iter().any(|it| is_control(it) && (*it, is_utf16) != (0, true))
+}
+
+/// None, if anything else follows them.
+fn binary_digits(start: &[u8]) -> u64 {
+    // An odd byte could be half a character.
+    let (mut digits, mut count) = (BinaryDigits::new(&start[..start.len() & !1]), 0);
+    loop {
+        match digits.next_chunk() {
+            Ok(Some(bits)) => count += bits.len(),
+            Ok(None) => return count,
+            Err(_) => return 0,
+        }
+    }
+}

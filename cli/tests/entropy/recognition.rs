@@ -1,0 +1,74 @@
+//! Files that are not raw noise, and come with no `--format`.
+
+use crate::{Folder, says, seeded_bytes};
+
+fn utf16(text: &str) -> Vec<u8> {
+    format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect()
+}
+
+#[test]
+fn binary_digits_are_bits_however_they_are_laid_out() {
+    let packed = seeded_bytes(1000);
+    let rows: Vec<_> = packed.iter().map(|byte| format!("{byte:08b}")).collect();
+    let digits: Vec<_> = rows.concat().chars().map(String::from).collect();
+    let folder = Folder::with(&[
+        ("packed", &packed),
+        ("string.dat", (rows.concat() + "\n").as_bytes()),
+        ("rows.txt", rows.join("\r\n").as_bytes()),
+        ("column.csv", format!("Run 10\n\nbit\n{}\n# end\n", digits.join("\n")).as_bytes()),
+        ("row.csv", digits.join(",").as_bytes()),
+        ("wide.bin", &utf16(&rows.join(" "))),
+    ]);
+    let stdout = |mut it: assert_cmd::Command| it.assert().success().get_output().stdout.clone();
+    let bits = stdout(folder.extract("packed --method von-neumann"));
+    let estimates = stdout(folder.assess("packed --format bits --json"));
+    for file in ["string.dat", "rows.txt", "column.csv", "row.csv", "wide.bin"] {
+        assert_eq!(stdout(folder.extract(&format!("{file} --method von-neumann"))), bits, "{file}");
+        assert_eq!(stdout(folder.assess(&format!("{file} --json"))), estimates, "{file}");
+        folder.refuses(&format!("{file} --method rank"), 2, "not digits");
+    }
+    says(folder.extract("column.csv --method peres"), 0, "header: line 3, \"bit\"");
+    says(folder.extract("rows.txt --method rank --format text"), 0, "1000 intervals in");
+}
+
+#[test]
+fn a_stray_character_among_digits_is_an_error() {
+    let text = "0110\n".repeat(5000) + "01x0\n";
+    let folder = Folder::with(&[("a", text.as_bytes()), ("b", b"25\n37\n")]);
+    folder.refuses("a --method peres --unchecked", 2, "line 5001 has 'x' among its digits");
+    folder.refuses("b --method peres --format digits", 2, "no row of the digits 0 and 1");
+}
+
+#[test]
+fn containers_and_text_are_refused_by_name_unless_a_format_is_given() {
+    let noise = seeded_bytes(2000);
+    let hex: Vec<_> = noise.iter().map(|byte| format!("{byte:02x}")).collect();
+    for (start, cause) in [
+        (&b"fLaC\0\0\0\x22"[..], "the FLAC format"),
+        (b"riff\x2e\x91\xcf\x11\xa5\xd6", "the W64 format"),
+        (b"RF64\xff\xff\xff\xffWAVEds64", "the RF64 format"),
+        (b"\x1f\x8b\x08\0", "the gzip format"),
+        (b"RIFF\0\0\0\0WAVE", "not a usable WAV file"),
+        (&"0.25\r\n0.5\r\n".repeat(2000).into_bytes(), "give --format text"),
+        (&utf16(&"25\n5\n".repeat(2000)), "give --format text"),
+        (&hex.concat().repeat(3).into_bytes(), "give --format text"),
+    ] {
+        let bytes = [start, &noise].concat();
+        let folder = Folder::with(&[("a.raw", &bytes)]);
+        says(folder.assess("a.raw"), 2, cause);
+        let mut piped = folder.extract("- --method peres");
+        piped.write_stdin(bytes);
+        says(piped, 2, cause);
+        folder.extract("a.raw --method peres --format bits --unchecked").assert().success();
+    }
+}
+
+#[test]
+fn what_is_taken_as_a_header_is_shown() {
+    let values: Vec<_> = seeded_bytes(200).iter().map(u8::to_string).collect();
+    let folder =
+        Folder::with(&[("a.txt", format!("about 6248689\n{}", values.join("\n")).as_bytes())]);
+    for command in [folder.assess("a.txt"), folder.extract("a.txt --method rank")] {
+        says(command, 0, "skipped as a header: line 1, \"about 6248689\"\n");
+    }
+}
