@@ -52,7 +52,7 @@ pub(super) struct Args {
     #[arg(long, value_name = "N", default_value_t = entropy::DEFAULT_STALL_LIMIT)]
     stall_limit: u64,
     /// Where to write, or - for standard output (the default). A file is replaced only if the run
-    /// succeeds; until then the bits are in OUTPUT.PID.partial
+    /// succeeds; until then the bits are in a hidden file beside it
     #[arg(short, long)]
     output: Option<PathBuf>,
 }

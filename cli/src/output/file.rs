@@ -2,18 +2,20 @@
 
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-/// What has been written is dropped with it, unless it is committed.
-pub(crate) struct OutputFile {
-    file: File,
-    /// The file beside the target, and the target. A device is written directly, and has neither.
-    paths: Option<(PathBuf, PathBuf)>,
+use atomic_write_file::AtomicWriteFile;
+
+/// What has been written to a file is dropped with this, unless it is committed.
+pub(crate) enum OutputFile {
+    Regular(AtomicWriteFile),
+    Device(File),
 }
 
-/// Who may read a file that is new. One that is replaced keeps its permissions.
+/// Who may read the file.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Readers {
+    /// Those of the file that it replaces, or else as the umask says.
     Usual,
     Owner,
 }
@@ -21,47 +23,47 @@ pub(crate) enum Readers {
 impl OutputFile {
     pub(crate) fn create(path: &Path, readers: Readers) -> io::Result<Self> {
         // Opening without truncating shows that the file may be written, and what it is.
-        let (target, permissions) = match File::options().write(true).open(path) {
-            Ok(file) if file.metadata()?.is_file() => {
-                (fs::canonicalize(path)?, Some(file.metadata()?.permissions()))
-            }
-            Ok(device) => return Ok(Self { file: device, paths: None }),
-            Err(error) if error.kind() == io::ErrorKind::NotFound => (path.into(), None),
+        let target = match File::options().write(true).open(path) {
+            Ok(file) if file.metadata()?.is_file() => fs::canonicalize(path)?,
+            Ok(device) => return Ok(Self::Device(device)),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => path.into(),
             Err(error) => return Err(error),
         };
-        let partial = target.with_added_extension(format!("{}.partial", std::process::id()));
-        let mut options = File::options();
+        let mut options = AtomicWriteFile::options();
         if readers == Readers::Owner {
             #[cfg(unix)]
-            std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+            {
+                use std::os::unix::fs::OpenOptionsExt;
+
+                use atomic_write_file::unix::OpenOptionsExt as _;
+                // Whoever has put the old file there is not to own this one.
+                options.preserve_mode(false).preserve_owner(false).mode(0o600);
+            }
         }
-        let file = options.write(true).create_new(true).open(&partial)?;
-        let output = Self { file, paths: Some((partial, target)) };
-        permissions.map_or(Ok(()), |it| output.file.set_permissions(it)).map(|()| output)
+        options.open(target).map(Self::Regular)
     }
 
     pub(crate) fn commit(self) -> io::Result<()> {
-        let Some((partial, target)) = &self.paths else { return Ok(()) };
-        self.file.sync_all()?;
-        fs::rename(partial, target)
+        match self {
+            Self::Regular(file) => file.commit(),
+            Self::Device(_) => Ok(()),
+        }
+    }
+
+    fn file(&mut self) -> &mut File {
+        match self {
+            Self::Regular(file) => file.as_file_mut(),
+            Self::Device(file) => file,
+        }
     }
 }
 
 impl Write for OutputFile {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.file.write(bytes)
+        self.file().write(bytes)
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        self.file.flush()
-    }
-}
-
-impl Drop for OutputFile {
-    fn drop(&mut self) {
-        if let Some((partial, _)) = &self.paths {
-            // After a commit there is nothing to remove.
-            let _ = fs::remove_file(partial);
-        }
+        self.file().flush()
     }
 }

@@ -4,9 +4,11 @@
 //! nanoseconds as big-endian `u64`s, and the CRC-32 of all that. It is replaced by a rename.
 
 use std::fs::{self, File, TryLockError};
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
+
+use protocol_net::durable;
 
 use super::JoinError;
 use crate::lease_quorum::Reservation;
@@ -23,8 +25,8 @@ pub(super) struct Store {
 impl Store {
     pub(super) fn open(directory: &Path) -> Result<Self, JoinError> {
         let failed = |path: &Path, source| JoinError::Data { path: path.to_owned(), source };
-        let lock =
-            fs::create_dir_all(directory).and_then(|()| File::create(directory.join("lock")));
+        let lock = durable::create_folder(directory, 0o777)
+            .and_then(|()| File::create(directory.join("lock")));
         let lock = lock.map_err(|error| failed(directory, error))?;
         lock.try_lock().map_err(|error| match error {
             TryLockError::WouldBlock => JoinError::DataInUse(directory.to_owned()),
@@ -40,13 +42,7 @@ impl Store {
     }
 
     pub(super) fn save(&mut self, reservation: Reservation) -> io::Result<()> {
-        let draft = self.directory.join("reservation.new");
-        let mut file = File::create(&draft)?;
-        file.write_all(&encode(reservation))?;
-        file.sync_all()?;
-        fs::rename(draft, self.directory.join("reservation"))?;
-        // Only Unix lets a directory be synced, or needs it for the rename to last.
-        if cfg!(unix) { File::open(&self.directory)?.sync_all() } else { Ok(()) }
+        durable::replace(&self.directory.join("reservation"), &encode(reservation))
     }
 }
 

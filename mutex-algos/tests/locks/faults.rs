@@ -59,11 +59,13 @@ async fn a_data_directory_that_is_taken_damaged_or_failing_is_an_error() {
         let config = cluster.config.clone().data(folder.path());
         Locks::join(config, &cluster.addresses[0], cluster.listener(0)).unwrap_err()
     };
-    std::fs::create_dir(folder.path().join("reservation.new")).unwrap();
     cluster.start(0, |config| config.data(folder.path()));
+    // The voter has not run yet, since this runtime has one thread.
+    std::fs::create_dir(folder.path().join("reservation")).unwrap();
     assert!(matches!(join(&cluster), JoinError::DataInUse(_)));
     assert!(matches!(cluster.voter(0).lock("a").await, Err(LockError::Storage(_))));
 
+    std::fs::remove_dir(folder.path().join("reservation")).unwrap();
     std::fs::write(folder.path().join("reservation"), "").unwrap();
     assert!(matches!(join(&cluster), JoinError::DataDamaged(_)));
 }

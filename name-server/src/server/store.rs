@@ -12,11 +12,12 @@
 use std::collections::BTreeSet;
 use std::fmt;
 use std::fs::{self, File, TryLockError};
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use naming_core::Name;
+use protocol_net::durable::{create_folder, replace, sync_name};
 use redb::{Database, ReadTransaction, ReadableDatabase, TableDefinition, WriteTransaction};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -205,11 +206,7 @@ impl fmt::Display for Identity {
 }
 
 fn lock(folder: &Path) -> Result<File, StoreError> {
-    let mut builder = fs::DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    let file =
-        builder.recursive(true).create(folder).and_then(|()| File::create(folder.join("LOCK")));
+    let file = create_folder(folder, 0o700).and_then(|()| File::create(folder.join("LOCK")));
     let file = file.map_err(|error| match error.kind() {
         ErrorKind::AlreadyExists => io_error(folder, &ErrorKind::NotADirectory.into()),
         _ => io_error(folder, &error),
@@ -230,10 +227,7 @@ fn create(
     identity: &Identity,
 ) -> Result<(), StoreError> {
     let failed = |error| io_error(folder, &error);
-    let file = File::create(unfinished);
-    file.and_then(|mut it| writeln!(it, "{FORMAT_PREFIX}{VERSION}").and_then(|()| it.sync_all()))
-        .map_err(failed)?;
-    sync_folder(folder).map_err(failed)?;
+    replace(unfinished, format!("{FORMAT_PREFIX}{VERSION}\n").as_bytes()).map_err(failed)?;
     let id = getrandom::u64().map_err(|error| failed(io::Error::other(error.to_string())))?;
     for path in parts {
         let mut options = File::options();
@@ -246,8 +240,7 @@ fn create(
             set(it, "identity", &(id, identity))
         })?;
     }
-    fs::rename(unfinished, format).and_then(|()| sync_folder(folder)).map_err(failed)?;
-    sync_folder(&folder.join("..")).map_err(failed)
+    fs::rename(unfinished, format).and_then(|()| sync_name(format)).map_err(failed)
 }
 
 fn check_format(path: &Path) -> Result<(), StoreError> {
@@ -259,10 +252,6 @@ fn check_format(path: &Path) -> Result<(), StoreError> {
         }
         _ => Err(Fault::Content("it names no format version".into()).at(path)),
     }
-}
-
-fn sync_folder(folder: &Path) -> io::Result<()> {
-    if cfg!(unix) { File::open(folder)?.sync_all() } else { Ok(()) }
 }
 
 fn io_error(path: &Path, error: &io::Error) -> StoreError {

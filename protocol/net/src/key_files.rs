@@ -1,8 +1,10 @@
 //! New files for keys, certificates and tokens. None is ever overwritten.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+
+use crate::durable::{create_folder, sync_name};
 
 /// Writes a file that does not exist yet. Only its owner can read a secret one.
 ///
@@ -15,7 +17,8 @@ pub fn write(path: &Path, text: &str, is_secret: bool) -> io::Result<()> {
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, if is_secret { 0o600 } else { 0o644 });
     let mut file = options.write(true).create_new(true).open(path)?;
     file.write_all(text.as_bytes())?;
-    file.sync_all()
+    file.sync_all()?;
+    sync_name(path)
 }
 
 /// Creates `folder` if need be, and then each of `files` in it, from the arguments of [`write()`].
@@ -33,7 +36,7 @@ pub fn write_all<'a>(
             io::Error::new(io::ErrorKind::AlreadyExists, "it exists already"),
         ));
     }
-    fs::create_dir_all(folder).map_err(|error| (folder.to_owned(), error))?;
+    create_folder(folder, 0o777).map_err(|error| (folder.to_owned(), error))?;
     files.try_for_each(|(path, text, is_secret)| {
         write(path, text, is_secret).map_err(|error| (path.clone(), error))
     })

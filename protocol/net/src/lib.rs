@@ -8,6 +8,8 @@ mod clock;
 mod config;
 mod connection;
 mod driver;
+#[doc(hidden)]
+pub mod durable;
 mod error;
 #[cfg(test)]
 mod golden;
