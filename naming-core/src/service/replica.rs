@@ -213,8 +213,11 @@ impl<A: Address> Replica<A> {
     pub(super) fn start(&mut self, out: &Outlet<'_, A>) {
         self.links.values_mut().for_each(|link| link.start(out.run_id()));
         let branch = self.copy.new_branch(out);
-        match self.scheme {
-            Scheme::Primary(_) => self.copy.directory.set_branch(branch),
+        match &mut self.scheme {
+            Scheme::Primary(log) => {
+                log.start(self.copy.directory.revision());
+                self.copy.directory.set_branch(branch);
+            }
             // Revisions are not stored, so recovery has given ones that may have been used before.
             Scheme::Symmetric(_) => self.copy.directory.restart_history(branch),
             Scheme::Consensus(..) => {}
@@ -294,6 +297,11 @@ impl<A: Address> Replica<A> {
                 }
             }
             Sync::Pull(pull) => {
+                if let (Scheme::Primary(log), &Position::Log(_, theirs)) =
+                    (&mut self.scheme, &pull.position)
+                {
+                    log.note_position(&self.copy, theirs);
+                }
                 let ship = |position: &Position| match (&self.scheme, position) {
                     (Scheme::Primary(log), &Position::Log(_, revision)) => {
                         log.ship(&self.copy, revision)

@@ -208,3 +208,23 @@ fn a_shipment_that_was_cut_for_an_earlier_run_is_not_taken_for_fresh() {
     world.inject([Fault::Partition(vec![C])]);
     assert_eq!(world.resolve(C, "/new"), Ok(1));
 }
+
+#[test]
+fn a_primary_that_has_lost_its_disk_does_not_empty_the_secondaries() {
+    for is_promoted in [false, true] {
+        let mut world = start(|zone| zone);
+        if is_promoted {
+            promote(&mut world, A, 1);
+        }
+        world.update(A, Update::new().bind("/a", 1));
+        world.wait(secs(2));
+        world.lose_disk(A);
+        world.wait(secs(10));
+        assert_eq!(world.try_update(AGENT, Update::new().bind("/b", 2)), Err(Error::Unavailable));
+
+        promote(&mut world, B, 2);
+        world.wait(secs(5));
+        assert_all_equal(&world);
+        assert_eq!(world.resolve(A, "/a"), Ok(1));
+    }
+}

@@ -217,6 +217,12 @@ impl World {
         self.setup.borrow_mut().checkpoints.insert(node, (tap.node.checkpoint(), tap.records));
     }
 
+    pub(crate) fn lose_disk(&mut self, node: NodeId) {
+        let records = self.sim.machine(node).unwrap().records;
+        self.setup.borrow_mut().checkpoints.insert(node, (Vec::new(), records));
+        self.inject([Fault::Restart(node)]);
+    }
+
     /// Restarts the only server of a zone without it.
     pub(crate) fn withdraw(&mut self, server: NodeId) {
         self.setup.borrow_mut().plan.zones.retain(|zone| zone.servers() != [server]);

@@ -9,6 +9,8 @@
 //!    is taken off the lifetime of its answers.
 //! 5. A primary that starts may have been replaced meanwhile. So it waits until each secondary has
 //!    spoken, or for two ticks.
+//! 6. A primary that has started with no commit, and hears of one that it did not make, has lost its
+//!    disk. It neither serves nor ships, so the secondaries keep what they have.
 
 use alloc::collections::BTreeSet;
 use alloc::vec::Vec;
@@ -36,6 +38,15 @@ pub(super) struct Log {
     awaited: BTreeSet<NodeId>,
     ticks_left: u8,
     heard_since_tick: BTreeSet<NodeId>,
+    disk: Disk,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Disk {
+    Trusted,
+    /// It had no commit at the start.
+    NewOrLost,
+    Lost,
 }
 
 impl Log {
@@ -47,6 +58,20 @@ impl Log {
             awaited: zone.servers.iter().copied().filter(|&server| server != me).collect(),
             ticks_left: TICKS_TO_WAIT,
             heard_since_tick: BTreeSet::new(),
+            disk: Disk::Trusted,
+        }
+    }
+
+    pub(super) fn start(&mut self, recovered: Revision) {
+        self.disk = if recovered.number == 0 { Disk::NewOrLost } else { Disk::Trusted };
+    }
+
+    /// A secondary has got as far as `theirs`.
+    pub(super) fn note_position<A: Address>(&mut self, copy: &ZoneCopy<A>, theirs: Revision) {
+        let is_foreign =
+            theirs.number > 0 && theirs.branch != copy.directory.next_revision().branch;
+        if self.disk == Disk::NewOrLost && is_foreign {
+            self.disk = Disk::Lost;
         }
     }
 
@@ -55,7 +80,11 @@ impl Log {
     }
 
     pub(super) fn is_leading(&self) -> bool {
-        self.term.primary == self.me && (self.awaited.is_empty() || self.ticks_left == 0)
+        self.is_primary() && (self.awaited.is_empty() || self.ticks_left == 0)
+    }
+
+    fn is_primary(&self) -> bool {
+        self.term.primary == self.me && self.disk != Disk::Lost
     }
 
     pub(super) fn lag(&self, now: Duration) -> Option<Duration> {
@@ -93,7 +122,7 @@ impl Log {
         if epoch <= self.term.epoch {
             return Err(Rejection::OldEpoch(self.term.epoch));
         }
-        self.ticks_left = 0;
+        (self.ticks_left, self.disk) = (0, Disk::Trusted);
         self.follow(copy, Term { epoch, primary: self.me }, out);
         Ok(())
     }
@@ -123,7 +152,7 @@ impl Log {
         copy: &ZoneCopy<A>,
         from: Revision,
     ) -> Option<Shipment<A>> {
-        (self.term.primary == self.me).then(|| match copy.directory.commits_after(from) {
+        self.is_primary().then(|| match copy.directory.commits_after(from) {
             Ok(commits) => {
                 self.shipment(from, copy.directory.revision(), commits.flat_map(items_of))
             }
