@@ -6,11 +6,14 @@ mod config;
 mod pending;
 mod publish;
 mod registration;
+mod revoke;
+mod rivals;
+#[cfg(test)]
+mod tests;
 mod watch;
 
 use std::fmt;
-use std::sync::Arc;
-use std::time::Duration;
+use std::sync::{Arc, Weak};
 
 use futures_util::future::BoxFuture;
 use naming_core::service::{self, Answer, CacheHit, Command, Credential, Node, Outcome, Request};
@@ -19,11 +22,13 @@ use protocol_core::Input;
 use protocol_net::open::{Handler, Options, Peer};
 use tokio::runtime::Handle;
 
+pub use self::backup::Backup;
 pub use self::config::ClientConfig;
 use self::pending::Pending;
 pub use self::registration::{Offer, Registration};
+use self::rivals::Verdicts;
 pub use self::watch::Watch;
-use crate::post::{Host, Post, deliver};
+use crate::post::{Host, Post};
 use crate::wire::{Call, Endpoint, Envelope, Names, Refusal, Reply};
 use crate::{Address, Error, Record, ServerAddress, Update};
 
@@ -36,7 +41,15 @@ use crate::{Address, Error, Record, ServerAddress, Update};
 #[derive(Clone)]
 pub struct Client {
     agent: Arc<Agent>,
-    is_fresh: bool,
+    currency: Currency,
+}
+
+/// How much a read must show of what has been acknowledged.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Currency {
+    Fresh,
+    Usual,
+    Stale,
 }
 
 /// How a name was resolved.
@@ -55,9 +68,10 @@ struct Agent {
     host: Host<Pending>,
     endpoint: Endpoint,
     runtime: Handle,
-    servers: Vec<ServerAddress>,
+    config: ClientConfig,
     credential: Credential,
-    timeout: Duration,
+    verdicts: Verdicts,
+    me: Weak<Self>,
 }
 
 /// What hands a context to other servers. Bind it with [`Update::bind_to`].
@@ -87,26 +101,34 @@ impl Client {
 
         let mut options = Options::new(Peer::guest(me).expect("it is a guest's id"));
         options.insecure = config.insecure || config.token.is_none();
-        options.tls = config.tls;
+        options.tls.clone_from(&config.tls);
         let endpoint = Endpoint::new(options);
-        let post = Post::new(Pending::default(), me, endpoint.clone(), peers);
-        let agent = Arc::new(Agent {
-            host: Host::start(me, node, post).map_err(|error| failed(&error))?,
+        let post = Post::new(Pending::default(), me, 0, endpoint.clone(), peers);
+        let host = Host::start(me, node, post).map_err(|error| failed(&error))?;
+        let agent = Arc::new_cyclic(|me| Agent {
+            host,
             endpoint,
             runtime: Handle::current(),
-            servers: config.servers,
-            credential: config.token.map(|token| token.credential().clone()).unwrap_or_default(),
-            timeout: config.timeout,
+            credential: config.token.as_ref().map(|it| it.credential().clone()).unwrap_or_default(),
+            config,
+            verdicts: Verdicts::default(),
+            me: Weak::clone(me),
         });
         agent.endpoint.serve(Arc::<Agent>::downgrade(&agent), None);
-        Ok(Self { agent, is_fresh: false })
+        Ok(Self { agent, currency: Currency::Usual })
     }
 
     /// A clone whose reads show every update that was confirmed before them. They pass every cache,
     /// and cost the primary a round trip to a majority. A symmetric group refuses them.
     #[must_use]
     pub fn fresh(&self) -> Self {
-        Self { is_fresh: true, ..self.clone() }
+        Self { currency: Currency::Fresh, ..self.clone() }
+    }
+
+    /// A clone whose exports take what one member of a symmetric group has, also if it is cut off.
+    #[must_use]
+    pub fn stale(&self) -> Self {
+        Self { currency: Currency::Stale, ..self.clone() }
     }
 
     /// The entry with addresses that `name` leads to. This is the one read that is cached.
@@ -163,11 +185,17 @@ impl Client {
 
     /// Applies an update within one zone, once. When this returns, the update is on the disks of a
     /// majority, or of one server in a symmetric group.
+    ///
+    /// A zone that it delegates is first given the revocations of this one, if there are any.
     pub async fn update(&self, update: Update) -> Result<Revision, Error> {
-        match self.answer(update.into()).await? {
-            Answer::Updated(revision) => Ok(revision),
-            _ => Err(unexpected()),
+        let delegations = revoke::delegations(&update)?;
+        if delegations.is_empty() {
+            return self.apply(update).await;
         }
+        Box::pin(self.hand_down(&delegations)).await?;
+        let revision = self.apply(update).await?;
+        // A token may have been revoked meanwhile.
+        Box::pin(self.hand_down(&delegations)).await.map(|()| revision)
     }
 
     /// Like [`update`](Self::update), and creates the contexts above `name` if one is missing. They
@@ -195,6 +223,13 @@ impl Client {
         self.update(Update::new().unbind(name)?).await
     }
 
+    async fn apply(&self, update: Update) -> Result<Revision, Error> {
+        match self.answer(update.into()).await? {
+            Answer::Updated(revision) => Ok(revision),
+            _ => Err(Error::OutcomeUnknown),
+        }
+    }
+
     async fn all_pages(&self, base: Name, search: Search) -> Result<Vec<Record>, Error> {
         let (mut found, mut next) = (Vec::new(), Some(search));
         while let Some(search) = next {
@@ -218,7 +253,7 @@ impl Client {
             let mut hosted = self.agent.host.lock().await;
             let (id, outcome) = hosted.surroundings.owner.expect_outcome();
             let command = Command::ask(id, request).with_credential(self.agent.credential.clone());
-            let command = if self.is_fresh { command.fresh() } else { command };
+            let command = if self.currency == Currency::Fresh { command.fresh() } else { command };
             hosted
                 .feed(Input::Command(command))
                 .inspect_err(|_| hosted.surroundings.owner.forget(id))?;
@@ -232,13 +267,18 @@ impl Client {
             return error.into();
         }
         let troubles = self.agent.endpoint.troubles().into_iter();
-        Error::Unavailable(troubles.map(|(server, trouble)| (server, trouble.reason)).collect())
+        let troubles = troubles.map(|(server, trouble)| (server, trouble.reason));
+        Error::Unavailable(troubles.chain(self.agent.verdicts.troubles()).collect())
     }
 }
 
 impl Handler<Names> for Agent {
     fn on_message<'a>(&'a self, from: &'a Peer, envelope: Envelope) -> BoxFuture<'a, ()> {
-        Box::pin(deliver(&self.host, from, envelope))
+        Box::pin(async {
+            if let Some(agent) = self.me.upgrade() {
+                Client { agent, currency: Currency::Usual }.receive(from, envelope).await;
+            }
+        })
     }
 
     fn on_call(self: Arc<Self>, _: Peer, _: Call) -> BoxFuture<'static, Result<Reply, Refusal>> {
@@ -254,7 +294,9 @@ impl Drop for Agent {
 
 impl fmt::Debug for Client {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Client").field("servers", &self.agent.servers).finish_non_exhaustive()
+        f.debug_struct("Client")
+            .field("servers", &self.agent.config.servers)
+            .finish_non_exhaustive()
     }
 }
 
@@ -269,7 +311,7 @@ fn record(answer: Answer<Address>) -> Result<Record, Error> {
     }
 }
 
-/// A server has answered another question than the one asked.
+/// A server has answered another question than the one asked, which changes nothing.
 fn unexpected() -> Error {
     Error::Unavailable(Vec::new())
 }

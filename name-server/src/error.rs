@@ -51,6 +51,13 @@ pub enum Error {
     /// The domain or base DN is not published for this context.
     #[error("{0} is not published for `{1}`")]
     NotPublished(String, Name),
+    /// This member of a symmetric group has not heard from all the others in time, so its export
+    /// could lack what they have acknowledged.
+    #[error("{0} is out of touch with a member of its group, and may lack its writes")]
+    OutOfTouch(ServerAddress),
+    /// The zone that is delegated did not take the revocations, so revoked tokens could work there.
+    #[error("the revocations could not be copied to the servers of `{0}`")]
+    NotHandedDown(Name, #[source] Box<Error>),
     /// The client could not be made.
     #[error("cannot start the client: {0}")]
     Start(String),

@@ -1,5 +1,5 @@
-//! What clients and servers of the first release send each other. Lines may be added to a golden
-//! file, and never changed.
+//! What clients and servers send each other. If a line of a golden file has to change, so has the
+//! version in the name of the protocol.
 //!
 //! The service's messages are private to it, so the values are written in JSON. That goes by names,
 //! where postcard goes by order. Fields of one type have different values, so that a swap shows.
@@ -244,15 +244,16 @@ fn service_errors() -> Vec<(String, Value)> {
 
 #[test]
 fn the_name_of_the_protocol_stays_as_it_is() {
-    assert_eq!(Names::NAME, "rota-names/1");
+    assert_eq!(Names::NAME, "rota-names/2");
 }
 
 #[test]
 fn every_message_stays_as_it_is() {
     let who_serves = ("who-serves".into(), json!({"WhoServes": {"task": 1, "leg": 2}}));
     let messages = [vec![who_serves], asks(), replies(), syncs()].concat().into_iter();
-    let envelope =
-        |(label, message)| (label, json!({"message": message, "servers": [[1, SERVER]]}));
+    let envelope = |(label, message)| {
+        (label, json!({"message": message, "servers": [[1, SERVER]], "origin": 7}))
+    };
     assert_json::<Envelope>(include_str!("golden/messages.txt"), messages.map(envelope));
 }
 
@@ -261,7 +262,7 @@ fn every_call_stays_as_it_is() {
     let orders = json!([
         "Status", "Delegations", {"Export": {"context": "/eu", "since": REVISION, "cursor": cursor()}},
         {"Import": {"number": 1, "size": 300, "offset": 2, "bytes": [3, 255]}},
-        {"AddMember": SERVER}, {"RemoveMember": "[::1]:7353"},
+        {"AddMember": SERVER}, {"RemoveMember": "[::1]:7353"}, "Revocations",
     ]);
     let mut calls = each("client", &orders, |order| json!({"Client": [[0, 255], order]}));
     calls.push(("member".into(), json!({"Member": [0, 255]})));
@@ -270,7 +271,7 @@ fn every_call_stays_as_it_is() {
 
 #[test]
 fn every_reply_stays_as_it_is() {
-    let replies = json!(["Done", {"Delegations": ["/", ["/eu"]]}, {"Export": [changes(), page()]}, {"Member": [0, 255]}]);
+    let replies = json!(["Done", {"Delegations": ["/", ["/eu"]]}, {"Export": [changes(), page()]}, {"Member": [0, 255]}, {"Revocations": [vec![9; 16]]}]);
     let status = |role: &Value| {
         json!({"Ok": {"Status": {
             "address": SERVER, "zone": "/eu", "role": role, "members": ["192.0.2.1:7353"],

@@ -7,7 +7,7 @@
 //! ```
 //!
 //! The first line lets [`read`] notice a file that was cut short. A file that is written by hand
-//! can leave it out.
+//! can leave it out. If the export is no whole backup, its key `lacks` says what is missing.
 //!
 //! | Key | Holds |
 //! | --- | --- |
@@ -32,7 +32,7 @@ use serde::{Deserialize, Serialize};
 use self::line::Line;
 use crate::import::Plan;
 use crate::text::{decoded, printable_json};
-use crate::{CASE, Import, Record, Taken};
+use crate::{Backup, CASE, Import, Record, Taken};
 
 const FORMAT: &str = "rota-names";
 const VERSION: u64 = 1;
@@ -72,6 +72,8 @@ struct Header {
     format: String,
     version: u64,
     entries: Option<usize>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    lacks: Vec<String>,
 }
 
 /// One entry under its full name, with no character that could steer a terminal.
@@ -85,8 +87,22 @@ pub fn to_line(record: &Record) -> String {
 ///
 /// If writing fails.
 pub fn write(records: &[Record], output: impl Write) -> io::Result<()> {
+    write_all(records, Vec::new(), output)
+}
+
+/// Like [`write()`], and notes what the backup lacks, so that [`read`] tells of it.
+///
+/// # Errors
+///
+/// If writing fails.
+pub fn write_backup(backup: &Backup, output: impl Write) -> io::Result<()> {
+    write_all(&backup.records, backup.lacks.clone(), output)
+}
+
+fn write_all(records: &[Record], lacks: Vec<String>, output: impl Write) -> io::Result<()> {
     let mut output = BufWriter::new(output);
-    let header = Header { format: FORMAT.into(), version: VERSION, entries: Some(records.len()) };
+    let header =
+        Header { format: FORMAT.into(), version: VERSION, entries: Some(records.len()), lacks };
     writeln!(output, "{}", json(&header))?;
     let depth = records.first().map_or(0, |top| top.name.labels().len());
     let here: Name = ".".parse().map_err(io::Error::other)?;
@@ -143,9 +159,13 @@ pub fn read(input: impl Read, context: impl ToName, taken: Taken) -> Result<Impo
         }
     }
     let found = entries.len() + expired;
+    let (announced, lacks) = header.map(|it: Header| (it.entries, it.lacks)).unzip();
     let notes =
-        (expired > 0).then(|| format!("left out, since their leases have ended: {expired}"));
-    match header.map(|it: Header| it.entries) {
+        lacks.into_iter().flatten().map(|it| format!("this is no whole backup: it lacks {it}"));
+    let notes = notes.chain(
+        (expired > 0).then(|| format!("left out, since their leases have ended: {expired}")),
+    );
+    match announced {
         Some(Some(announced)) if announced != found => Err(ReadError::Count { announced, found }),
         None if found == 0 => Err(ReadError::Empty),
         _ => {

@@ -20,11 +20,13 @@ mod entry;
 mod filter;
 mod ldif;
 pub(crate) mod protocol;
+mod public;
 pub(crate) mod search;
 pub(crate) mod tree;
 
 pub use self::dn::{Dn, ParseDnError};
 pub use self::ldif::{ReadError, read, write};
+pub use self::public::Exposure;
 
 /// The attribute in which an import notes the base of its file.
 const BASE: &str = "ldap-base";

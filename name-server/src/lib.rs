@@ -3,6 +3,8 @@
 
 mod address;
 mod client;
+#[cfg(any(feature = "dns", feature = "ldap"))]
+mod counted;
 #[cfg(feature = "dns")]
 pub mod dns;
 mod error;
@@ -26,7 +28,7 @@ mod wire;
 use std::time::Duration;
 
 pub use address::{Address, ParseAddressError};
-pub use client::{Client, ClientConfig, Offer, Registration, Trace, Watch, delegation};
+pub use client::{Backup, Client, ClientConfig, Offer, Registration, Trace, Watch, delegation};
 pub use error::{Error, MembershipError};
 pub use import::{Import, Taken};
 pub use naming_core;

@@ -2,9 +2,10 @@
 
 use std::collections::HashMap;
 
-use naming_core::service::{Event, Message, Node, Stored};
+use naming_core::service::{Event, Message, Node, Rejection, Stored};
 use protocol_core::{Input, NodeId};
 use protocol_net::open::{self, Peer, Surroundings};
+use tracing::debug;
 
 use crate::wire::{Endpoint, Envelope};
 use crate::{Address, ServerAddress};
@@ -29,6 +30,7 @@ pub(crate) trait Owner: Send + 'static {
 pub(crate) struct Post<O> {
     pub(crate) owner: O,
     me: NodeId,
+    origin: u64,
     endpoint: Endpoint,
     configured: Vec<Peer>,
     /// With the text of each address.
@@ -36,8 +38,14 @@ pub(crate) struct Post<O> {
 }
 
 impl<O> Post<O> {
-    pub(crate) fn new(owner: O, me: NodeId, endpoint: Endpoint, configured: Vec<Peer>) -> Self {
-        let mut post = Self { owner, me, endpoint, configured, known: HashMap::new() };
+    pub(crate) fn new(
+        owner: O,
+        me: NodeId,
+        origin: u64,
+        endpoint: Endpoint,
+        configured: Vec<Peer>,
+    ) -> Self {
+        let mut post = Self { owner, me, origin, endpoint, configured, known: HashMap::new() };
         post.start_over();
         post
     }
@@ -83,7 +91,7 @@ impl<O: Owner> Surroundings<Node<Address>> for Post<O> {
         // A delegation could name a guest, who would then be sent the tokens of other callers.
         let guest = Peer::guest(to).filter(|_| !message.is_request());
         if let Some(peer) = guest.as_ref().or_else(|| self.known.get(&to).map(|(peer, _)| peer)) {
-            self.endpoint.send(peer, &Envelope { message, servers });
+            self.endpoint.send(peer, &Envelope { message, servers, origin: self.origin });
         }
     }
 
@@ -103,15 +111,19 @@ impl<O: Owner> Surroundings<Node<Address>> for Post<O> {
     }
 }
 
-pub(crate) async fn deliver<O: Owner>(host: &Host<O>, from: &Peer, envelope: Envelope) {
-    let Envelope { mut message, servers } = envelope;
+pub(crate) fn deliver<O: Owner>(
+    hosted: &mut Hosted<O>,
+    from: &Peer,
+    envelope: Envelope,
+) -> Result<(), Rejection> {
+    let Envelope { mut message, servers, .. } = envelope;
     message.servers_mut().filter(|server| **server == SENDER).for_each(|it| *it = from.id());
-    let mut hosted = host.lock().await;
     if from.address().is_some() {
         hosted.surroundings.learn(from);
         for (id, address) in &servers {
             hosted.surroundings.learn_text(*id, address);
         }
     }
-    hosted.offer(Input::Message { from: from.id(), message });
+    let outcome = hosted.feed(Input::Message { from: from.id(), message });
+    outcome.inspect_err(|error| debug!("rejected a message: {error}"))
 }

@@ -3,11 +3,12 @@
 //! A publication is a reference to its context, at `.published/dns/<domain>` or
 //! `.published/ldap/<base DN>` in the context's zone. So it is stored, replicated and backed up
 //! like any entry. One that has ended stays as an empty context, so that its serial never falls.
+//! It ends with its context, or else whatever next took that name would be public.
 
 use std::collections::HashMap;
 use std::fmt;
 
-use naming_core::{Binding, Directory, Entry, Name, NameError};
+use naming_core::{Attribute, Binding, Directory, Entry, Name, NameError};
 
 use crate::reserved::PUBLICATIONS;
 use crate::{Address, CASE, Record, Update};
@@ -17,6 +18,9 @@ pub(crate) const RECORDS: &str = "dns";
 
 /// The attribute of a publication that has the serial of its DNS zone.
 const SERIAL: &str = "serial";
+
+/// The attribute of an LDAP publication that has the keys which the publisher shows to everyone.
+pub(crate) const ATTRIBUTES: &str = "attributes";
 
 /// A protocol through which stock clients read names.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -38,6 +42,8 @@ pub struct Publication {
     pub gateway: Gateway,
     /// The domain or the base DN that it has there.
     pub name: String,
+    /// For LDAP, the keys that it shows without a token, beside the standard ones.
+    pub attributes: Vec<String>,
 }
 
 impl Gateway {
@@ -62,9 +68,16 @@ impl fmt::Display for Gateway {
 
 impl Publication {
     pub(crate) fn from_record(gateway: Gateway, record: Record) -> Option<Self> {
+        let named = record.attribute(ATTRIBUTES).into_iter().flat_map(Attribute::texts);
+        let attributes = named.map(Into::into).collect();
         let Binding::Reference(context) = record.binding else { return None };
-        Some(Self { context, gateway, name: record.name.label()?.into() })
+        Some(Self { context, gateway, name: record.name.label()?.into(), attributes })
     }
+}
+
+/// What ends the publication at `name`.
+pub(crate) fn end(name: &Name) -> Result<Update, naming_core::Error> {
+    Update::new().rebind_to(name, Binding::Context(Vec::new()))?.remove_attribute(name, ATTRIBUTES)
 }
 
 /// The entry with this full name. No alias is followed.

@@ -16,6 +16,7 @@ mod primary;
 mod queues;
 mod store;
 mod symmetric;
+mod upkeep;
 mod uploads;
 
 use std::fmt;
@@ -56,7 +57,8 @@ type Tasks = JoinSet<Result<(), StopError>>;
 
 impl Server {
     /// Opens the data directory, or makes it, and starts to serve. A server that is alone in its
-    /// group takes updates once this returns.
+    /// group takes updates once this returns, unless another group has a member at its address. To
+    /// learn of that, its first start at a fixed address takes 1.5 s.
     ///
     /// # Errors
     ///
@@ -102,6 +104,9 @@ impl Server {
 
         let core = Core::new(setup, group);
         core.setup.endpoint.serve(Arc::<Core>::downgrade(&core), Some(listener));
+        if let Group::Primary(group) = &core.group {
+            group.begin(&mut tasks).await.inspect_err(|_| core.setup.endpoint.close())?;
+        }
         tasks.spawn(Arc::clone(&core).drop_stale_uploads());
         let metrics_address = scraped.map(|(listener, address)| {
             tasks.spawn(metrics::serve(listener, Arc::downgrade(&core)));

@@ -6,7 +6,7 @@ use std::time::Duration;
 use naming_core::{Name, Revision};
 use serde::{Deserialize, Serialize};
 
-use crate::ServerAddress;
+use crate::{CASE, ServerAddress};
 
 /// How one server stands, by its own account.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -30,6 +30,22 @@ pub struct Status {
     pub log_entries: u64,
 }
 
+impl Status {
+    /// Whether the two servers hold the same zone, and are of different groups.
+    pub fn is_rival_of(&self, other: &Self) -> bool {
+        // With a primary, the branch names the group. In a symmetric one it names a server's run.
+        let has_primary = |it: &Self| !matches!(it.role, Role::Symmetric | Role::Waiting);
+        let has_group = |it: &Self| {
+            !it.members.is_empty() && (it.role == Role::Symmetric || it.revision.branch != 0)
+        };
+        self.zone.sort_key(CASE) == other.zone.sort_key(CASE)
+            && has_group(self)
+            && has_group(other)
+            && self.revision.branch != other.revision.branch
+            && (self.members != other.members || has_primary(self) && has_primary(other))
+    }
+}
+
 /// A server's part in its group.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -41,7 +57,8 @@ pub enum Role {
     Secondary,
     /// It has a vote, but is in touch with no primary or no majority.
     Isolated,
-    /// It waits for the group to form, is yet to be added, or has been removed.
+    /// It waits for the group to form, is yet to be added, has been removed, or is alone at an address
+    /// that another group claims.
     Waiting,
     /// It takes updates, as all its peers do.
     Symmetric,

@@ -23,6 +23,7 @@ use crate::text::read_small_file;
 
 const MAX_BLOCKS: usize = 32;
 const MAX_BYTES: usize = 16 << 10;
+const ED25519_SIGNATURE_BYTES: usize = 64;
 
 /// Proves the rights of whoever holds it. It is a secret, which `Debug` does not show.
 ///
@@ -47,7 +48,7 @@ pub struct Token {
 }
 
 /// What a token is revoked by: 32 hexadecimal digits. It is no secret.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub struct TokenId([u8; 16]);
 
 /// A token or a key could not be made, read or written.
@@ -138,6 +139,10 @@ impl Token {
         let biscuit = UnverifiedBiscuit::from(bytes).map_err(|_| MALFORMED)?;
         if biscuit.block_count() > MAX_BLOCKS {
             return Err(TokenError::TooLarge);
+        }
+        // Another tool could narrow a token under P-256, which would let its holder change its id.
+        if biscuit.revocation_identifiers().iter().any(|it| it.len() != ED25519_SIGNATURE_BYTES) {
+            return Err(TokenError::Malformed("a token that is signed with Ed25519 throughout"));
         }
         let grants = (0..biscuit.block_count())
             .map(|block| Grant::from_source(&biscuit.print_block_source(block).ok()?));

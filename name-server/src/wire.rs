@@ -7,14 +7,14 @@ use protocol_core::NodeId;
 use protocol_net::open::Wire;
 use serde::{Deserialize, Serialize};
 
-use crate::{Address, Error, MembershipError, Record, ServerAddress, Status};
+use crate::{Address, Error, MembershipError, Record, ServerAddress, Status, TokenId};
 
 pub(crate) type Endpoint = protocol_net::open::Endpoint<Names>;
 
 pub(crate) struct Names;
 
 impl Wire for Names {
-    const NAME: &str = "rota-names/1";
+    const NAME: &str = "rota-names/2";
     type Message = Envelope;
     type Call = Call;
     type Reply = Result<Reply, Refusal>;
@@ -25,6 +25,8 @@ impl Wire for Names {
 pub(crate) struct Envelope {
     pub(crate) message: service::Message<Address>,
     pub(crate) servers: Vec<(NodeId, String)>,
+    /// Changes when the sender is given another data directory, and with it perhaps another group.
+    pub(crate) origin: u64,
 }
 
 /// What is asked of one particular server.
@@ -48,6 +50,7 @@ pub(crate) enum Order {
     Import(Upload),
     AddMember(ServerAddress),
     RemoveMember(ServerAddress),
+    Revocations,
 }
 
 /// A part of an encoded update. The server applies it when it has all.
@@ -67,6 +70,7 @@ pub(crate) enum Reply {
     Delegations(Name, Vec<Name>),
     Export(Changes<Address>, Option<Page<Record>>),
     Member(Bytes),
+    Revocations(Vec<TokenId>),
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -45,7 +45,7 @@ pub use search::{Cursor, Page, Scope, Search};
 pub use unicode::CaseRule;
 #[doc(hidden)]
 pub use unicode::disturbs_a_line;
-pub use update::Update;
+pub use update::{Operation, Update};
 #[cfg(feature = "fresh")]
 pub use uuid_gen;
 #[cfg(feature = "service")]

@@ -37,12 +37,6 @@ pub trait Authority {
     /// The caller's rights at a name, which need not be bound.
     fn rights(&self, place: Place<'_>) -> Rights;
 
-    /// Whether its rights follow from names alone. If so, a delegation is hidden from it like any
-    /// entry. If not, only the delegated servers know its rights, so it is always referred to them.
-    fn ignores_protection(&self) -> bool {
-        false
-    }
-
     /// Names that revoke this caller: a server that has one of them bound does not admit it. So a
     /// revocation is stored and replicated like any entry.
     fn revoked_by(&self) -> &[Name] {
@@ -78,10 +72,6 @@ impl<'a> Place<'a> {
 impl Authority for Rights {
     fn rights(&self, _: Place<'_>) -> Rights {
         *self
-    }
-
-    fn ignores_protection(&self) -> bool {
-        true
     }
 }
 
@@ -186,9 +176,5 @@ impl Capabilities {
 impl Authority for Capabilities {
     fn rights(&self, place: Place<'_>) -> Rights {
         self.0.iter().filter(|(top, _)| place.is_within(top)).map(|(_, rights)| *rights).collect()
-    }
-
-    fn ignores_protection(&self) -> bool {
-        true
     }
 }

@@ -4,7 +4,7 @@ use alloc::vec;
 use alloc::vec::Vec;
 use core::time::Duration;
 
-use crate::{Attribute, Binding, Error, Name, Protection, Revision, ToName};
+use crate::{Attribute, Binding, CaseRule, Error, Name, Protection, Revision, Rights, ToName};
 
 /// A batch of operations on a [`Directory`](crate::Directory). They take effect in order, and all
 /// or none.
@@ -52,6 +52,20 @@ pub(crate) enum Action<A> {
     Overwrite(Binding<A>),
     CreateAttribute(Attribute),
     EnsureContext,
+}
+
+/// What can be told of one operation of an [`Update`] without a directory.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Operation<'a, A> {
+    /// As it was given.
+    pub name: &'a Name,
+    /// What it binds there, if anything.
+    pub binding: Option<&'a Binding<A>>,
+    /// The least rights that it takes to change something.
+    pub needs: Rights,
+    /// Whether it can take the entry away from the name, now or when a lease ends.
+    pub removes: bool,
 }
 
 #[expect(clippy::missing_errors_doc, reason = "the type says it once for all methods")]
@@ -210,6 +224,42 @@ impl<A> Update<A> {
     pub fn followed_by(mut self, other: Self) -> Self {
         self.operations.extend(other.operations);
         self
+    }
+
+    /// The operations, in order.
+    pub fn operations(&self) -> impl Iterator<Item = Operation<'_, A>> {
+        use Action::{Bind, Lease, LeaseUntil, Overwrite, Rebind, Rename, Unbind, UnbindRecursive};
+        self.operations.iter().map(|(name, action)| Operation {
+            name,
+            binding: match action {
+                Bind(binding) | Rebind(binding) | Overwrite(binding) => Some(binding),
+                _ => None,
+            },
+            needs: match action {
+                Action::Expect(_) => Rights::empty(),
+                Action::Protect(_) => Rights::ADMINISTER,
+                _ => Rights::BIND,
+            },
+            removes: matches!(
+                action,
+                Unbind | UnbindRecursive | Rename(_) | Lease(_) | LeaseUntil(_)
+            ),
+        })
+    }
+
+    /// Does at and below `to` what it would have done at and below `from`. Both are full names.
+    /// The targets of aliases stay as they are.
+    pub fn rebase(mut self, from: &Name, to: &Name, case: CaseRule) -> Result<Self, Error> {
+        for (name, action) in &mut self.operations {
+            let destination = if let Action::Rename(it) = action { Some(it) } else { None };
+            for name in [name].into_iter().chain(destination) {
+                let full = name.clone().into_absolute();
+                if full.is_within(from, case) {
+                    *name = full.with_start(from.depth(), to)?;
+                }
+            }
+        }
+        Ok(self)
     }
 
     fn then(mut self, name: impl ToName, action: Action<A>) -> Result<Self, Error> {

@@ -7,7 +7,7 @@ use std::str::FromStr;
 
 use name_server::dns::{self, Domain, Snapshot};
 use name_server::ldap::{self, Dn};
-use name_server::{Client, Gateway, Record, Taken, jsonl, printable};
+use name_server::{Backup, Client, Gateway, Record, Taken, jsonl, printable};
 use naming_core::{Binding, CaseRule, Name};
 
 use super::connect::Connection;
@@ -40,6 +40,9 @@ pub(crate) struct Export {
     /// Read the data directory of a stopped server, if its group has lost a majority for good
     #[arg(long, value_name = "DIR")]
     data: Option<PathBuf>,
+    /// In a symmetric group, take what one member has, also if it is cut off
+    #[arg(long, conflicts_with = "data")]
+    stale: bool,
     #[command(flatten)]
     connection: Connection,
 }
@@ -110,8 +113,18 @@ impl Export {
     pub(super) async fn run(self) -> Result<(), Failure> {
         match self.layout.format(&self.output)? {
             Format::Jsonl => {
-                let records = self.records().await?;
-                self.write(|output| jsonl::write(&records, output))?;
+                let backup = match &self.data {
+                    Some(data) => Backup {
+                        records: salvaged(data, &self.context)?,
+                        lacks: vec!["any updates that had not reached that member".into()],
+                    },
+                    None => self.client()?.backup(&self.context).await?,
+                };
+                self.write(|output| jsonl::write_backup(&backup, output))?;
+                let Backup { records, lacks } = backup;
+                for missing in lacks {
+                    note(format_args!("this is no whole backup: it lacks {missing}"));
+                }
                 for record in
                     records.iter().filter(|it| matches!(it.binding, Binding::Delegation(_)))
                 {
@@ -126,7 +139,7 @@ impl Export {
                     self.called(self.layout.domain()?, Gateway::Dns, dns::imported_origin).await?;
                 let snapshot = match &self.data {
                     Some(_) => Snapshot::new(self.records().await?)?,
-                    None => self.connection.client()?.export_dns(&self.context).await?,
+                    None => self.client()?.export_dns(&self.context).await?,
                 };
                 self.write(|output| snapshot.write(&origin, output))?;
                 for omission in snapshot.omissions(&origin) {
@@ -168,10 +181,15 @@ impl Export {
         })
     }
 
+    fn client(&self) -> Result<Client, Failure> {
+        let client = self.connection.client()?;
+        Ok(if self.stale { client.stale() } else { client })
+    }
+
     async fn records(&self) -> Result<Vec<Record>, Failure> {
         match &self.data {
             Some(data) => salvaged(data, &self.context),
-            None => Ok(self.connection.client()?.export(&self.context).await?),
+            None => Ok(self.client()?.export(&self.context).await?),
         }
     }
 

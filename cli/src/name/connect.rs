@@ -103,7 +103,11 @@ impl From<Error> for Failure {
         use service::Error::{BrokenDelegation, NoServer, TooManySteps};
         match error {
             Error::Refused(error) => error.into(),
+            Error::OutOfTouch(_) => {
+                Self::Unavailable(format!("{error}; --stale exports what it has").into())
+            }
             Error::Unavailable(_)
+            | Error::NotHandedDown(..)
             | Error::OutcomeUnknown
             | Error::TooManyImports
             | Error::Service(BrokenDelegation(_)) => Self::Unavailable(error.into()),

@@ -1,7 +1,5 @@
 //! `rota name status` and `member`.
 
-use std::collections::BTreeSet;
-
 use name_server::{Error, Role, ServerAddress};
 
 use super::connect::Connection;
@@ -62,12 +60,14 @@ impl Status {
                 }
             }
         }
-        let members = answered().filter(|it| matches!(it.role, Role::Primary | Role::Secondary));
-        if members.map(|it| it.revision.branch).collect::<BTreeSet<_>>().len() > 1 {
-            note(format_args!("these servers are not all of one group"));
-        }
         if answered().any(|status| status.role == Role::Waiting) {
             note(format_args!("the log of a waiting server says what it waits for"));
+        }
+        let mut pairs = answered().flat_map(|one| answered().map(move |other| (one, other)));
+        if let Some((one, other)) = pairs.find(|(one, other)| one.is_rival_of(other)) {
+            let (zone, one, other) = (&one.zone, &one.address, &other.address);
+            let message = format!("{one} and {other} are of two groups, which both hold `{zone}`");
+            return Err(Failure::Unavailable(message.into()));
         }
         if answered()
             .any(|status| matches!(status.role, Role::Primary | Role::Secondary | Role::Symmetric))

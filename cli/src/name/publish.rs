@@ -1,7 +1,7 @@
 //! `rota name publish`.
 
 use name_server::dns::Domain;
-use name_server::ldap::{self, Dn};
+use name_server::ldap::{self, Dn, Exposure};
 use name_server::{Client, Error, Taken, printable};
 use naming_core::{CaseRule, Name};
 
@@ -17,9 +17,12 @@ pub(crate) struct Args {
     /// Show it as this DNS zone, and print the names that DNS cannot carry
     #[arg(long, value_name = "DOMAIN", group = "gateway")]
     dns: Option<Domain>,
-    /// Show it under this DN
+    /// Show it under this DN, and print which attributes are shown and which withheld
     #[arg(long, value_name = "BASE_DN", group = "gateway")]
     ldap: Option<Dn>,
+    /// Also show this attribute over LDAP to clients without a token. Each `publish` sets the list anew
+    #[arg(long, value_name = "KEY", requires = "ldap", conflicts_with = "remove", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    attribute: Vec<String>,
     /// Take the domain or the DN from another context
     #[arg(long, requires = "gateway")]
     replace: bool,
@@ -32,12 +35,14 @@ pub(crate) struct Args {
 
 impl Args {
     pub(super) async fn run(self) -> Result<(), Failure> {
-        let (client, context) = (self.connection.client()?, &self.context);
+        let (client, context) = (self.connection.client()?.stale(), &self.context);
         let taken = if self.replace { Taken::Replace } else { Taken::Fail };
         match &self.ldap {
             Some(base) if self.remove => client.unpublish_ldap(context, base).await?,
             Some(base) => {
-                client.publish_ldap(context, base, taken).await.map_err(with_advice)?;
+                let published = client.publish_ldap_with(context, base, &self.attribute, taken);
+                published.await.map_err(with_advice)?;
+                print_exposure(&Exposure::of(&client.export(context).await?, &self.attribute))?;
                 if let Some(imported) =
                     ldap::imported_base(&client.lookup(context).await?).filter(|it| it != base)
                 {
@@ -66,12 +71,26 @@ impl Args {
     }
 }
 
+fn print_exposure(Exposure { shown, withheld, .. }: &Exposure) -> Result<(), Failure> {
+    for (heading, keys) in [("shown", shown), ("withheld", withheld)] {
+        if !keys.is_empty() {
+            print_line(format_args!("{heading}: {}", printable(&keys.join(", "))))?;
+        }
+    }
+    if !withheld.is_empty() {
+        note(format_args!("--attribute KEY shows one of those to clients without a token"));
+    }
+    Ok(())
+}
+
 async fn list(client: &Client, context: &Name) -> Result<(), Failure> {
     let context = Name::root().join(context).map_err(Failure::input)?;
     let all = client.publications(&context).await.map_err(with_advice)?.into_iter();
     let mut below = all.filter(|it| it.context.is_within(&context, CaseRule::Insensitive));
     below.try_for_each(|it| {
-        print_line(format_args!("{}\t{}\t{}", it.context, it.gateway, printable(&it.name)))
+        let fields = [&it.name].into_iter().chain(&it.attributes).map(|field| printable(field));
+        let fields = fields.collect::<Vec<_>>().join("\t");
+        print_line(format_args!("{}\t{}\t{fields}", it.context, it.gateway))
     })
 }
 

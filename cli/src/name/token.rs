@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use name_server::{Client, Grant, SigningKey, Token, TokenId};
-use naming_core::{Name, Rights};
+use naming_core::{CaseRule, Name, Rights};
 
 use super::connect::{Connection, load_token, note_if_expired};
 use crate::failure::{Failure, note};
@@ -67,7 +67,7 @@ pub(crate) enum Command {
         #[arg(long)]
         json: bool,
     },
-    /// Revoke a token and all that were narrowed from it, in every zone that you administer
+    /// Revoke a token and all that were narrowed from it, in every zone where it has rights
     Revoke {
         /// The token's id, or a file with the token
         #[arg(value_name = "ID|FILE")]
@@ -130,24 +130,32 @@ impl Output {
 }
 
 async fn revoke(target: &std::path::Path, connection: &Connection) -> Result<(), Failure> {
-    let (id, expires) = match target.to_string_lossy().parse::<TokenId>() {
-        Ok(id) => (id, None),
+    let config = connection.config()?;
+    let top = config.token.as_ref().map_or(Name::root(), |own| own.grant().subtree().clone());
+    let client = Client::new(config)?;
+    let outcomes = match target.to_string_lossy().parse::<TokenId>() {
+        Ok(id) => client.revoke(&top, id, None).await?,
         Err(error)
             if target.to_string_lossy().bytes().all(|it| it.is_ascii_hexdigit())
                 && !target.exists() =>
         {
             return Err(Failure::input(error));
         }
-        Err(_) => load_token(target).map(|token| (token.id(), Some(token.grant().expires())))?,
+        Err(_) => client.revoke_token(&top, &load_token(target)?).await?,
     };
-    let config = connection.config()?;
-    let top = config.token.as_ref().map_or(Name::root(), |own| own.grant().subtree().clone());
     let mut last_failure = None;
-    for (zone, outcome) in Client::new(config)?.revoke(top, id, expires).await? {
+    for (zone, outcome) in outcomes {
         match outcome {
             Ok(()) => print_line(format_args!("revoked in {zone}"))?,
             Err(error) => {
-                note(format_args!("NOT revoked in {zone}, and perhaps not in zones below it"));
+                if zone.is_within(&top, CaseRule::Insensitive) {
+                    note(format_args!("NOT revoked in {zone}, and perhaps not in zones below it"));
+                } else {
+                    note(format_args!(
+                        "NOT revoked in {zone}, where the token may have rights, if only over the \
+                         delegation of {top}; an administrator of {zone} must revoke it too"
+                    ));
+                }
                 last_failure = Some(error);
             }
         }

@@ -12,14 +12,14 @@ use crate::relay::Relay;
 
 pub(crate) struct Group {
     pub(crate) members: Vec<Member>,
-    flags: String,
+    pub(crate) flags: String,
     folder: TempDir,
 }
 
 pub(crate) struct Member {
     pub(crate) process: Option<Process>,
     pub(crate) relay: Relay,
-    /// The group, as it is told at each start.
+    /// The group, as it is told at each start, unless this is empty.
     pub(crate) listed: String,
 }
 
@@ -80,9 +80,10 @@ impl Group {
         let (data, log) = (self.data(index), self.data(index).with_extension("log"));
         let Member { process, relay, listed } = &mut self.members[index];
         let mut command = rota(&format!(
-            "name serve --listen 127.0.0.1:0 --advertise {} --group {listed} --heartbeat 50ms {}",
+            "name serve --listen 127.0.0.1:0 --advertise {} --heartbeat 50ms {}",
             relay.address, self.flags
         ));
+        command.args(["--group", listed].into_iter().filter(|_| !listed.is_empty()));
         let log = File::options().create(true).append(true).open(log).unwrap();
         let started = Process::start_with_messages_to(command.arg("--data").arg(data), log);
         let line = process.insert(started).line();

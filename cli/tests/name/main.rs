@@ -2,6 +2,7 @@
 
 #![cfg(target_os = "linux")]
 
+mod backups;
 mod commands;
 mod compare;
 mod failover;
@@ -15,6 +16,8 @@ mod overload;
 mod process;
 #[path = "../support/relay.rs"]
 mod relay;
+mod revocations;
+mod rivals;
 mod serve;
 mod symmetric;
 mod tokens;

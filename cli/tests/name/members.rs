@@ -133,7 +133,8 @@ async fn the_names_can_be_had_from_the_disk_of_a_lone_survivor() {
     let expected = group.output("export / --timeout 30s");
     assert!(group.command("export / --data 0").2.contains("in use"));
     (0..3).for_each(|index| group.kill(index));
-    assert_eq!(group.output("export / --data 0"), expected);
+    let lacks = r#","lacks":["any updates that had not reached that member"]}"#;
+    assert_eq!(group.output("export / --data 0"), expected.replacen('}', lacks, 1));
     assert_eq!(group.command("export /missing --data 0").0, 1);
     assert!(group.command("export / --data typo").0 == 2 && !group.path("typo").exists());
 }

@@ -78,3 +78,17 @@ fn what_needs_a_primary_is_refused_with_the_reason() {
         assert!(status != 0 && messages.contains("symmetric"), "{words}: {messages}");
     }
 }
+
+#[test]
+fn a_conflict_is_logged_without_the_values() {
+    let group = formed();
+    group.cut_off(0);
+    for member in [0, 1] {
+        let entry = format!("/ann db://ann:sesame@db --attr pin=sesame{member}");
+        group.output(&format!("bind {entry} --server {}", group.address(member)));
+    }
+    group.heal();
+    let logs = || (0..3).map(|member| group.log(member)).collect::<String>();
+    until(|| logs().contains("a write has lost to a newer one name=/ann"));
+    assert!(!logs().contains("sesame"));
+}

@@ -1,27 +1,26 @@
-//! What operators ask of particular servers: status, members and revocations.
+//! What operators ask of particular servers: status and members.
 
 use std::collections::HashSet;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use futures_util::future::join_all;
+use naming_core::Name;
 use naming_core::service::{self, Answer, Request};
-use naming_core::{Name, ToName};
 use protocol_net::open::{CallError, Peer};
 use tokio::time::{Instant, sleep, timeout};
 
-use super::{Client, full, unexpected};
-use crate::reserved::revocations;
+use super::{Client, unexpected};
 use crate::wire::{Call, Order, Refusal, Reply};
-use crate::{CASE, Error, ServerAddress, Status, TokenId, Update};
+use crate::{Address, Error, ServerAddress, Status};
 
 /// For a call that has the server do much, or wait for another.
 pub(super) const LONG_WAIT: Duration = Duration::from_mins(10);
-const PAUSE: Duration = Duration::from_millis(100);
+pub(super) const PAUSE: Duration = Duration::from_millis(100);
 
 impl Client {
     /// How each of the client's servers stands, and each member that they name.
     pub async fn status(&self) -> Vec<(ServerAddress, Result<Status, Error>)> {
-        let mut all = self.status_of(self.agent.servers.clone()).await;
+        let mut all = self.status_of(self.agent.config.servers.clone()).await;
         let answered = || all.iter().filter_map(|(_, status)| status.as_ref().ok());
         let asked = all.iter().map(|(server, _)| server).chain(answered().map(|it| &it.address));
         let mut seen: HashSet<_> = asked.collect();
@@ -51,51 +50,44 @@ impl Client {
         self.tell_primary(|| Order::RemoveMember(member.clone())).await
     }
 
-    /// Revokes a token, and all that were narrowed from it, in the zone that holds `context` and in
-    /// every zone below. The revocation is dropped at `expires`, if that is given.
-    ///
-    /// Returns the top of each zone, and whether it has taken the revocation.
-    ///
-    /// # Errors
-    ///
-    /// If the first zone cannot be found.
-    pub async fn revoke(
-        &self,
-        context: impl ToName,
-        token: TokenId,
-        expires: Option<SystemTime>,
-    ) -> Result<Vec<(Name, Result<(), Error>)>, Error> {
-        let (top, mut waiting) = self.zone_of(&full(context)?).await?;
-        let mut seen = HashSet::from([top.sort_key(CASE)]);
-        let mut outcomes = vec![(top, Ok(()))];
-        while let Some(zone) = waiting.pop() {
-            if seen.insert(zone.sort_key(CASE)) {
-                let found = self.zone_of(&zone).await.map(|(_, below)| waiting.extend(below));
-                outcomes.push((zone, found));
-            }
-        }
-        // From the bottom up, since the way down may need the very token that is revoked.
-        for (zone, outcome) in outcomes.iter_mut().rev().filter(|(_, found)| found.is_ok()) {
-            *outcome = self.revoke_in(zone, token, expires).await;
-        }
-        Ok(outcomes)
-    }
-
     /// The server that takes updates at `name`, and the name without its aliases if it is bound.
     pub(super) async fn locate(&self, name: &Name) -> Result<(ServerAddress, Name), Error> {
-        let mut outcome = self.fresh().ask(Request::Lookup(name.clone())).await?;
+        let (server, found) = self.find(Request::Lookup(name.clone())).await?;
+        Ok((server, found.unwrap_or_else(|| name.clone())))
+    }
+
+    /// `name` with no alias above its last label, if its context exists.
+    pub(super) async fn real_name(&self, name: &Name) -> Result<Name, Error> {
+        let (Some(parent), Some(label)) = (name.parent(), name.label()) else {
+            return Ok(name.clone());
+        };
+        Ok(self.locate(&parent).await?.1.child(label)?)
+    }
+
+    /// The server that has the latest answer, and the full name of the entry if there is one.
+    pub(super) async fn find(
+        &self,
+        request: Request<Address>,
+    ) -> Result<(ServerAddress, Option<Name>), Error> {
+        let mut outcome = self.fresh().ask(request.clone()).await?;
         if let Err(service::Error::NotSymmetric(_)) = outcome.result {
-            let plain = Self { is_fresh: false, ..self.clone() };
-            outcome = plain.ask(Request::Lookup(name.clone())).await?;
+            outcome = self.stale().ask(request).await?;
         }
         let name = match outcome.result {
-            Ok(Answer::Record(record)) => record.name,
-            Ok(_) | Err(service::Error::Refused(_)) => name.clone(),
+            Ok(Answer::Record(record)) => Some(record.name),
+            Ok(_) | Err(service::Error::Refused(_)) => None,
             Err(error) => return Err(self.explain(error)),
         };
         let hosted = self.agent.host.lock().await;
         let server = outcome.path.last().and_then(|&id| hosted.surroundings.address(id));
         Ok((server.ok_or_else(unexpected)?.clone(), name))
+    }
+
+    pub(super) async fn status_at(&self, server: &ServerAddress) -> Result<Status, Error> {
+        match self.inquire(server, Order::Status).await? {
+            Reply::Status(status) => Ok(status),
+            _ => Err(unexpected()),
+        }
     }
 
     /// For an order that changes nothing.
@@ -104,7 +96,7 @@ impl Client {
         server: &ServerAddress,
         order: Order,
     ) -> Result<Reply, Error> {
-        match self.call(server, order, self.agent.timeout).await {
+        match self.call(server, order, self.agent.config.timeout).await {
             Ok(reply) => Ok(reply?),
             Err(error) => Err(Error::of_call(server, &error)),
         }
@@ -127,24 +119,25 @@ impl Client {
         &self,
         servers: Vec<ServerAddress>,
     ) -> Vec<(ServerAddress, Result<Status, Error>)> {
-        let ask = async |server: ServerAddress| match self.inquire(&server, Order::Status).await {
-            Ok(Reply::Status(status)) => (server, Ok(status)),
-            outcome => (server, outcome.and(Err(unexpected()))),
+        let ask = async |server: ServerAddress| {
+            let status = self.status_at(&server).await;
+            (server, status)
         };
         join_all(servers.into_iter().map(ask)).await
     }
 
     async fn tell_primary(&self, order: impl Fn() -> Order) -> Result<(), Error> {
         let (started, mut named) = (Instant::now(), None);
-        for next in self.agent.servers.iter().cycle() {
+        for next in self.agent.config.servers.iter().cycle() {
             let server = named.take().unwrap_or_else(|| next.clone());
             match self.call(&server, order(), LONG_WAIT).await {
                 Ok(Err(Refusal::NotPrimary(primary))) => named = primary,
                 Err(CallError::Unreachable(_)) => {}
-                Ok(reply) => return Ok(reply.map(drop)?),
-                Err(_) => return Err(Error::OutcomeUnknown),
+                Ok(Ok(Reply::Done)) => return Ok(()),
+                Ok(Err(refusal)) => return Err(refusal.into()),
+                Ok(Ok(_)) | Err(_) => return Err(Error::OutcomeUnknown),
             }
-            if named.is_none() && started.elapsed() >= self.agent.timeout
+            if named.is_none() && started.elapsed() >= self.agent.config.timeout
                 || started.elapsed() >= LONG_WAIT
             {
                 break;
@@ -160,22 +153,5 @@ impl Client {
             Reply::Delegations(top, below) => Ok((top, below)),
             _ => Err(unexpected()),
         }
-    }
-
-    async fn revoke_in(
-        &self,
-        zone: &Name,
-        token: TokenId,
-        expires: Option<SystemTime>,
-    ) -> Result<(), Error> {
-        let list = revocations(zone)?;
-        let name = list.child(&token.to_string())?;
-        let mark = "revoked".parse().expect("it is short, and plain text");
-        let mut update = Update::new().create_context_all(list)?.rebind(&name, mark)?;
-        if let Some(end) = expires.and_then(|it| it.duration_since(SystemTime::UNIX_EPOCH).ok()) {
-            // Another member's clock may be behind that of the one which ends the lease.
-            update = update.lease_until(&name, end.saturating_add(Duration::from_hours(24)))?;
-        }
-        self.update(update).await.map(drop)
     }
 }

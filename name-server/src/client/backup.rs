@@ -4,33 +4,66 @@ use std::collections::BTreeMap;
 
 use bytes::Bytes;
 use naming_core::service::Error::TooLarge;
+use naming_core::service::Request;
 use naming_core::{Change, Name, ToName};
 use protocol_net::open::CallError;
+use tokio::time::{Instant, sleep};
 
-use super::admin::LONG_WAIT;
-use super::{Client, full, unexpected};
+use super::admin::{LONG_WAIT, PAUSE};
+use super::revoke::delegations;
+use super::{Client, Currency, full, unexpected};
 use crate::wire::{Order, Reply, Upload, encode};
-use crate::{CASE, Error, Record, ServerAddress, Update};
+use crate::{CASE, Error, Record, Role, ServerAddress, Update};
 
 const PART_BYTES: usize = 1 << 20;
 const EXPORT_TRIES: usize = 3;
+
+/// An export, and what keeps it from being a whole backup of its context.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Backup {
+    /// What [`Client::export`] gives.
+    pub records: Vec<Record>,
+    /// What is left out, in words.
+    pub lacks: Vec<String>,
+}
 
 impl Client {
     /// The entry at `context` and all below it in its zone, as they were at one moment, although
     /// updates go on. A delegation is given as such, without what its servers hold.
     ///
+    /// It has only what the token may read. [`backup`](Self::backup) also says what that leaves out.
+    ///
     /// # Errors
     ///
-    /// As for [`search`](Self::search), or if the server fails in between.
+    /// As for [`search`](Self::search), or if the server fails in between. [`Error::OutOfTouch`] in a
+    /// symmetric group, unless the client is [`stale`](Self::stale).
     pub async fn export(&self, context: impl ToName) -> Result<Vec<Record>, Error> {
         let (server, context) = self.locate(&full(context)?).await?;
-        for _ in 1..EXPORT_TRIES {
-            match self.mirror(&server, &context).await {
-                Err(Error::Refused(naming_core::Error::StartAgain) | Error::Service(TooLarge)) => {}
-                outcome => return outcome,
+        self.export_from(&server, &context).await
+    }
+
+    /// An [`export`](Self::export), for [`jsonl::write_backup`](crate::jsonl::write_backup).
+    ///
+    /// # Errors
+    ///
+    /// As for [`export`](Self::export).
+    pub async fn backup(&self, context: impl ToName) -> Result<Backup, Error> {
+        let (server, context) = self.locate(&full(context)?).await?;
+        let (records, mut lacks) = (self.export_from(&server, &context).await?, Vec::new());
+        let status = self.status_at(&server).await?;
+        if status.zone.is_within(&context, CASE) {
+            match self.inquire(&server, Order::Delegations).await {
+                Err(Error::Refused(naming_core::Error::Denied { .. })) => lacks.push(
+                    "the revocations and publications, which only an administrator's export has"
+                        .into(),
+                ),
+                outcome => drop(outcome?),
             }
         }
-        self.mirror(&server, &context).await
+        if self.currency == Currency::Stale && status.role == Role::Symmetric {
+            lacks.push(format!("any writes that had not reached {server}"));
+        }
+        Ok(Backup { records, lacks })
     }
 
     /// Applies an update that may be larger than a message, whole or not at all, in the zone that
@@ -40,7 +73,14 @@ impl Client {
     ///
     /// As for [`update`](Self::update), but it is not tried again at another server.
     pub async fn import(&self, context: impl ToName, update: Update) -> Result<(), Error> {
-        let (server, _) = self.locate(&full(context)?).await?;
+        let context = full(context)?;
+        let (server, found) = self.find(Request::Entry(context.clone())).await?;
+        // Otherwise it could replace an alias on the way to its context, and go on somewhere else.
+        let update = match found {
+            Some(real) if real != context => update.rebase(&context, &real, CASE)?,
+            _ => update,
+        };
+        self.hand_down(&delegations(&update)?).await?;
         let bytes = Bytes::from(encode(&{ update }));
         let (number, size) =
             (self.agent.host.lock().await.surroundings.owner.next_id(), bytes.len());
@@ -49,12 +89,47 @@ impl Client {
             let order =
                 Order::Import(Upload { number, size, offset, bytes: bytes.slice(offset..end) });
             match self.call(&server, order, LONG_WAIT).await {
-                Ok(reply) => drop(reply?),
-                Err(CallError::Lost) if end == size => return Err(Error::OutcomeUnknown),
+                Ok(Ok(Reply::Done)) => {}
+                Ok(Err(refusal)) => return Err(refusal.into()),
+                Ok(Ok(_)) | Err(CallError::Lost) if end == size => {
+                    return Err(Error::OutcomeUnknown);
+                }
+                Ok(Ok(_)) => return Err(unexpected()),
                 Err(error) => return Err(Error::of_call(&server, &error)),
             }
         }
         Ok(())
+    }
+
+    async fn export_from(
+        &self,
+        server: &ServerAddress,
+        context: &Name,
+    ) -> Result<Vec<Record>, Error> {
+        if self.currency != Currency::Stale {
+            self.await_peers(server).await?;
+        }
+        for _ in 1..EXPORT_TRIES {
+            match self.mirror(server, context).await {
+                Err(Error::Refused(naming_core::Error::StartAgain) | Error::Service(TooLarge)) => {}
+                outcome => return outcome,
+            }
+        }
+        self.mirror(server, context).await
+    }
+
+    /// Waits until a symmetric member has all that its peers had when this began.
+    async fn await_peers(&self, server: &ServerAddress) -> Result<(), Error> {
+        let start = Instant::now();
+        loop {
+            let (waited, status) = (start.elapsed(), self.status_at(server).await?);
+            if status.role != Role::Symmetric || status.lag.is_some_and(|lag| lag <= waited) {
+                return Ok(());
+            } else if waited > self.agent.config.timeout {
+                return Err(Error::OutOfTouch(server.clone()));
+            }
+            sleep(PAUSE).await;
+        }
     }
 
     /// Each page comes with the changes since the one before, which bring the earlier pages up to it.

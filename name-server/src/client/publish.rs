@@ -26,7 +26,7 @@ impl Client {
 
     /// The list of a gateway's publications, and then each of them.
     async fn listed(&self, zone: &Name, gateway: Gateway) -> Result<Vec<Record>, Error> {
-        match self.export(gateway.list(zone)?).await {
+        match self.stale().export(gateway.list(zone)?).await {
             Err(error) if error.is_not_found() => Ok(Vec::new()),
             outcome => outcome,
         }

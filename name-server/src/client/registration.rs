@@ -71,7 +71,7 @@ impl Client {
     ///
     /// If the name is another's, or as for [`update`](Self::update).
     pub async fn register(&self, name: impl ToName, offer: Offer) -> Result<Registration, Error> {
-        let client = Self { is_fresh: false, ..self.clone() };
+        let client = Self { currency: super::Currency::Usual, ..self.clone() };
         let mut keeper =
             Keeper { client, name: full(name)?, offer, version: None, is_symmetric: false };
         let started = Instant::now();

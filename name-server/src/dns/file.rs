@@ -15,6 +15,7 @@ use super::name::{self, Dname};
 use super::record::{Rr, parse_ttl, parse_type};
 use super::token::{Statement, Token};
 use super::{Domain, Flaw, data};
+use crate::counted::Checked;
 use crate::text::decoded;
 use crate::{Import, Taken};
 
@@ -137,7 +138,7 @@ impl Reader {
     ) -> Result<(), ReadError> {
         let mut next = Place { file: self.files.len() as u32, line: 1 };
         self.files.push(path.into());
-        let mut input = BufReader::new(input);
+        let mut input = BufReader::new(Checked::new(b';', input));
         loop {
             self.place = next;
             let (tokens, is_indented) = match statement(&mut input, &mut next) {

@@ -1,6 +1,6 @@
 //! A copy of a context, to write as a zone file or to check.
 
-use std::io::{self, BufWriter, Write};
+use std::io::{self, Write};
 use std::{fmt, iter};
 
 use domain::base::iana::Rtype;
@@ -58,13 +58,13 @@ impl Snapshot {
     ///
     /// If writing fails.
     pub fn write(&self, origin: &Domain, output: impl Write) -> io::Result<()> {
-        let mut output = BufWriter::new(output);
-        writeln!(output, "$ORIGIN {}", name::print(&origin.0))?;
+        let mut text = Vec::new();
+        writeln!(text, "$ORIGIN {}", name::print(&origin.0))?;
         self.zone(origin).each_record(|owner, rr| {
             let (rtype, data) = (print_type(rr.rtype), data::print(rr.rtype, &rr.data));
-            writeln!(output, "{}\t{}\tIN\t{rtype}\t{data}", name::print(owner), rr.ttl)
+            writeln!(text, "{}\t{}\tIN\t{rtype}\t{data}", name::print(owner), rr.ttl)
         })?;
-        output.flush()
+        crate::counted::write(';', &text, output)
     }
 
     /// What the zone lacks of the context.

@@ -111,7 +111,10 @@ impl Line {
     }
 
     pub(super) fn end(&self) -> Option<Duration> {
-        self.expires.map(|end| end.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default())
+        // Release 24e7bd1 gave revocations leases, which a wrong clock would end.
+        let list = self.name.labels().rev().nth(1);
+        let expires = self.expires.filter(|_| list != Some(crate::reserved::REVOCATIONS));
+        expires.map(|end| end.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default())
     }
 
     /// The entry's full name, and what binds it.

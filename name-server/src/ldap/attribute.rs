@@ -11,7 +11,8 @@ use crate::CASE;
 /// byte that is no letter or digit.
 const ESCAPED: &str = "x--";
 
-/// A key with any of these in it holds a password, a hash of one, or the like.
+/// A key with any of these in it holds a password, a hash of one, or the like, and so is
+/// matched byte for byte.
 const SECRET_WORDS: [&str; 12] = [
     "password",
     "passwd",

@@ -1,12 +1,14 @@
 //! An entry as LDAP sees it: its attributes, and those that follow from its name and its binding.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 
 use naming_core::{Attribute, EntryKind, Name};
 
 use super::BASE;
-use super::attribute::{covers, is_secret};
+use super::attribute::covers;
 use super::dn::Rdn;
+use super::public::public_address;
 use super::tree::{Held, Tree};
 
 pub(super) const OBJECT_CLASS: &str = "objectClass";
@@ -23,6 +25,8 @@ pub(super) const CLASSES: [(EntryKind, &str); 5] = [
 ];
 
 pub(super) struct Shown<'a> {
+    /// The tree, if the client sees only what is public in it.
+    restricted_by: Option<&'a Tree<'a>>,
     pub(super) entry: Held<'a>,
     pub(super) name: Name,
     /// Keys and values that the entry does not store. Those of one key are together.
@@ -66,7 +70,31 @@ impl<'a> Shown<'a> {
         let target =
             entry.target().and_then(|it| name.parent()?.join(it).ok()).filter(|it| tree.shows(it));
         derived.extend(target.map(|it| (TARGET.into(), tree.dn(&it).into())));
-        Some(Self { entry, name, derived })
+        Some(Self { restricted_by: None, entry, name, derived })
+    }
+
+    /// Leaves what a client without a token may see.
+    pub(super) fn restrict(&mut self, tree: &'a Tree<'a>) {
+        self.restricted_by = Some(tree);
+        self.derived.retain(|(key, _)| tree.is_public(key));
+        for (_, address) in self.derived.iter_mut().filter(|(key, _)| key == ADDRESS) {
+            if let Cow::Owned(public) = public_address(address) {
+                *address = public.into();
+            }
+        }
+        if self.entry.addresses().len() > 1 {
+            // The addresses may have differed only in their users, and LDAP repeats no value.
+            let mut seen = HashSet::new();
+            self.derived.retain(|(key, value)| key != ADDRESS || seen.insert(value.clone()));
+        }
+    }
+
+    pub(super) fn is_restricted(&self) -> bool {
+        self.restricted_by.is_some()
+    }
+
+    fn may_show(&self, key: &str) -> bool {
+        self.restricted_by.is_none_or(|tree| tree.is_public(key))
     }
 
     /// Gives `take` each key once, with its values.
@@ -83,7 +111,7 @@ impl<'a> Shown<'a> {
                 take(&set[0].0, &mut set.iter().map(|(_, value)| value.as_bytes()));
             }
         }
-        for attribute in stored(self.entry) {
+        for attribute in stored(self.entry).filter(|it| self.may_show(it.key())) {
             let mut more = derived(attribute.key());
             more.retain(|value| !attribute.values().any(|it| it == *value));
             take(attribute.key(), &mut attribute.values().chain(more));
@@ -91,18 +119,14 @@ impl<'a> Shown<'a> {
     }
 
     /// Of every attribute that `key` covers.
-    pub(super) fn values<'s>(
-        &'s self,
-        key: &'s str,
-        with_secrets: bool,
-    ) -> impl Iterator<Item = &'s [u8]> {
+    pub(super) fn values<'s>(&'s self, key: &'s str) -> impl Iterator<Item = &'s [u8]> {
         let derived = self
             .derived
             .iter()
             .filter(move |(ours, _)| covers(key, ours))
             .map(|(_, value)| value.as_bytes());
         stored(self.entry)
-            .filter(move |it| covers(key, it.key()) && (with_secrets || !is_secret(it.key())))
+            .filter(move |it| covers(key, it.key()) && self.may_show(it.key()))
             .flat_map(Attribute::values)
             .chain(derived)
     }

@@ -62,9 +62,10 @@ impl Condition {
         })
     }
 
-    /// Holds for just the entries that match.
-    pub(super) fn exact(&self, sees_secrets: bool) -> Filter {
-        self.translate(true, sees_secrets)
+    /// Holds for just the entries that match. A test of a key that the client does not see is
+    /// undefined.
+    pub(super) fn exact(&self, sees: &dyn Fn(&str) -> bool) -> Filter {
+        self.translate(true, sees)
     }
 
     /// Holds for every entry that matches, and has only conditions that indexes serve. `ranges` is
@@ -88,15 +89,14 @@ impl Condition {
         }
     }
 
-    fn translate(&self, helps: bool, sees_secrets: bool) -> Filter {
-        let each = |parts: &[Self]| {
-            parts.iter().map(|it| it.translate(helps, sees_secrets)).collect::<Vec<_>>()
-        };
+    fn translate(&self, helps: bool, sees: &dyn Fn(&str) -> bool) -> Filter {
+        let each =
+            |parts: &[Self]| parts.iter().map(|it| it.translate(helps, sees)).collect::<Vec<_>>();
         match self {
             Self::All(parts) => Filter::all(each(parts)),
             Self::Any(parts) => Filter::any(each(parts)),
-            Self::Not(inner) => !inner.translate(!helps, sees_secrets),
-            Self::Test { key, filter, .. } if sees_secrets || !is_secret(key) => filter.clone(),
+            Self::Not(inner) => !inner.translate(!helps, sees),
+            Self::Test { key, filter, .. } if sees(key) => filter.clone(),
             _ => constant(!helps),
         }
     }

@@ -4,7 +4,7 @@ mod records;
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::io::{self, BufWriter, Read, Write};
+use std::io::{self, Read, Write};
 use std::iter;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -119,7 +119,7 @@ pub fn write(records: Vec<Record>, base: &Dn, output: impl Write) -> io::Result<
     let directory = directory.map_err(io::Error::other)?;
     let Some(top) = find(&directory, &context) else { unreachable!("it was stored") };
     let tree = Tree::new(top, base.clone());
-    let (mut output, mut text) = (BufWriter::new(output), b"version: 1\n".to_vec());
+    let mut text = b"version: 1\n".to_vec();
     let mut omissions = Vec::new();
     for shown in
         iter::once(tree.top).chain(tree.top.descendants()).filter_map(|it| Shown::new(&tree, it))
@@ -129,15 +129,14 @@ pub fn write(records: Vec<Record>, base: &Dn, output: impl Write) -> io::Result<
         shown.each_attribute(|key, values| {
             values.for_each(|it| write_line(&mut text, &attribute::description(key), it));
         });
-        output.write_all(&std::mem::take(&mut text))?;
         let omission = |reason: &str| Omission { name: shown.name.clone(), reason: reason.into() };
         omissions.extend(losses(&directory, &shown).map(omission));
     }
-    output.flush().map(|()| omissions)
+    crate::counted::write('#', &text, output).map(|()| omissions)
 }
 
 fn losses(directory: &Directory<Address>, shown: &Shown<'_>) -> impl Iterator<Item = &'static str> {
-    let (entry, has_target) = (shown.entry, shown.values(TARGET, true).next().is_some());
+    let (entry, has_target) = (shown.entry, shown.values(TARGET).next().is_some());
     let losses = [
         (directory.expiry(entry).is_some(), "its lease is left out"),
         (entry.kind() == EntryKind::Delegation, "its servers, and what they hold, are left out"),

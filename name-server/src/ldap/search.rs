@@ -6,10 +6,10 @@ mod unindexed;
 use std::cell::{Cell, LazyCell};
 use std::time::{Duration, Instant};
 
-use naming_core::{Cursor, Directory, Name, Predicate, Rights, Scope};
+use naming_core::{Cursor, Directory, Predicate, Rights, Scope};
 
 pub(crate) use self::unindexed::Unindexed;
-use super::attribute::{self, covers, is_secret};
+use super::attribute::{self, covers};
 use super::dn::{Dn, Rdn};
 use super::entry::Shown;
 use super::filter::{Condition, IN_DN};
@@ -39,8 +39,6 @@ pub(crate) struct Search<'r> {
     request: &'r protocol::Search<'r>,
     base: Dn,
     condition: Condition,
-    /// For an entry whose secrets are hidden, and for one whose are not.
-    predicates: [Option<Predicate>; 2],
     /// `None` for all.
     selected: Option<Vec<String>>,
     started: Instant,
@@ -62,7 +60,6 @@ impl<'r> Search<'r> {
         id: u32,
         request: &'r protocol::Search<'r>,
         page: Option<Page<'_>>,
-        is_bound: bool,
     ) -> Result<Self, Outcome> {
         let (base, condition) =
             (parse_dn(request.base)?, Condition::parse(request.filter.0, request.filter.1)?);
@@ -80,22 +77,8 @@ impl<'r> Search<'r> {
         let wants_all = request.attributes.is_empty() || request.attributes.contains(&"*");
         let selected = (!wants_all)
             .then(|| request.attributes.iter().map(|it| attribute::key(it).into()).collect());
-        let predicates = [
-            Some(predicate(&condition, false)?),
-            is_bound.then(|| predicate(&condition, true)).transpose()?,
-        ];
         let room = page.map_or(u32::MAX, |page| page.size);
-        Ok(Self {
-            id,
-            request,
-            base,
-            condition,
-            predicates,
-            selected,
-            started: Instant::now(),
-            room,
-            progress,
-        })
+        Ok(Self { id, request, base, condition, selected, started: Instant::now(), room, progress })
     }
 
     /// Writes the entries of one slice. The error is the outcome, whether good or bad.
@@ -111,7 +94,10 @@ impl<'r> Search<'r> {
             return Err(Code::TimeLimitExceeded.into());
         }
         let scope = match self.request.scope {
-            0 if self.base.parts.is_empty() => return Err(self.describe_server(directory, out)),
+            0 if self.base.parts.is_empty() => {
+                let predicate = predicate(&self.condition, None)?;
+                return Err(self.describe_server(directory, &predicate, out));
+            }
             0 => Scope::Base,
             1 => Scope::Children,
             2 | 3 => Scope::Subtree,
@@ -119,6 +105,9 @@ impl<'r> Search<'r> {
         };
         let (tree, base) = locate(directory, &self.base)?;
         let base = base.name();
+        // The publication can change between slices, and with it what is public.
+        let public = predicate(&self.condition, Some(&tree))?;
+        let whole = reading.grant.map(|_| predicate(&self.condition, None)).transpose()?;
         let next = self
             .progress
             .next
@@ -143,14 +132,14 @@ impl<'r> Search<'r> {
                 pause();
                 return Ok(());
             }
-            let Some(shown) = Shown::new(&tree, entry)
+            let Some(shown) = reading
+                .shown(&tree, entry)
                 .filter(|it| self.request.scope != 3 || it.name.labels().len() > depth)
             else {
                 continue;
             };
-            let sees_secrets = reading.sees_secrets(&shown.name);
-            let Some(predicate) = &self.predicates[usize::from(sees_secrets)] else { continue };
-            if !matches(predicate, &tree, &shown, sees_secrets)? {
+            let predicate = whole.as_ref().filter(|_| !shown.is_restricted()).unwrap_or(&public);
+            if !matches(predicate, &tree, &shown)? {
                 continue;
             }
             if self.request.size_limit > 0 && self.progress.sent >= self.request.size_limit {
@@ -165,7 +154,7 @@ impl<'r> Search<'r> {
             (self.room, self.progress.sent) = (self.room - 1, self.progress.sent.saturating_add(1));
             write_entry(out, self.id, &tree.dn(&shown.name), |out| {
                 shown.each_attribute(|key, values| {
-                    if self.selects(key) && (sees_secrets || !is_secret(key)) {
+                    if self.selects(key) {
                         self.write(out, key, values);
                     }
                 });
@@ -196,23 +185,33 @@ impl Reading<'_> {
     ) -> Result<Outcome, Outcome> {
         let (tree, entry) = locate(self.directory, &parse_dn(dn)?)?;
         let (shown, key) =
-            (Shown::new(&tree, entry).ok_or(Code::NoSuchObject)?, attribute::key(description));
-        let sees_secrets = self.sees_secrets(&shown.name);
-        if is_secret(&key) && !sees_secrets {
+            (self.shown(&tree, entry).ok_or(Code::NoSuchObject)?, attribute::key(description));
+        if shown.is_restricted() && !tree.is_public(&key) {
             return Err(Code::InsufficientAccessRights.into());
         }
-        if shown.values(&key, sees_secrets).next().is_none() {
+        if shown.values(&key).next().is_none() {
             return Err(Code::NoSuchAttribute.into());
         }
-        let predicate = predicate(&Condition::equals(description, value), sees_secrets)?;
-        let holds = matches(&predicate, &tree, &shown, sees_secrets)?;
+        let holds =
+            matches(&predicate(&Condition::equals(description, value), None)?, &tree, &shown)?;
         Ok(if holds { Code::CompareTrue } else { Code::CompareFalse }.into())
     }
 
-    fn sees_secrets(&self, name: &Name) -> bool {
-        self.grant.is_some_and(|grant| {
-            grant.rights().contains(Rights::READ) && name.is_within(grant.subtree(), CASE)
-        })
+    pub(crate) fn shows(&self, dn: &[u8]) -> bool {
+        let dn = str::from_utf8(dn).ok().and_then(|text| parse_dn(text).ok());
+        dn.is_some_and(|dn| locate(self.directory, &dn).is_ok())
+    }
+
+    /// The entry as this client sees it.
+    fn shown<'t>(&self, tree: &'t Tree<'t>, entry: Held<'t>) -> Option<Shown<'t>> {
+        let mut shown = Shown::new(tree, entry)?;
+        let may_read = |grant: &Grant| {
+            grant.rights().contains(Rights::READ) && shown.name.is_within(grant.subtree(), CASE)
+        };
+        if !self.grant.is_some_and(may_read) {
+            shown.restrict(tree);
+        }
+        Some(shown)
     }
 
     fn narrowed(&mut self, condition: &Condition, tree: &Tree<'_>) -> naming_core::Filter {
@@ -220,9 +219,14 @@ impl Reading<'_> {
             return naming_core::Filter::everything();
         }
         let unindexed = self.unindexed.keys(self.directory, tree);
+        // The time that an index saves would tell of values that are withheld.
+        let reads_all = self.grant.is_some_and(|grant| {
+            grant.rights().contains(Rights::READ) && tree.top_name.is_within(grant.subtree(), CASE)
+        });
         let is_indexed = |key: &str| {
             let is = |other: &String| other.eq_ignore_ascii_case(key);
             !key.contains(';')
+                && (reads_all || tree.is_public(key))
                 && self.indexes.iter().any(is)
                 && !unindexed.contains(&key.to_ascii_lowercase())
         };
@@ -238,12 +242,7 @@ fn locate<'a>(directory: &'a Directory<Address>, dn: &Dn) -> Result<(Tree<'a>, H
     Ok((tree, entry))
 }
 
-fn matches(
-    predicate: &Predicate,
-    tree: &Tree<'_>,
-    shown: &Shown<'_>,
-    sees_secrets: bool,
-) -> Result<bool, Outcome> {
+fn matches(predicate: &Predicate, tree: &Tree<'_>, shown: &Shown<'_>) -> Result<bool, Outcome> {
     let parts = LazyCell::new(|| {
         let own = shown.name.labels().skip(tree.depth()).map(Rdn::of_label);
         own.chain(tree.base.parts.iter().cloned()).flat_map(|rdn| rdn.0).collect::<Vec<_>>()
@@ -254,7 +253,7 @@ fn matches(
             .strip_prefix(IN_DN)
             .map(|key| parts.iter().filter(move |(kind, _)| kind.eq_ignore_ascii_case(key)));
         let in_dn = in_dn.into_iter().flatten().map(|(_, value)| value.as_bytes());
-        shown.values(key, sees_secrets).chain(in_dn).take_while(move |value| {
+        shown.values(key).chain(in_dn).take_while(move |value| {
             read.update(|bytes| bytes + value.len() + VALUE_OVERHEAD);
             read.get() <= MAX_MATCHED_BYTES
         })
@@ -265,8 +264,14 @@ fn matches(
     Ok(holds)
 }
 
-fn predicate(condition: &Condition, sees_secrets: bool) -> Result<Predicate, Outcome> {
-    condition.exact(sees_secrets).predicate(CASE).map_err(too_complex)
+fn predicate(
+    condition: &Condition,
+    restricted_by: Option<&Tree<'_>>,
+) -> Result<Predicate, Outcome> {
+    condition
+        .exact(&|key| restricted_by.is_none_or(|tree| tree.is_public(key)))
+        .predicate(CASE)
+        .map_err(too_complex)
 }
 
 fn parse_dn(text: &str) -> Result<Dn, Outcome> {

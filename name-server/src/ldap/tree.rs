@@ -2,10 +2,11 @@
 
 use std::fmt::Write;
 
-use naming_core::{Directory, Entry, Name};
+use naming_core::{Attribute, Directory, Entry, Name};
 
 use super::dn::{Dn, Rdn, simple};
-use crate::publication::{self, shown};
+use super::public::is_public;
+use crate::publication::{self, ATTRIBUTES, shown};
 use crate::reserved::is_reserved;
 use crate::{Address, CASE, Gateway};
 
@@ -16,11 +17,13 @@ pub(super) struct Tree<'a> {
     pub(super) top_name: Name,
     pub(super) base: Dn,
     base_text: String,
+    /// The keys that the publisher shows to everyone.
+    named: Option<&'a Attribute>,
 }
 
 impl<'a> Tree<'a> {
     pub(super) fn new(top: Held<'a>, base: Dn) -> Self {
-        Self { top, top_name: top.name(), base_text: base.to_string(), base }
+        Self { top, top_name: top.name(), base_text: base.to_string(), base, named: None }
     }
 
     /// The nearest publication that holds `dn`.
@@ -50,6 +53,11 @@ impl<'a> Tree<'a> {
         name.is_within(&self.top_name, CASE) && !name.labels().skip(self.depth()).any(is_reserved)
     }
 
+    /// Whether a client without a token sees the attribute.
+    pub(super) fn is_public(&self, key: &str) -> bool {
+        is_public(key, self.named.into_iter().flat_map(Attribute::texts))
+    }
+
     /// Of a name that it [shows](Self::shows).
     pub(super) fn dn(&self, name: &Name) -> String {
         let mut text = String::with_capacity(64 + self.base_text.len());
@@ -67,6 +75,7 @@ impl<'a> Tree<'a> {
     }
 
     fn of(directory: &'a Directory<Address>, publication: Held<'a>) -> Option<Self> {
-        Some(Self::new(shown(directory, publication)?, publication.label().parse().ok()?))
+        let tree = Self::new(shown(directory, publication)?, publication.label().parse().ok()?);
+        Some(Self { named: publication.attribute(ATTRIBUTES), ..tree })
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use futures_util::future::BoxFuture;
-use naming_core::service::{self, Credential};
+use naming_core::service::{self, Credential, Rejection};
 use naming_core::{Cursor, Filter, Name, Revision, Rights, Search};
 use protocol_net::open::{Handler, Peer};
 use tokio_util::sync::CancellationToken;
@@ -13,6 +13,8 @@ use super::guard::Tokens;
 use super::uploads::{STALE_AFTER, Uploads};
 use super::{StopError, blocking, locked, primary, symmetric};
 use crate::post::deliver;
+use crate::publication::find;
+use crate::reserved::revocations;
 use crate::token::Caller;
 use crate::wire::{Call, Envelope, Names, Order, Refusal, Reply, Upload};
 use crate::{Grant, MembershipError, Status, Update};
@@ -88,6 +90,15 @@ impl Core {
                 let hosted = self.host.lock().await;
                 let below = directory(&hosted, zone).view(&Rights::READ).delegations();
                 Ok(Reply::Delegations(zone.clone(), below.map(|record| record.name).collect()))
+            }
+            // Whoever may delegate must hand them on. An id is no secret.
+            (Order::Revocations, _) if grant.rights().contains(Rights::ADMINISTER) => {
+                self.check_recent().await?;
+                let hosted = self.host.lock().await;
+                let list =
+                    revocations(zone).ok().and_then(|it| find(directory(&hosted, zone), &it));
+                let entries = list.into_iter().flat_map(|list| list.children());
+                Ok(Reply::Revocations(entries.flat_map(|it| it.label().parse()).collect()))
             }
             (Order::AddMember(member), Group::Primary(group)) if grant.administers(zone) => {
                 group.add_member(member).await.map(|()| Reply::Done)
@@ -169,12 +180,25 @@ impl Core {
 
 impl Handler<Names> for Core {
     fn on_message<'a>(&'a self, from: &'a Peer, envelope: Envelope) -> BoxFuture<'a, ()> {
-        match &self.group {
-            Group::Symmetric(group) if envelope.message.is_request() && !group.is_formed() => {
-                Box::pin(async {})
+        Box::pin(async move {
+            let hosted = &mut *self.host.lock().await;
+            match &self.group {
+                Group::Symmetric(group) if envelope.message.is_request() && !group.is_formed() => {}
+                Group::Symmetric(group) => {
+                    group.keep_up(hosted);
+                    let _ = deliver(hosted, from, envelope);
+                    group.keep_up(hosted);
+                }
+                Group::Primary(group) => {
+                    // That is a member of a symmetric group, who takes this server for its peer.
+                    if let Err(Rejection::Stranger(..)) = deliver(hosted, from, envelope)
+                        && let Some(from) = from.address()
+                    {
+                        group.note_claim(from);
+                    }
+                }
             }
-            _ => Box::pin(deliver(&self.host, from, envelope)),
-        }
+        })
     }
 
     fn on_call(

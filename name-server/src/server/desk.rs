@@ -36,6 +36,8 @@ pub(super) struct Desk {
     /// Of an update that the server itself has given the node.
     pub(super) outcome: Option<Outcome<Address>>,
     pub(super) conflicts: u64,
+    /// The names that have lost a binding in a conflict, since the last upkeep.
+    pub(super) losers: Vec<Name>,
 }
 
 pub(super) enum Queues {
@@ -79,10 +81,17 @@ impl Setup {
         if let Some(tokens) = &self.tokens {
             node = node.with_guard(tokens.clone());
         }
-        let desk = Desk { queues, standing: Standing::default(), outcome: None, conflicts: 0 };
+        let desk = Desk {
+            queues,
+            standing: Standing::default(),
+            outcome: None,
+            conflicts: 0,
+            losers: Vec::new(),
+        };
         let post = Post::new(
             desk,
             me,
+            self.store.id,
             self.endpoint.clone(),
             [parents, members, vec![self.me.clone()]].concat(),
         );
@@ -113,8 +122,10 @@ impl Owner for Desk {
             (Event::Done { outcome, .. }, _) => self.outcome = Some(outcome),
             (Event::Conflict(conflict), _) => {
                 self.conflicts += 1;
-                let lost = conflict.lost.as_ref().map_or("a removal".into(), crate::jsonl::to_line);
+                // Attributes and addresses may hold secrets.
+                let lost = if conflict.lost.is_some() { "a binding" } else { "a removal" };
                 warn!(name = %conflict.name, %lost, "a write has lost to a newer one");
+                self.losers.extend(conflict.lost.map(|record| record.name));
             }
             (Event::ClockAhead { .. }, _) => {
                 warn!("a peer's clock is ahead, so its writes are put off");

@@ -70,10 +70,6 @@ impl Authority for Holder {
         self.0.0.rights(place)
     }
 
-    fn ignores_protection(&self) -> bool {
-        true
-    }
-
     fn revoked_by(&self) -> &[Name] {
         &self.0.1
     }

@@ -150,7 +150,15 @@ impl Session {
             Some(password) => str::from_utf8(password).ok().and_then(|it| it.parse::<Token>().ok()),
         };
         self.bound = token.map(|token| (token.credential().clone(), token.id().to_string()));
-        match self.read(|reading, _| reading.grant.map(drop).ok_or_else(not_admitted)).await {
+        let admit = |reading: &mut Reading<'_>, _: &mut Writer| {
+            // A program that checks passwords by binding would let any token's holder in as that user.
+            if reading.shows(name) {
+                return Err(Code::InvalidCredentials
+                    .because("a token is no entry's password; bind with a DN such as cn=anyone"));
+            }
+            reading.grant.map(drop).ok_or_else(not_admitted)
+        };
+        match self.read(admit).await {
             Ok(()) => Code::Success.into(),
             Err(refusal) => {
                 self.bound = None;
@@ -179,7 +187,7 @@ impl Session {
         search: &protocol::Search<'_>,
         stream: &mut (impl AsyncWrite + Unpin),
     ) -> io::Result<Outcome> {
-        let mut search = match Search::new(request.id, search, request.page, self.bound.is_some()) {
+        let mut search = match Search::new(request.id, search, request.page) {
             Ok(search) => search,
             Err(outcome) => return Ok(outcome),
         };

@@ -5,6 +5,7 @@
 
 mod batch;
 mod checkpoint;
+mod claim;
 mod ledger;
 mod log;
 mod machine;
@@ -27,6 +28,7 @@ use tokio::sync::watch;
 
 use self::batch::Piece;
 use self::checkpoint::Rows;
+use self::claim::Claims;
 use self::ledger::Ledger;
 use self::log::Log;
 use self::machine::Machine;
@@ -55,6 +57,7 @@ pub(super) struct Group {
     queues: Queues,
     ledger: Arc<Mutex<Ledger>>,
     role: watch::Sender<Role>,
+    claims: watch::Sender<Claims>,
     heard: Mutex<Heard>,
     arriving: Mutex<Arriving>,
     /// Held while the members change.
@@ -63,7 +66,7 @@ pub(super) struct Group {
 
 impl Group {
     pub(super) async fn start(setup: &Setup, tasks: &mut Tasks) -> Result<Arc<Self>, StartError> {
-        let (queues, jobs, reads) = Queues::new(setup.tokens.clone());
+        let (queues, jobs, reads) = Queues::new(setup.tokens.clone(), setup.config.zone.clone());
         let host = setup.host(desk::Queues::Primary(queues.clone()), &[])?;
         let machine = Machine::open(setup, host.clone(), setup.config.history).await?;
         let log = Log::open(Arc::clone(&setup.store), machine.checkpointed()).await?;
@@ -80,6 +83,7 @@ impl Group {
             queues,
             ledger,
             role,
+            claims: watch::Sender::new(Claims::new()),
             heard,
             arriving,
             changing,
@@ -87,16 +91,21 @@ impl Group {
         tasks.spawn(Arc::clone(&group).propose(jobs));
         tasks.spawn(Arc::clone(&group).confirm_reads(reads));
         tasks.spawn(Arc::clone(&group).keep_standing());
-        if setup.config.group.len() > 1 {
-            tasks.spawn(Arc::clone(&group).form());
-        } else {
-            Arc::clone(&group).form().await?;
-        }
-        group
-            .lead_if_alone()
-            .await
-            .map_err(|error| setup.store.failure().map_or(error, StopError::Store))?;
         Ok(group)
+    }
+
+    /// Call this once peers can reach the server. One that is alone then takes updates, unless a
+    /// group claims its address.
+    pub(super) async fn begin(self: &Arc<Self>, tasks: &mut Tasks) -> Result<(), StopError> {
+        let is_unclaimed = self.listen_for_claims().await?;
+        tasks.spawn(Arc::clone(self).remember_claim());
+        if self.setup.config.group.len() > 1 {
+            tasks.spawn(Arc::clone(self).form());
+        } else if is_unclaimed {
+            Arc::clone(self).form().await?;
+        }
+        let outcome = self.lead_if_alone().await;
+        outcome.map_err(|error| self.setup.store.failure().map_or(error, StopError::Store))
     }
 
     pub(super) fn status(
@@ -127,6 +136,7 @@ impl Group {
         let (mut role, mut metrics) = (self.role.subscribe(), self.raft.metrics());
         tokio::select! {
             _ = role.wait_for(|role| *role == Role::Primary) => Ok(()),
+            () = self.await_claim() => Ok(()),
             _ = metrics.wait_for(|it| it.running_state.is_err()) => Err(internal("consensus has stopped")),
         }
     }

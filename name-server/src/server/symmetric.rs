@@ -1,9 +1,10 @@
 //! A symmetric group. The node replicates by itself, and this keeps what it asks to have stored.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use naming_core::Revision;
 use naming_core::service::{self, Command, Credential, Stored};
 use protocol_core::Input;
 use protocol_net::open::Peer;
@@ -12,10 +13,11 @@ use tokio::sync::mpsc;
 use tokio::time::sleep;
 use tracing::info;
 
-use super::desk::{Host, Hosted, Queues, Setup};
+use super::desk::{Host, Hosted, Queues, Setup, directory};
 use super::queues::symmetric::{Item, Queue};
 use super::store::{LOG, decode, set, setting};
-use super::{StartError, StopError, StoreError, Tasks, blocking, finished};
+use super::upkeep::{end_orphans, keep_revocations, restore_revocations};
+use super::{StartError, StopError, StoreError, Tasks, blocking, finished, locked};
 use crate::wire::{Refusal, encode};
 use crate::{Address, Role, ServerAddress, Update};
 
@@ -30,6 +32,8 @@ pub(super) struct Group {
     /// it has heard from all of them, a stamp of its own could hide those.
     is_formed: AtomicBool,
     log_entries: AtomicU64,
+    /// The revision at the last upkeep.
+    kept_up_at: Mutex<Option<Revision>>,
     /// How often it has written, over all runs. The serials of its DNS zones rise by this.
     pub(super) writes: AtomicU32,
 }
@@ -73,6 +77,7 @@ impl Group {
             is_formed: is_formed.into(),
             log_entries: extent.entries.saturating_sub(1).into(),
             writes: AtomicU32::new(writes),
+            kept_up_at: Mutex::default(),
         });
         tasks.spawn(Arc::clone(&group).keep(items, extent));
         tasks.spawn(Arc::clone(&group).form());
@@ -92,8 +97,29 @@ impl Group {
         (role, members, self.synced_at(hosted), self.log_entries.load(Relaxed))
     }
 
+    /// Call this before and after whatever may change the names.
+    pub(super) fn keep_up(&self, hosted: &mut Hosted) {
+        let zone = &self.setup.config.zone;
+        if !self.is_formed() {
+            return;
+        }
+        let losers = std::mem::take(&mut hosted.surroundings.owner.losers);
+        let (directory, mut last) = (directory(hosted, zone), locked(&self.kept_up_at));
+        if losers.is_empty() && *last == Some(directory.revision()) {
+            return;
+        }
+        let mut update = end_orphans(directory, protocol_net::now().wall);
+        update = update.followed_by(restore_revocations(zone, &losers).unwrap_or_default());
+        if last.replace(directory.revision()).is_none() {
+            update = update.followed_by(keep_revocations(directory, Duration::MAX));
+        }
+        if update.operations().next().is_some() {
+            hosted.offer(Input::Command(Command::maintain(zone.clone(), update)));
+        }
+    }
+
     pub(super) async fn import(
-        &self,
+        self: &Arc<Self>,
         credential: Credential,
         update: Update,
     ) -> Result<(), Refusal> {
@@ -102,9 +128,13 @@ impl Group {
         }
         let command =
             Command::apply(0, self.setup.config.zone.clone(), update).with_credential(credential);
-        let outcome = self.host.work(|hosted| {
+        let group = Arc::clone(self);
+        let outcome = self.host.work(move |hosted| {
+            group.keep_up(hosted);
             hosted.offer(Input::Command(command));
-            hosted.surroundings.owner.outcome.take()
+            let outcome = hosted.surroundings.owner.outcome.take();
+            group.keep_up(hosted);
+            outcome
         });
         finished(outcome.await).await.ok_or(service::Error::Unavailable)?.result?;
         Ok(self.queue.flush().await.ok_or(service::Error::OutcomeUnknown)?)
@@ -121,6 +151,7 @@ impl Group {
 
     async fn form(self: Arc<Self>) -> Result<(), StopError> {
         if self.is_formed() {
+            self.keep_up(&mut *self.host.lock().await);
             return Ok(());
         }
         info!("waiting to hear from every member");

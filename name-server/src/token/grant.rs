@@ -7,7 +7,7 @@ use naming_core::{Authority, Name, Place, Rights, ToName};
 use serde::{Deserialize, Serialize};
 
 use super::TokenError;
-use crate::{CASE, LAST_MOMENT, reserved};
+use crate::{CASE, LAST_MOMENT, Update, reserved};
 
 /// Rights at a name and below it, until a time.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -71,6 +71,12 @@ impl Grant {
         self.rights.contains(Rights::ADMINISTER) && zone.is_within(&self.subtree, CASE)
     }
 
+    /// Whether it can do anything in the zone above `zone`, which holds the delegation.
+    pub(crate) fn reaches_above(&self, zone: &Name) -> bool {
+        !self.subtree.is_within(zone, CASE)
+            || self.administers(zone) && self.rights.contains(Rights::BIND)
+    }
+
     pub(super) fn excess_over(&self, other: &Self) -> Option<&'static str> {
         let excesses = [
             ("subtree", !self.subtree.is_within(&other.subtree, CASE)),
@@ -114,6 +120,23 @@ impl Caller {
         let barred_from = labels.iter().filter_map(|label| zone.child(label).ok()).collect();
         Self { grant, barred_from }
     }
+
+    /// Refuses an update that no state of the zone would let through. An alias cannot help it: one
+    /// is followed only where the caller has its rights.
+    pub(crate) fn check(&self, update: &Update) -> Result<(), naming_core::Error> {
+        let Grant { subtree, rights, .. } = &self.grant;
+        for operation in update.operations() {
+            let at = Name::root().join(operation.name)?;
+            let is_barred = self.barred_from.iter().any(|name| at.is_within(name, CASE));
+            if is_barred || !at.is_within(subtree, CASE) || !rights.contains(operation.needs) {
+                return Err(naming_core::Error::Denied { at });
+            }
+        }
+        if rights.intersects(Rights::BIND | Rights::ADMINISTER) {
+            return Ok(());
+        }
+        Err(naming_core::Error::Denied { at: subtree.clone() })
+    }
 }
 
 impl Authority for Caller {
@@ -124,9 +147,5 @@ impl Authority for Caller {
         } else {
             Rights::empty()
         }
-    }
-
-    fn ignores_protection(&self) -> bool {
-        true
     }
 }

@@ -100,7 +100,11 @@ impl FromStr for PublicKey {
     type Err = TokenError;
 
     fn from_str(text: &str) -> Result<Self, TokenError> {
-        text.trim().parse().map(Self).map_err(|_| TokenError::Malformed("a public key"))
+        // A token's id comes from its signature, and anyone can alter one of P-256.
+        let key = Some(text.trim()).filter(|text| text.starts_with("ed25519/"));
+        key.and_then(|text| text.parse().ok())
+            .map(Self)
+            .ok_or(TokenError::Malformed("an Ed25519 public key"))
     }
 }
 

@@ -277,3 +277,29 @@ fn a_bad_file_is_refused_with_the_line_and_the_cause() {
         assert!(error.contains(message), "{file}: {error}");
     }
 }
+
+#[tokio::test]
+async fn a_zone_file_or_ldif_that_is_cut_anywhere_is_refused_or_whole() -> Outcome {
+    let Running { client, .. } = &start().await;
+    let update = Update::new().bind("/a", at("10.0.0.123"))?.bind("/b", at("10.0.0.124"))?;
+    client.update(update.set_attribute("/b", "note", "x".repeat(100))?).await?;
+    let (mut zone, mut ldif) = (Vec::new(), Vec::new());
+    client.export_dns("/").await?.write(&"example.org".parse()?, &mut zone)?;
+    ldap::write(client.export("/").await?, &"dc=example".parse()?, &mut ldif)?;
+
+    let read_zone = |file: &[u8]| dns::read(file, "file", "/", None, Taken::Fail).ok();
+    let read_ldif = |file: &[u8]| ldap::read(file, "/", None, Taken::Fail).ok();
+    let read = |is_zone, file: &[u8]| if is_zone { read_zone(file) } else { read_ldif(file) };
+    for (is_zone, file, more) in
+        [(true, zone, "c 30 A 10.0.0.1\n"), (false, ldif, "\ndn: cn=c,dc=example\ncn: c\n")]
+    {
+        let read = |file: &[u8]| read(is_zone, file);
+        let whole = read(&file).unwrap();
+        for len in 0..file.len() {
+            assert!(read(&file[..len]).is_none_or(|it| it.update == whole.update), "{len}");
+        }
+        assert!(read(file.trim_ascii_end()).is_some());
+        assert_eq!(read(&[&file, more.as_bytes()].concat()).unwrap().entries, whole.entries + 1);
+    }
+    Ok(())
+}

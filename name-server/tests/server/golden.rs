@@ -19,7 +19,7 @@ use name_server::{
 use tokio::net::UdpSocket;
 
 use crate::backup::{export, import};
-use crate::{Outcome, Running, at, config, start};
+use crate::{Outcome, Running, at, config, start, until};
 
 fn golden(file: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/server/golden").join(file)
@@ -27,6 +27,11 @@ fn golden(file: &str) -> PathBuf {
 
 fn golden_export(mode: Mode) -> String {
     fs::read_to_string(golden(&format!("{mode}.jsonl"))).unwrap()
+}
+
+/// A revocation loses its lease in an import, and as a symmetric member starts.
+fn migrated(export: &str) -> String {
+    export.replace(r#"["revoked"],"expires":"2426-04-27T16:00:00Z""#, r#"["revoked"]"#)
 }
 
 async fn exported(client: &Client, context: &str) -> String {
@@ -73,8 +78,10 @@ async fn serial(server: &Server) -> u32 {
 
 async fn assert_goes_on(mode: Mode, revision: Option<&str>, dns_serial: u32) -> Outcome {
     let Running { client, server, folder } = start_on_a_copy(mode).await;
-    assert_eq!(exported(&client, "/").await, golden_export(mode));
-    assert_eq!(serial(&server).await, dns_serial);
+    let export = golden_export(mode);
+    let expected = if mode == Mode::Symmetric { migrated(&export) } else { export };
+    assert_eq!(exported(&client, "/").await, expected);
+    until(async || serial(&server).await == dns_serial).await;
     if let Some(revision) = revision {
         assert_eq!(server.status().await.unwrap().revision, revision.parse()?);
     }
@@ -96,17 +103,17 @@ async fn a_released_directory_with_a_primary_opens_and_takes_updates() -> Outcom
 
 #[tokio::test]
 async fn a_released_symmetric_directory_opens_and_takes_updates() -> Outcome {
-    // Its revisions last only for one run.
-    assert_goes_on(Mode::Symmetric, None, 2_026_010_134).await
+    // Its revisions last only for one run. Its serial counts its writes, and the migration is one.
+    assert_goes_on(Mode::Symmetric, None, 2_026_010_135).await
 }
 
 #[tokio::test]
-async fn a_released_export_comes_back_byte_for_byte() -> Outcome {
+async fn a_released_export_comes_back_whole() -> Outcome {
     for mode in [Mode::Primary, Mode::Symmetric] {
         let (Running { client, .. }, file) = (&start().await, golden_export(mode));
         // At the top of the zone, the import would raise the serial of its own publication.
         import(client, file.as_bytes(), "/copy").await?;
-        assert_eq!(exported(client, "/copy").await, file);
+        assert_eq!(exported(client, "/copy").await, migrated(&file));
     }
     Ok(())
 }

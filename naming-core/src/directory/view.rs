@@ -21,8 +21,7 @@ const MAX_PAGE_SIZE: usize = 8192;
 /// A [`Directory`] as one caller may see it.
 ///
 /// No answer or error depends on an entry at which the caller has no [right](Rights). But the
-/// numbers of revisions count changes that it cannot see, and a delegation
-/// [may show](Authority::ignores_protection).
+/// numbers of revisions count changes that it cannot see.
 pub struct View<'a, A> {
     pub(super) directory: &'a Directory<A>,
     pub(super) caller: &'a dyn Authority,

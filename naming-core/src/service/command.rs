@@ -26,6 +26,7 @@ pub(super) enum Order<A> {
     Cancel(u64),
     Promote(Name, u64),
     Apply(u64, Name, Update<A>),
+    Maintain(Name, Update<A>),
     Report(Name, Standing),
     Conclude(Proposal<A>, Option<Result<Revision, Error>>),
     Resume(HeldRead<A>, bool),
@@ -57,6 +58,12 @@ impl<A> Command<A> {
     /// use consensus. [`Event::Done`] follows at once, before the update is on stable storage.
     pub fn apply(id: u64, top: Name, update: Update<A>) -> Self {
         Self::new(Order::Apply(id, top, update))
+    }
+
+    /// Like [`apply`](Self::apply) with the id 0, for the server's own work: it has every right, and
+    /// needs no credential.
+    pub fn maintain(top: Name, update: Update<A>) -> Self {
+        Self::new(Order::Maintain(top, update))
     }
 
     /// Says how the consensus on the zone at `top` stands.

@@ -157,8 +157,9 @@ impl<A: Address> Protocol for Node<A> {
                 Order::Cancel(id) => resolver.cancel(id, out),
                 Order::Promote(top, epoch) => server.promote(top, epoch, out)?,
                 Order::Apply(id, top, update) => {
-                    server.apply_here(id, top, &update, &credential, out)?;
+                    server.apply_here(id, top, &update, Some(&credential), out)?;
                 }
+                Order::Maintain(top, update) => server.apply_here(0, top, &update, None, out)?,
                 Order::Report(top, standing) => server.report(top, standing, out)?,
                 Order::Conclude(proposal, result) => server.conclude(&proposal, result, out),
                 Order::Resume(read, is_confirmed) => server.resume(&read, is_confirmed, out),

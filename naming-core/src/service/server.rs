@@ -110,10 +110,13 @@ impl<A: Address> Server<A> {
         id: u64,
         top: Name,
         update: &Update<A>,
-        credential: &Credential,
+        credential: Option<&Credential>,
         out: &mut Outlet<'_, A>,
     ) -> Result<(), Rejection> {
-        let caller = self.admit(credential, out.now.wall);
+        let caller = match credential {
+            Some(credential) => self.admit(credential, out.now.wall),
+            None => Some(Box::new(Rights::all()) as Box<dyn Authority>),
+        };
         let replica = self.replica_mut(&top, out.config.case).filter(|it| it.standing().is_none());
         let replica = replica.ok_or(Rejection::NoSuchZone(top))?;
         let result = match (caller, replica.check_writable(out.me)) {

@@ -6,7 +6,8 @@ use naming_core::service::{
     Answer, Caching, Command, Credential, Error, Event, Navigation, Request,
 };
 use naming_core::{
-    Authority, Capabilities, Error as Refusal, Filter, Protection, Rights, Search, Update, User,
+    Authority, Binding, Capabilities, Directory, Error as Refusal, Filter, Protection, Rights,
+    Search, Update, User,
 };
 
 use crate::hierarchy::{AGENT, OTHER_AGENT, ROOT, US, fill, plan, plans};
@@ -137,15 +138,30 @@ fn debug_output_hides_a_credential() {
 }
 
 #[test]
-fn the_owner_of_a_zone_reaches_it_through_a_closed_one() {
+fn a_zone_behind_a_closed_context_looks_absent() {
     for mut plan in plans() {
         plan.zones[3] = plan.zones[3].clone().protection(Protection::owned_by("west"));
         let mut world = fill(guarded(plan));
-        for (user, expected) in [("user west", Ok(443)), ("user guest", denied("/us/web"))] {
-            world.credential = Credential::new(user);
-            assert_eq!(world.resolve(AGENT, "/us/web"), expected);
+        world.credential = Credential::new("user guest");
+        for text in ["/us/web", "/asia/web"] {
+            assert_eq!(world.resolve(AGENT, text), denied(text));
         }
+        world.credential = Credential::new("user west");
+        assert_eq!(world.resolve(US, "/us/web"), Ok(443));
     }
+}
+
+#[test]
+fn a_user_is_referred_only_with_a_right_at_the_delegation() {
+    let (mut upper, guest) = (Directory::<u32>::new(), User::new("guest"));
+    let delegation = Update::new().bind_to("/us", Binding::Delegation(vec![1.into()])).unwrap();
+    upper.apply(secs(0), &delegation).unwrap();
+    let at = name("/us/web");
+    assert_eq!(upper.view(&guest).entry(&at), Err(Refusal::Denied { at: at.clone() }));
+
+    let open = Protection::owned_by("root").with_others(Rights::RESOLVE);
+    upper.apply(secs(0), &Update::new().protect("/", Some(open)).unwrap()).unwrap();
+    assert_eq!(upper.view(&guest).entry(&at), Err(Refusal::Delegated { at: name("/us") }));
 }
 
 #[test]

@@ -173,7 +173,7 @@ fn special_characters_are_escaped_and_stay_text() {
          bind /prod/#hash db:1
          alias /prod/near /prod/#hash
          alias /prod/leak /secret
-         publish /prod --ldap o=prod",
+         publish /prod --ldap o=prod --attribute größe --attribute dn",
     );
     let dns = [r"cn=\#hash", r"cn=a\,b\+c\;\<d\>", "cn=leak", "cn=near"];
     assert_eq!(served.found("o=prod", "-s one", "(cn=*)"), dns);

@@ -51,6 +51,10 @@ fn a_bind_takes_only_a_valid_token() {
     assert_eq!(whoami("").1, "anonymous\n");
     keys.issue("reader", "/ --rights read");
     assert!(whoami(&bind_flags(&keys, "reader")).1.starts_with("u:"));
+    for words in ["bind /staff/ann db:1 --parents", "publish /staff --ldap o=firm"] {
+        served.output(&format!("{words} {}", keys.flag("admin")));
+    }
+    assert_eq!(whoami(&bind_flags(&keys, "reader").replace("cn=anyone", "cn=ann,o=firm")).0, 49);
 
     served.output(&format!(
         "token revoke {} {}",
@@ -80,4 +84,38 @@ fn tls_starts_on_request_or_at_once() {
                 .starts_with("u:")
         );
     }
+}
+
+#[test]
+#[ignore = "needs ldapsearch and ldapcompare"]
+fn without_a_token_only_standard_and_named_attributes_are_seen_matched_and_compared() {
+    let keys = Keys::new();
+    let served = Served::start(&format!("{} --indexes token", keys.server_flag()));
+    let (admin, hidden) = (keys.flag("admin"), ["api-key", "krbMKey", "ms-Mcs-AdmPwd", "token"]);
+    let secrets = hidden.map(|key| format!("--attr {key}=sesame")).join(" ");
+    let entry = "/corp/pc db://ann:sesame@db/app --parents --attr mail;x=a@b --attr role=db";
+    served.output(&format!("bind {entry} {secrets} {admin}"));
+    let publish = |flags| served.output(&format!("publish /corp --ldap dc=corp {flags} {admin}"));
+    let report = format!("shown: mail;x, role\nwithheld: {}\n", hidden.join(", "));
+    assert_eq!(publish("--attribute ROLE"), report);
+
+    let everything = |flags: &str| stdout(&mut served.ldapsearch("cn=pc,dc=corp", flags));
+    let public = "cn: pc\nrotaAddress: db://db/app\nmail;x: a@b\nrole: db\n\n";
+    assert!(everything("").ends_with(public), "{}", everything(""));
+    let holder = bind_flags(&keys, "admin");
+    assert_eq!(everything(&holder).matches("sesame").count(), 5);
+    let filters = hidden
+        .iter()
+        .flat_map(|key| [format!("({key}=sesame)"), format!("(&(cn=pc)(!({key}=x)))")]);
+    for filter in filters.chain(["(rotaAddress=*sesame*)".into()]) {
+        let found = |flags| served.found("dc=corp", flags, &filter).len();
+        assert_eq!((found(""), found(&holder)), (0, 1), "{filter}");
+    }
+    let compare =
+        |pair| finish(&mut served.client_tool(&format!("ldapcompare cn=pc,dc=corp {pair}"))).0;
+    let pairs = ["role:db", "token:sesame", "absent:x", "rotaAddress:db://ann:sesame@db/app"];
+    assert_eq!(pairs.map(compare), [6, 50, 50, 5]);
+
+    publish("");
+    assert!(!everything("").contains("role"));
 }

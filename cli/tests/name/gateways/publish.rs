@@ -1,5 +1,8 @@
 //! `rota name publish`.
 
+use name_server::Update;
+use name_server::naming_core::Binding;
+
 use super::Served;
 use crate::tokens::Keys;
 
@@ -73,7 +76,7 @@ fn a_serial_rises_with_each_publication_and_outlasts_its_own() {
     let serial = |commands: &str| {
         served.script(commands);
         let zone = served.output("export /prod --format zone");
-        zone.lines().nth(1).unwrap().split(' ').nth(2).unwrap().parse::<u32>().unwrap()
+        zone.lines().nth(2).unwrap().split(' ').nth(2).unwrap().parse::<u32>().unwrap()
     };
     let first = serial("alias /prod/far /other/x --parents\npublish /prod --dns example.org");
     assert_eq!(serial("bind /other/x 192.0.2.1 --parents"), first);
@@ -97,4 +100,37 @@ fn records_are_set_on_any_entry() {
     assert_eq!(served.output("search / (kind=empty)"), "/prod/a/b\n");
     let zone = served.output("export /prod --format zone --origin example.org");
     assert!(zone.contains("www.example.org.\t300\tIN\tA\t192.0.2.1\n"), "{zone}");
+}
+
+#[test]
+fn a_publication_ends_with_its_context() {
+    for (mode, ending) in [
+        ("primary", "unbind /up/pub --recursive"),
+        ("primary", "unbind /link/PUB --recursive"),
+        ("primary", "move /up /down"),
+        ("symmetric", "unbind /up --recursive"),
+    ] {
+        let served = Served::start(&format!("--mode {mode}"));
+        served.script(&format!(
+            "bind /up/pub/a 192.0.2.1 --parents
+             alias /link /up
+             publish /up/pub --dns example.org --ldap dc=example
+             {ending}
+             bind /up/pub/private 192.0.2.2 --parents"
+        ));
+        assert_eq!(served.output("publish /"), "", "{ending}");
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn it_ends_although_the_name_is_taken_again_at_once() {
+    let served = Served::start("");
+    let client = served.client();
+    for _ in 0..20 {
+        served.script("set /pub a=b --parents\npublish /pub --dns example.org");
+        let again = Update::new().bind_to("/pub", Binding::Context(Vec::new())).unwrap();
+        let take = async { while client.update(again.clone()).await.is_err() {} };
+        tokio::join!(client.unbind("/pub"), take).0.unwrap();
+        assert_eq!(client.publications("/").await.unwrap(), []);
+    }
 }

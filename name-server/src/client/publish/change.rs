@@ -3,6 +3,7 @@
 use naming_core::{Binding, Name, ToName};
 
 use crate::client::{Client, full};
+use crate::publication::{ATTRIBUTES, end};
 use crate::{CASE, Error, Gateway, Taken, Update};
 
 #[cfg(feature = "dns")]
@@ -15,7 +16,7 @@ impl Client {
         domain: &crate::dns::Domain,
         taken: Taken,
     ) -> Result<(), Error> {
-        self.publish(full(context)?, Gateway::Dns, &domain.key(), taken).await
+        self.publish(full(context)?, Gateway::Dns, &domain.key(), &[], taken).await
     }
 
     /// Ends what [`publish_dns`](Self::publish_dns) began.
@@ -31,12 +32,7 @@ impl Client {
     /// only an administrator's copy has the gateway's serial, and aliases into other zones.
     pub async fn export_dns(&self, context: impl ToName) -> Result<crate::dns::Snapshot, Error> {
         let context = full(context)?;
-        let (server, _) = self.locate(&context).await?;
-        let crate::wire::Reply::Status(status) =
-            self.inquire(&server, crate::wire::Order::Status).await?
-        else {
-            return Err(crate::client::unexpected());
-        };
+        let status = self.status_at(&self.locate(&context).await?.0).await?;
         // First, so that the serial is never newer than the records.
         let publications = match self.listed(&status.zone, Gateway::Dns).await {
             Err(Error::Refused(naming_core::Error::Denied { .. })) => Vec::new(),
@@ -51,13 +47,26 @@ impl Client {
 #[expect(clippy::missing_errors_doc, reason = "`publications` says it for all")]
 impl Client {
     /// Shows `context` and all below it under the DN `base`, to anyone who reaches the gateway.
+    /// Without a token, a client sees only the standard attributes that are public by nature.
     pub async fn publish_ldap(
         &self,
         context: impl ToName,
         base: &crate::ldap::Dn,
         taken: Taken,
     ) -> Result<(), Error> {
-        self.publish(full(context)?, Gateway::Ldap, &base.to_string(), taken).await
+        self.publish_ldap_with(context, base, &[], taken).await
+    }
+
+    /// Like [`publish_ldap`](Self::publish_ldap), and shows everyone the attributes with these
+    /// `keys` too, in place of any that were named before.
+    pub async fn publish_ldap_with(
+        &self,
+        context: impl ToName,
+        base: &crate::ldap::Dn,
+        keys: &[String],
+        taken: Taken,
+    ) -> Result<(), Error> {
+        self.publish(full(context)?, Gateway::Ldap, &base.to_string(), keys, taken).await
     }
 
     /// Ends what [`publish_ldap`](Self::publish_ldap) began.
@@ -76,6 +85,7 @@ impl Client {
         context: Name,
         gateway: Gateway,
         label: &str,
+        keys: &[String],
         taken: Taken,
     ) -> Result<(), Error> {
         let record = self.lookup(&context).await?;
@@ -84,10 +94,14 @@ impl Client {
         }
         let (name, current) = self.publication(&record.name, gateway, label).await?;
         match current {
-            Some(current) if is_same(&current, &record.name) => Ok(()),
-            Some(current) if taken == Taken::Fail => Err(Error::Published(label.into(), current)),
+            Some(current) if !is_same(&current, &record.name) && taken == Taken::Fail => {
+                Err(Error::Published(label.into(), current))
+            }
+            // A needless write would raise every serial.
+            Some(current) if is_same(&current, &record.name) && gateway == Gateway::Dns => Ok(()),
             _ => {
                 let update = Update::new().overwrite(&name, Binding::Reference(record.name))?;
+                let update = update.set_attribute_values(&name, ATTRIBUTES, keys)?;
                 self.update_with_parents(&name, update).await.map(drop)
             }
         }
@@ -99,9 +113,7 @@ impl Client {
             (name, Some(current))
                 if is_same(&current, &resolved) || is_same(&current, &context) =>
             {
-                self.update(Update::new().rebind_to(name, Binding::Context(Vec::new()))?)
-                    .await
-                    .map(drop)
+                self.update(end(&name)?).await.map(drop)
             }
             _ => Err(Error::NotPublished(label.into(), context)),
         }

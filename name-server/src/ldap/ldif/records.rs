@@ -5,6 +5,7 @@ use std::io::{BufRead, BufReader, Read};
 use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::ReadError;
+use crate::counted::Checked;
 use crate::ldap::Dn;
 use crate::ldap::attribute::{self, is_description};
 use crate::text::decoded;
@@ -23,7 +24,8 @@ pub(super) struct Content {
 type Line = (usize, Vec<u8>);
 
 pub(super) fn read(input: impl Read) -> Result<Vec<Content>, ReadError> {
-    let (mut input, mut number, mut contents) = (BufReader::new(decoded(input)), 0, Vec::new());
+    let (mut input, mut number, mut contents) =
+        (BufReader::new(Checked::new(b'#', decoded(input))), 0, Vec::new());
     while let Some(lines) = paragraph(&mut input, &mut number)? {
         let mut content = None;
         for (line, text) in lines.iter().filter(|(_, text)| !text.starts_with(b"#")) {

@@ -1,6 +1,6 @@
 //! The root DSE: what the server holds, and what it can do.
 
-use naming_core::Directory;
+use naming_core::{Directory, Predicate};
 
 use super::Search;
 use crate::Address;
@@ -18,6 +18,7 @@ impl Search<'_> {
     pub(super) fn describe_server(
         &self,
         directory: &Directory<Address>,
+        predicate: &Predicate,
         out: &mut Writer,
     ) -> Outcome {
         let bases: Vec<_> = Tree::all(directory).map(|tree| tree.base.to_string()).collect();
@@ -34,7 +35,7 @@ impl Search<'_> {
             let found = attributes.iter().filter(move |(key, _)| covers(wanted, key));
             found.flat_map(|(_, values)| values).map(|it| it.as_bytes())
         };
-        if self.predicates[0].as_ref().is_some_and(|it| it.accepts(values_of)) {
+        if predicate.accepts(values_of) {
             let wants_all = self.request.attributes.contains(&"+");
             let shown = attributes
                 .iter()

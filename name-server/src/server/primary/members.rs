@@ -50,6 +50,7 @@ impl Group {
 
     pub(super) fn knows(&self, server: &ServerAddress) -> bool {
         self.setup.config.group.contains(server)
+            || self.claims.borrow().by.contains(server)
             || !self.ids_at(server, &self.membership()).is_empty()
     }
 
@@ -193,7 +194,7 @@ impl Group {
         }
     }
 
-    fn membership(&self) -> Arc<Membership> {
+    pub(super) fn membership(&self) -> Arc<Membership> {
         Arc::clone(&self.raft.server_metrics().borrow().membership_config)
     }
 

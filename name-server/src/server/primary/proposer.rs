@@ -1,6 +1,7 @@
 //! Updates and fresh reads on their way through Raft. One batch of each is under way at a time, and
 //! whatever arrives meanwhile forms the next.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,12 +10,14 @@ use protocol_core::Input;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, timeout, timeout_at};
 
-use super::batch::{PIECE_BYTES, pieces};
+use super::batch::{Order, PIECE_BYTES, Piece, pieces};
 use super::{Group, Results};
+use crate::server::desk::directory;
 use crate::server::queues::primary::{Job, MAX_QUEUED_READS, Waiter};
+use crate::server::upkeep::{end_orphans, keep_revocations, published_labels};
 use crate::server::{StopError, blocking};
-use crate::wire::Refusal;
-use crate::{Address, Role, Update};
+use crate::wire::{Refusal, encode};
+use crate::{Address, Grant, Role, Update};
 
 const LONGEST_GATHERING: Duration = Duration::from_millis(2);
 
@@ -30,10 +33,7 @@ impl Group {
         let (queues, credential) = (self.queues.clone(), credential.clone());
         let order = blocking(move || queues.encode(None, &credential, update)).await;
         let (waiter, result) = oneshot::channel();
-        let job = Job {
-            order: order.ok_or(service::Error::Unauthenticated)?,
-            waiter: Waiter::Import(waiter),
-        };
+        let job = Job { order: Ok(order?), waiter: Waiter::Import(waiter) };
         self.queues.jobs.send(job).map_err(|_| service::Error::Unavailable)?;
         Ok(result.await.unwrap_or(Err(service::Error::OutcomeUnknown)).map(drop)?)
     }
@@ -49,23 +49,39 @@ impl Group {
                 Some(job) = queued.recv() => jobs.push(job),
                 () = self.queues.lease_is_due.notified() => {}
             }
-            let mut bytes: usize = jobs.iter().map(|job| job.order.len()).sum();
+            let now = protocol_net::now().wall;
+            let published = self.keep_up(now).await;
+            // A publication must end before anything else can take the name of its context.
+            let ends_batch = |job: &Job| published.as_ref().is_some_and(|it| job.concerns(it));
+            let mut bytes: usize = jobs.iter().map(Job::bytes).sum();
             while bytes < PIECE_BYTES / 2
+                && !jobs.last().is_some_and(ends_batch)
                 && (!queued.is_empty() || jobs.len() < expected && Instant::now() < gathered_by)
                 && let Ok(Some(job)) = timeout_at(gathered_by, queued.recv()).await
             {
-                bytes += job.order.len();
+                bytes += job.bytes();
                 jobs.push(job);
             }
             let started = Instant::now();
-            let mut results = self.commit(&jobs).await.unwrap_or_default().into_iter();
+            let mut results = Vec::new().into_iter();
+            // With no job, a lease is due.
+            if published.is_some() && (bytes > 0 || jobs.is_empty()) {
+                let orders = jobs.iter().filter_map(|job| Some(&*job.order.as_ref().ok()?.bytes));
+                results = self.commit(pieces(now, orders)).await.unwrap_or_default().into_iter();
+            }
+            if jobs.last().is_some_and(ends_batch) {
+                self.keep_up(now).await;
+            }
             // Clients that are answered now tend to be back at once. Without a short wait for them,
             // they and those who are queued would take turns, and need twice the disk writes.
             expected = jobs.len() + queued.len();
             gathered_by = Instant::now() + started.elapsed().min(LONGEST_GATHERING);
             let mut hosted = self.host.lock().await;
             for job in jobs {
-                match (job.waiter, results.next()) {
+                match (
+                    job.waiter,
+                    job.order.map_or_else(|refusal| Some(Err(refusal)), |_| results.next()),
+                ) {
                     (Waiter::Agent(proposal, _), result) => {
                         hosted.offer(Input::Command(Command::conclude(proposal, result)));
                     }
@@ -91,11 +107,29 @@ impl Group {
         Ok(())
     }
 
+    /// Does what must come before a batch at `now`, and gives the labels that lead to published
+    /// contexts. `None` once this server is not the primary.
+    async fn keep_up(&self, now: Duration) -> Option<HashSet<Vec<u8>>> {
+        let (update, published) = {
+            let hosted = self.host.lock().await;
+            let directory = directory(&hosted, &self.setup.config.zone);
+            let update = end_orphans(directory, now).followed_by(keep_revocations(directory, now));
+            (update, published_labels(directory))
+        };
+        if update.operations().next().is_some() {
+            let (grant, revoked_by) = (Grant::everything(), Vec::new());
+            let order = encode(&Order { ticket: None, grant, revoked_by, update });
+            // No lease ends at this time.
+            self.commit(pieces(Duration::ZERO, [&*order].into_iter())).await?;
+        }
+        Some(published)
+    }
+
     /// `None` once this server is not the primary. The next one may still commit the batch.
-    async fn commit(&self, jobs: &[Job]) -> Option<Results> {
+    async fn commit(&self, batch: Vec<Piece>) -> Option<Results> {
         let write = async {
             let mut results = None;
-            for piece in pieces(protocol_net::now().wall, jobs.iter().map(|job| &*job.order)) {
+            for piece in batch {
                 results = Some(self.raft.client_write(piece).await.ok()?.data);
             }
             results

@@ -88,7 +88,8 @@ impl Group {
     fn assess(&self, metrics: &RaftMetrics<u64, BasicNode>) -> (Role, Option<Duration>) {
         let (now, patience) = (protocol_net::monotonic(), self.setup.patience());
         let voters: Vec<_> = metrics.membership_config.voter_ids().collect();
-        if !voters.contains(&metrics.id) {
+        let is_claimed = voters.len() == 1 && !self.claims.borrow().allow_serving_alone();
+        if is_claimed || !voters.contains(&metrics.id) {
             return (Role::Waiting, None);
         }
         if metrics.state.is_leader() {

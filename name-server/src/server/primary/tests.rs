@@ -24,7 +24,9 @@ impl StoreBuilder<Types, Log, Machine, TempDir> for InFolder {
         let me = Peer::server(DEFAULT_SERVER.into());
         let endpoint = Endpoint::new(Options::new(me.clone()));
         let setup = Setup { config, me, endpoint, tokens: None, store };
-        let host = setup.host(desk::Queues::Primary(Queues::new(None).0), &[]).unwrap();
+        let host = setup
+            .host(desk::Queues::Primary(Queues::new(None, naming_core::Name::root()).0), &[])
+            .unwrap();
         let machine = Machine::open(&setup, host, 0).await.unwrap();
         // The suite purges entries that no checkpoint covers, for which the log would wait.
         let log = Log::open(setup.store, watch::channel(u64::MAX).1).await.unwrap();

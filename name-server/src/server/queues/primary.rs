@@ -1,14 +1,17 @@
 //! Updates and fresh reads that wait for Raft.
 
+use std::collections::HashSet;
 use std::mem;
 use std::sync::Arc;
 
 use naming_core::service::{self, Credential, HeldRead, Proposal, Ticket};
-use naming_core::{Name, Revision};
+use naming_core::{Binding, Name, Revision};
 use serde::{Deserialize, Serialize};
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 
 use crate::server::guard::Tokens;
+use crate::server::upkeep::label_key;
+use crate::token::Caller;
 use crate::wire::encode;
 use crate::{Address, Grant, Update};
 
@@ -20,6 +23,7 @@ const JOB_OVERHEAD: usize = 1024;
 #[derive(Clone)]
 pub(in crate::server) struct Queues {
     tokens: Option<Tokens>,
+    zone: Name,
     pub(in crate::server) jobs: mpsc::UnboundedSender<Job>,
     room: Arc<Semaphore>,
     reads: mpsc::Sender<HeldRead<Address>>,
@@ -27,8 +31,16 @@ pub(in crate::server) struct Queues {
 }
 
 pub(in crate::server) struct Job {
-    pub(in crate::server) order: Vec<u8>,
+    /// What its caller may not do is refused without being logged.
+    pub(in crate::server) order: Result<Encoded, service::Error>,
     pub(in crate::server) waiter: Waiter,
+}
+
+/// An [`Order`], and what tells whether it can orphan a publication.
+pub(in crate::server) struct Encoded {
+    pub(in crate::server) bytes: Vec<u8>,
+    removed_labels: Vec<Vec<u8>>,
+    may_publish: bool,
 }
 
 pub(in crate::server) enum Waiter {
@@ -50,23 +62,36 @@ pub(in crate::server) struct Order {
     pub(in crate::server) update: Update,
 }
 
+impl Job {
+    pub(in crate::server) fn bytes(&self) -> usize {
+        self.order.as_ref().map_or(0, |order| order.bytes.len())
+    }
+
+    /// Whether it can add a publication, or remove a context of one.
+    pub(in crate::server) fn concerns(&self, published_labels: &HashSet<Vec<u8>>) -> bool {
+        self.order.as_ref().is_ok_and(|order| {
+            order.may_publish || order.removed_labels.iter().any(|it| published_labels.contains(it))
+        })
+    }
+}
+
 impl Queues {
     pub(in crate::server) fn new(
         tokens: Option<Tokens>,
+        zone: Name,
     ) -> (Self, mpsc::UnboundedReceiver<Job>, mpsc::Receiver<HeldRead<Address>>) {
         let ((jobs, queued), (reads, held)) =
             (mpsc::unbounded_channel(), mpsc::channel(MAX_QUEUED_READS));
         let room = Arc::new(Semaphore::new(MAX_QUEUED_BYTES));
-        (Self { tokens, jobs, room, reads, lease_is_due: Arc::default() }, queued, held)
+        (Self { tokens, zone, jobs, room, reads, lease_is_due: Arc::default() }, queued, held)
     }
 
     pub(in crate::server) fn propose(&self, mut proposal: Proposal<Address>) {
         let (credential, update) =
             (mem::take(&mut proposal.credential), mem::take(&mut proposal.update));
-        if let Some(order) = self.encode(Some(proposal.ticket), &credential, update)
-            && let Ok(room) =
-                Arc::clone(&self.room).try_acquire_many_owned((order.len() + JOB_OVERHEAD) as u32)
-        {
+        let order = self.encode(Some(proposal.ticket), &credential, update);
+        let weight = order.as_ref().map_or(0, |order| order.bytes.len()) + JOB_OVERHEAD;
+        if let Ok(room) = Arc::clone(&self.room).try_acquire_many_owned(weight as u32) {
             // This fails only once the server is stopping.
             let _ = self.jobs.send(Job { order, waiter: Waiter::Agent(proposal, room) });
         }
@@ -85,8 +110,18 @@ impl Queues {
         ticket: Option<Ticket>,
         credential: &Credential,
         update: Update,
-    ) -> Option<Vec<u8>> {
-        Tokens::grant(self.tokens.as_ref(), credential)
-            .map(|(grant, revoked_by)| encode(&Order { ticket, grant, revoked_by, update }))
+    ) -> Result<Encoded, service::Error> {
+        let (grant, revoked_by) = Tokens::grant(self.tokens.as_ref(), credential)
+            .ok_or(service::Error::Unauthenticated)?;
+        Caller::new(grant.clone(), &self.zone).check(&update)?;
+        let removed_labels = update
+            .operations()
+            .filter(|it| it.removes)
+            .filter_map(|it| label_key(it.name.label()?))
+            .collect();
+        let may_publish =
+            update.operations().any(|it| matches!(it.binding, Some(Binding::Reference(_))));
+        let bytes = encode(&Order { ticket, grant, revoked_by, update });
+        Ok(Encoded { bytes, removed_labels, may_publish })
     }
 }

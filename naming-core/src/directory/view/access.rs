@@ -131,9 +131,8 @@ impl<'a, A: Clone + PartialEq> View<'a, A> {
             }
             let is_entered =
                 matches!(body, Body::Delegation(_)) && (labels.len() > 0 || reach > Reach::Parent);
-            let is_barred =
-                || self.caller.ignores_protection() && self.rights(&name, protection).is_empty();
-            if is_entered && !is_barred() {
+            // A referral would show that the delegation exists.
+            if is_entered && !self.rights(&name, protection).is_empty() {
                 return Ok(Pass::Ended(End::Delegated(id), name.clone()));
             }
             let Some(child) = labels.next().and_then(|label| names.child(id, label)) else { break };

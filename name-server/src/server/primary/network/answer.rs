@@ -57,7 +57,11 @@ impl Group {
             Request::Snapshot(to, page) if to == me => {
                 self.take_page(page).await.map(Response::Snapshot)
             }
-            _ => None,
+            Request::Append(..) | Request::Vote(..) | Request::Snapshot(..) => {
+                self.note_claim(from);
+                None
+            }
+            Request::Identify => None,
         }
     }
 

@@ -1,0 +1,69 @@
+//! An export is whole, or says that it is not.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+
+use crate::group::Group;
+use crate::tokens::Keys;
+
+#[test]
+fn an_export_without_the_revocations_says_so_and_so_does_its_import() {
+    let keys = Keys::new();
+    let (group, admin) = (Group::start(1, &keys.server_flag()), keys.flag("admin"));
+    let reader = keys.issue("reader", "/");
+    group.output(&format!("bind /svc/db db:1 --parents {admin}"));
+    for (export, token, is_whole) in
+        [("/", &reader, false), ("/", &admin, true), ("/svc", &reader, true)]
+    {
+        let import = format!("import file /copy --replace {admin}");
+        for words in [format!("export {export} -o file {token}"), import] {
+            let (status, _, messages) = group.command(&words);
+            assert_eq!((status, messages.contains("it lacks the revocations")), (0, !is_whole));
+        }
+    }
+}
+
+#[test]
+fn a_symmetric_member_exports_all_or_fails() {
+    let group = Group::start(3, "--mode symmetric");
+    let at =
+        |member, words: &str| group.command(&format!("{words} --server {}", group.address(member)));
+    (0..3).for_each(|member| assert_eq!(at(member, "list --timeout 30s").0, 0));
+    group.cut_off(0);
+    assert_eq!(at(1, "bind /acknowledged 192.0.2.1").0, 0);
+    for format in ["jsonl", "zone --origin a.test", "ldif --origin a.test"] {
+        let (status, output, messages) = at(0, &format!("export / --timeout 1s --format {format}"));
+        assert!(
+            status == 3 && output.is_empty() && messages.contains("out of touch"),
+            "{messages}"
+        );
+    }
+    let (status, output, messages) = at(0, "export / --stale");
+    assert!(status == 0 && output.contains("\"lacks\"") && messages.contains("no whole backup"));
+    group.heal();
+    assert!(at(0, "export / --timeout 30s").1.contains("acknowledged"));
+}
+
+#[test]
+fn only_its_owner_reads_an_export_whatever_it_replaces() {
+    let group = Group::start(1, "");
+    fs::write(group.path("file"), "old").unwrap();
+    fs::set_permissions(group.path("file"), fs::Permissions::from_mode(0o666)).unwrap();
+    group.output("export / -o file");
+    assert_eq!(fs::metadata(group.path("file")).unwrap().permissions().mode() & 0o777, 0o600);
+}
+
+#[test]
+fn an_import_stays_in_its_context_although_it_replaces_an_alias_on_the_way() {
+    let group = Group::start(1, "");
+    for words in
+        ["set /a/c kind=ours --parents", "set /b/c kind=theirs --parents", "alias /a/c/up /a"]
+    {
+        group.output(words);
+    }
+    let lines = r#"{"name":"up","target":"/b"}
+        {"name":"z","addresses":["db:1"]}"#;
+    fs::write(group.path("file"), lines).unwrap();
+    group.output("import file /a/c/up/c --replace");
+    assert_eq!([group.output("list /a/c"), group.output("list /b/c")], ["up\nz\n", ""]);
+}
