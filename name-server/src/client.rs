@@ -195,7 +195,8 @@ impl Client {
         Box::pin(self.hand_down(&delegations)).await?;
         let revision = self.apply(update).await?;
         // A token may have been revoked meanwhile.
-        Box::pin(self.hand_down(&delegations)).await.map(|()| revision)
+        Box::pin(self.hand_down(&delegations)).await.map_err(|_| Error::OutcomeUnknown)?;
+        Ok(revision)
     }
 
     /// Like [`update`](Self::update), and creates the contexts above `name` if one is missing. They

@@ -51,8 +51,8 @@ pub enum Error {
     /// The domain or base DN is not published for this context.
     #[error("{0} is not published for `{1}`")]
     NotPublished(String, Name),
-    /// This member of a symmetric group has not heard from all the others in time, so its export
-    /// could lack what they have acknowledged.
+    /// This member of a symmetric group has not heard from all the others in time, so it may
+    /// lack what they have acknowledged.
     #[error("{0} is out of touch with a member of its group, and may lack its writes")]
     OutOfTouch(ServerAddress),
     /// The zone that is delegated did not take the revocations, so revoked tokens could work there.
@@ -143,7 +143,7 @@ impl From<FilterError> for Error {
 
 fn list(troubles: &[(ServerAddress, String)]) -> String {
     if troubles.is_empty() {
-        return "; a group may have no primary, or not yet have formed".into();
+        return "; a group may have no primary, or not yet have formed, and its status and logs say why".into();
     }
     let troubles = troubles.iter().map(|(server, reason)| format!("; {server}: {reason}"));
     troubles.collect::<Vec<_>>().concat()

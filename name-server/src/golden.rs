@@ -266,6 +266,7 @@ fn every_call_stays_as_it_is() {
     ]);
     let mut calls = each("client", &orders, |order| json!({"Client": [[0, 255], order]}));
     calls.push(("member".into(), json!({"Member": [0, 255]})));
+    calls.push(("inherit".into(), json!({"Inherit": vec![9; 32]})));
     assert_json::<Call>(include_str!("golden/calls.txt"), calls);
 }
 

@@ -30,7 +30,7 @@ pub(crate) trait Owner: Send + 'static {
 pub(crate) struct Post<O> {
     pub(crate) owner: O,
     me: NodeId,
-    origin: u64,
+    pub(crate) origin: u64,
     endpoint: Endpoint,
     configured: Vec<Peer>,
     /// With the text of each address.

@@ -9,6 +9,7 @@ mod dns;
 mod error;
 mod guard;
 mod heap;
+mod inherit;
 #[cfg(feature = "ldap")]
 mod ldap;
 mod metrics;
@@ -108,6 +109,9 @@ impl Server {
             group.begin(&mut tasks).await.inspect_err(|_| core.setup.endpoint.close())?;
         }
         tasks.spawn(Arc::clone(&core).drop_stale_uploads());
+        if core.setup.tokens.is_some() {
+            tasks.spawn(Arc::clone(&core).inherit());
+        }
         let metrics_address = scraped.map(|(listener, address)| {
             tasks.spawn(metrics::serve(listener, Arc::downgrade(&core)));
             address

@@ -26,6 +26,7 @@ pub(crate) struct Envelope {
     pub(crate) message: service::Message<Address>,
     pub(crate) servers: Vec<(NodeId, String)>,
     /// Changes when the sender is given another data directory, and with it perhaps another group.
+    /// It is 0 from a client, and from a symmetric member that has yet to hear from all the others.
     pub(crate) origin: u64,
 }
 
@@ -35,6 +36,8 @@ pub(crate) enum Call {
     Client(Credential, Order),
     /// Between the members of a group with a primary, which define what it holds.
     Member(Bytes),
+    /// From a server of a lower zone: the revocations, unless they have this digest.
+    Inherit([u8; 32]),
 }
 
 #[derive(Serialize, Deserialize)]

@@ -238,6 +238,9 @@ impl<A> Update<A> {
             needs: match action {
                 Action::Expect(_) => Rights::empty(),
                 Action::Protect(_) => Rights::ADMINISTER,
+                Bind(Binding::Delegation(_))
+                | Rebind(Binding::Delegation(_))
+                | Overwrite(Binding::Delegation(_)) => Rights::BIND | Rights::ADMINISTER,
                 _ => Rights::BIND,
             },
             removes: matches!(

@@ -145,6 +145,7 @@ impl Export {
                 for omission in snapshot.omissions(&origin) {
                     note(format_args!("{omission}"));
                 }
+                self.note_gaps().await;
             }
             Format::Ldif => {
                 let base =
@@ -153,9 +154,25 @@ impl Export {
                 for omission in self.write(|output| ldap::write(records, &base, output))? {
                     note(format_args!("{omission}"));
                 }
+                self.note_gaps().await;
             }
         }
         Ok(())
+    }
+
+    /// For the formats that have no place to say it.
+    async fn note_gaps(&self) {
+        if self.stale || self.data.is_some() {
+            note(format_args!(
+                "this is no whole backup: it lacks any updates that had not reached that member"
+            ));
+        } else if let (Ok(client), Ok(list)) = (self.client(), self.context.child(".revoked"))
+            && client.entry(list).await.is_ok()
+        {
+            note(format_args!(
+                "this is no whole backup: it lacks the revocations, which only JSON Lines has"
+            ));
+        }
     }
 
     async fn called<T: FromStr + PartialEq>(

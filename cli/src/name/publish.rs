@@ -35,14 +35,17 @@ pub(crate) struct Args {
 
 impl Args {
     pub(super) async fn run(self) -> Result<(), Failure> {
-        let (client, context) = (self.connection.client()?.stale(), &self.context);
+        let (client, context) = (self.connection.client()?, &self.context);
         let taken = if self.replace { Taken::Replace } else { Taken::Fail };
         match &self.ldap {
             Some(base) if self.remove => client.unpublish_ldap(context, base).await?,
             Some(base) => {
                 let published = client.publish_ldap_with(context, base, &self.attribute, taken);
                 published.await.map_err(with_advice)?;
-                print_exposure(&Exposure::of(&client.export(context).await?, &self.attribute))?;
+                print_exposure(&Exposure::of(
+                    &client.stale().export(context).await?,
+                    &self.attribute,
+                ))?;
                 if let Some(imported) =
                     ldap::imported_base(&client.lookup(context).await?).filter(|it| it != base)
                 {
@@ -59,6 +62,7 @@ impl Args {
             Some(domain) => {
                 client.publish_dns(context, domain, taken).await.map_err(with_advice)?;
                 client
+                    .stale()
                     .export_dns(context)
                     .await?
                     .omissions(domain)
@@ -71,7 +75,8 @@ impl Args {
     }
 }
 
-fn print_exposure(Exposure { shown, withheld, .. }: &Exposure) -> Result<(), Failure> {
+fn print_exposure(exposure: &Exposure) -> Result<(), Failure> {
+    let Exposure { shown, withheld, unused, withheld_addresses, .. } = exposure;
     for (heading, keys) in [("shown", shown), ("withheld", withheld)] {
         if !keys.is_empty() {
             print_line(format_args!("{heading}: {}", printable(&keys.join(", "))))?;
@@ -79,6 +84,14 @@ fn print_exposure(Exposure { shown, withheld, .. }: &Exposure) -> Result<(), Fai
     }
     if !withheld.is_empty() {
         note(format_args!("--attribute KEY shows one of those to clients without a token"));
+    }
+    if *withheld_addresses > 0 {
+        note(format_args!(
+            "addresses that are cut or withheld, as they may hold a password: {withheld_addresses}"
+        ));
+    }
+    for key in unused {
+        note(format_args!("no entry has the attribute {key:?} yet"));
     }
     Ok(())
 }
@@ -96,6 +109,9 @@ async fn list(client: &Client, context: &Name) -> Result<(), Failure> {
 
 fn with_advice(error: Error) -> Failure {
     match error {
+        Error::OutOfTouch(_) => {
+            Failure::Unavailable(format!("{error}; nothing was published").into())
+        }
         Error::Published(..) => {
             Failure::negative(format!("{error}; --replace takes it from there"))
         }

@@ -66,6 +66,31 @@ fn a_zone_that_is_delegated_later_gets_the_revocations_first() {
     assert_eq!(root.output(&format!("list {admin}")), ".revoked\neu\n");
 }
 
+#[test]
+fn a_lower_zone_that_is_rebuilt_takes_over_the_revocations_and_its_backup() {
+    let keys = Keys::new();
+    let (root, admin) = (Group::start(1, &keys.server_flag()), keys.flag("admin"));
+    let flags = format!("{} --zone /eu --parent-servers {}", keys.server_flag(), root.list());
+    let (mut eu, mut us) = (Group::start(1, &flags), Group::start(1, &flags.replace("/eu", "/us")));
+    let [first, second] = ["first", "second"].map(|file| keys.issue(file, "/"));
+    root.output(&format!("delegate /eu {} {admin}", eu.list()));
+    root.output(&revoke(&keys, "first", "admin"));
+    eu.output(&format!("export /eu -o backup {admin}"));
+    root.output(&revoke(&keys, "second", "admin"));
+    assert_eq!(root.command(&format!("delegate /eu {} --replace {admin}", us.list())).0, 3);
+    us.kill(0);
+    root.output(&format!("list /eu {admin}"));
+
+    eu.kill(0);
+    fs::remove_dir_all(eu.data(0)).unwrap();
+    eu.run(0);
+    until(|| eu.command(&format!("list /eu {second}")).0 == 1);
+    eu.output(&format!("import backup /eu {admin}"));
+    for token in [first, second] {
+        assert_revoked(&eu, &format!("list /eu {token}"));
+    }
+}
+
 /// A lease that ends looks the same to a server as a clock that has jumped past it.
 #[test]
 fn no_clock_ends_a_revocation() {

@@ -82,3 +82,24 @@ fn a_client_that_lists_two_groups_uses_neither() {
     assert!(status == 3 && messages.contains("is not of one group with"), "{messages}");
     assert!(groups.iter().all(|group| group.output("list").is_empty()));
 }
+
+#[test]
+fn one_that_is_back_before_the_others_is_not_used_by_a_client_that_lists_them() {
+    let mut group = Group::start(3, "");
+    group.output("bind /a db:1 --timeout 30s");
+    (0..2).for_each(|member| group.kill(member));
+    lose_the_disk_and_the_group(&mut group, 2);
+    group.run(2);
+    let (status, _, messages) = group.command("bind /b db:1 --timeout 3s");
+    assert!(status == 3 && messages.contains("may have lost its disk"), "{messages}");
+    assert_eq!(group.output(&format!("list --server {}", group.address(2))), "");
+}
+
+#[test]
+fn a_group_that_has_only_listed_the_wrong_address_claims_nothing() {
+    let (single, mut other) = (Group::start(1, "--log debug"), Group::planned(1));
+    other.members[0].listed = format!("{},{}", other.list(), single.list());
+    other.start_all("--mode symmetric");
+    until(|| single.log(0).matches("rejected a message").count() > 1);
+    single.output("bind /a db:1");
+}

@@ -80,7 +80,10 @@ impl Client {
             Some(real) if real != context => update.rebase(&context, &real, CASE)?,
             _ => update,
         };
-        self.hand_down(&delegations(&update)?).await?;
+        for delegation in delegations(&update)? {
+            // A restore must not depend on the lower groups, which also ask for the revocations.
+            let _ = self.hand_down(&[delegation]).await;
+        }
         let bytes = Bytes::from(encode(&{ update }));
         let (number, size) =
             (self.agent.host.lock().await.surroundings.owner.next_id(), bytes.len());
@@ -119,7 +122,7 @@ impl Client {
     }
 
     /// Waits until a symmetric member has all that its peers had when this began.
-    async fn await_peers(&self, server: &ServerAddress) -> Result<(), Error> {
+    pub(super) async fn await_peers(&self, server: &ServerAddress) -> Result<(), Error> {
         let start = Instant::now();
         loop {
             let (waited, status) = (start.elapsed(), self.status_at(server).await?);

@@ -3,12 +3,14 @@
 use std::collections::HashSet;
 use std::time::SystemTime;
 
+use humantime_serde::re::humantime::format_rfc3339_seconds;
+use naming_core::service::Error::BrokenDelegation;
 use naming_core::{Binding, Delegate, Name, ToName};
 
 use super::{Client, full, unexpected};
-use crate::reserved::{revocations, revoked};
+use crate::reserved::{revocations, revoke};
 use crate::wire::{Order, Reply};
-use crate::{CASE, ClientConfig, Error, Grant, ServerAddress, Token, TokenId, Update};
+use crate::{CASE, ClientConfig, Error, Grant, LAST_MOMENT, ServerAddress, Token, TokenId, Update};
 
 /// The attribute that tells an administrator when a revocation has done its work.
 const TOKEN_EXPIRES: &str = "token-expires";
@@ -75,17 +77,19 @@ impl Client {
     }
 
     async fn take_over(&self, top: &Name, ids: &[TokenId]) -> Result<(), Error> {
-        let zones = self.zones_from(top).await?;
-        if !zones[0].0.is_within(top, CASE) {
-            return Err(naming_core::service::Error::BrokenDelegation(top.clone()).into());
+        // Servers of another zone would refer the rest to whoever has that name now.
+        let (mut answers, mut failure) = (self.status().await.into_iter(), unexpected());
+        let status = answers.find_map(|(_, status)| status.map_err(|it| failure = it).ok());
+        if status.ok_or(failure)?.zone.sort_key(CASE) != top.sort_key(CASE) {
+            return Err(BrokenDelegation(top.clone()).into());
         }
-        for (zone, found) in zones {
+        for (zone, found) in self.zones_from(top).await? {
             found?;
             let known: HashSet<_> =
                 self.revocations_at(&self.locate(&zone).await?.0).await?.into_iter().collect();
             let missing: Vec<_> = ids.iter().copied().filter(|id| !known.contains(id)).collect();
             for ids in missing.chunks(IDS_IN_AN_UPDATE) {
-                self.revoke_in(&zone, ids, None).await?;
+                self.apply(revoke(&zone, ids)?).await?;
             }
         }
         Ok(())
@@ -121,7 +125,7 @@ impl Client {
             }
             // From the bottom up, since the way down may need the very token that is revoked.
             for (zone, outcome) in zones.iter_mut().rev().filter(|(_, found)| found.is_ok()) {
-                *outcome = self.revoke_in(zone, &[token], expires).await;
+                *outcome = self.apply(revocation(zone, token, expires)?).await.map(drop);
             }
             let is_whole = zones.iter().all(|(_, outcome)| outcome.is_ok());
             outcomes.append(&mut zones);
@@ -152,28 +156,16 @@ impl Client {
             _ => Err(unexpected()),
         }
     }
+}
 
-    /// With no lease: a wall clock that is wrong for a moment would end one for good.
-    async fn revoke_in(
-        &self,
-        zone: &Name,
-        ids: &[TokenId],
-        expires: Option<SystemTime>,
-    ) -> Result<(), Error> {
-        let list = revocations(zone)?;
-        let mut update = Update::new().create_context_all(&list)?;
-        for id in ids {
-            let name = list.child(&id.to_string())?;
-            update = update.rebind_to(&name, revoked())?;
-            if let Some(end) = expires.and_then(|it| it.duration_since(SystemTime::UNIX_EPOCH).ok())
-            {
-                let end = SystemTime::UNIX_EPOCH + end.min(crate::LAST_MOMENT);
-                let end = humantime_serde::re::humantime::format_rfc3339_seconds(end).to_string();
-                update = update.set_attribute(&name, TOKEN_EXPIRES, end)?;
-            }
-        }
-        self.apply(update).await.map(drop)
-    }
+/// Also notes when the token `expires`.
+fn revocation(zone: &Name, id: TokenId, expires: Option<SystemTime>) -> Result<Update, Error> {
+    let update = revoke(zone, &[id])?;
+    let Some(end) = expires.and_then(|it| it.duration_since(SystemTime::UNIX_EPOCH).ok()) else {
+        return Ok(update);
+    };
+    let end = format_rfc3339_seconds(SystemTime::UNIX_EPOCH + end.min(LAST_MOMENT)).to_string();
+    Ok(update.set_attribute(revocations(zone)?.child(&id.to_string())?, TOKEN_EXPIRES, end)?)
 }
 
 /// The names that `update` delegates, each with its servers.

@@ -1,7 +1,9 @@
 //! Keeps a client from mixing two groups that hold one zone.
 //!
 //! A server is believed if its group has all the servers that the client was given. Otherwise those
-//! are asked, and if one of them is its rival, its messages are dropped.
+//! are asked, and if one of them is its rival, its messages are dropped. So are those of a listed server
+//! that is alone in its group while most of the list is silent: a member that has lost its disk looks
+//! just so, until the others are back.
 
 use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -20,8 +22,11 @@ use crate::{Role, ServerAddress};
 /// A server that is down must not hold up the others for longer.
 const LONGEST_WAIT: Duration = Duration::from_secs(1);
 /// For a verdict that rests on other servers.
-const LIFETIME: Duration = Duration::from_secs(5);
+const LIFETIME: Duration = Duration::from_secs(2);
 const MOST_VERDICTS: usize = 4096;
+
+const ALONE: &str = "it is alone in its group, and may have lost its disk; if the servers that do not \
+                     answer are of no group with it, list it by itself";
 
 #[derive(Default)]
 pub(super) struct Verdicts {
@@ -31,25 +36,20 @@ pub(super) struct Verdicts {
 
 struct Verdict {
     origin: u64,
-    rival: Option<ServerAddress>,
+    /// Why it is not believed.
+    doubt: Option<String>,
     review_at: Option<Instant>,
 }
 
 impl Verdicts {
     /// The servers that are not believed, and why.
     pub(super) fn troubles(&self) -> Vec<(ServerAddress, String)> {
-        let trouble = |(server, verdict): (&ServerAddress, &Verdict)| {
-            let rival = verdict.rival.as_ref()?;
-            Some((
-                server.clone(),
-                format!("it is not of one group with {rival}, which has the same zone"),
-            ))
-        };
-        self.locked().iter().filter_map(trouble).collect()
+        let all = self.locked();
+        all.iter().filter_map(|(server, it)| Some((server.clone(), it.doubt.clone()?))).collect()
     }
 
     fn believes(&self, server: &ServerAddress, origin: u64) -> Option<bool> {
-        self.locked().get(server).filter(|it| it.origin == origin).map(|it| it.rival.is_none())
+        self.locked().get(server).filter(|it| it.origin == origin).map(|it| it.doubt.is_none())
     }
 
     /// Says yes once.
@@ -97,33 +97,39 @@ impl Client {
     }
 
     async fn judge(&self, server: &ServerAddress, origin: u64) {
-        let mut verdict =
-            Verdict { origin, rival: None, review_at: Some(Instant::now() + LIFETIME) };
+        let listed = &self.agent.config.servers;
+        let (mut is_alone, mut is_final, mut silent) = (false, false, Vec::new());
         let inquiry = async {
             let own = self.status_at(server).await.ok().filter(|it| it.role != Role::Waiting)?;
-            let mut strangers = self.agent.config.servers.clone();
-            strangers.retain(|it| it != server && !own.members.contains(it));
-            if strangers.is_empty() {
-                verdict.review_at = None;
-            }
+            silent.extend(
+                listed.iter().filter(|&it| it != server && !own.members.contains(it)).cloned(),
+            );
+            (is_alone, is_final) = (own.members.len() == 1, silent.is_empty());
             let ask = async |other: ServerAddress| (self.status_at(&other).await, other);
-            let mut answers: FuturesUnordered<_> = strangers.iter().cloned().map(ask).collect();
-            while !strangers.is_empty() {
+            let mut answers: FuturesUnordered<_> = silent.iter().cloned().map(ask).collect();
+            while !silent.is_empty() {
                 let (Ok(status), other) = answers.next().await? else { continue };
                 if status.role != Role::Waiting && status.is_rival_of(&own) {
-                    return Some(other);
+                    return Some(format!(
+                        "it is not of one group with {other}, which has the same zone"
+                    ));
                 }
                 // It speaks for its group.
-                strangers.retain(|it| !status.members.contains(it));
+                silent.retain(|it| *it != other && !status.members.contains(it));
             }
             None
         };
         let patience = LONGEST_WAIT.min(self.agent.config.timeout / 2);
-        let rival = timeout(patience, inquiry).await.ok().flatten();
+        let mut doubt = timeout(patience, inquiry).await.ok().flatten();
+        if doubt.is_none() && is_alone && listed.contains(server) && 2 * silent.len() > listed.len()
+        {
+            doubt = Some(ALONE.into());
+        }
+        let review_at = (!is_final).then(|| Instant::now() + LIFETIME);
         let mut all = self.agent.verdicts.locked();
         if all.len() >= MOST_VERDICTS {
             all.clear();
         }
-        all.insert(server.clone(), Verdict { rival, ..verdict });
+        all.insert(server.clone(), Verdict { origin, doubt, review_at });
     }
 }

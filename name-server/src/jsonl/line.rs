@@ -112,17 +112,22 @@ impl Line {
 
     pub(super) fn end(&self) -> Option<Duration> {
         // Release 24e7bd1 gave revocations leases, which a wrong clock would end.
-        let list = self.name.labels().rev().nth(1);
-        let expires = self.expires.filter(|_| list != Some(crate::reserved::REVOCATIONS));
+        let expires = self.expires.filter(|_| !self.is_revocation());
         expires.map(|end| end.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default())
     }
 
     /// The entry's full name, and what binds it.
+    fn is_revocation(&self) -> bool {
+        self.name.labels().rev().nth(1) == Some(crate::reserved::REVOCATIONS)
+    }
+
     pub(super) fn into_update(
         self,
         plan: &Plan<'_>,
         taken: Taken,
     ) -> Result<(Name, Update), Invalid> {
+        // The zone may have been given it by the one above.
+        let taken = if self.is_revocation() { Taken::Replace } else { taken };
         let context = plan.context();
         let name = context.join(&self.name)?;
         if !name.is_within(context, CASE) {

@@ -76,12 +76,16 @@ impl<'a> Shown<'a> {
     /// Leaves what a client without a token may see.
     pub(super) fn restrict(&mut self, tree: &'a Tree<'a>) {
         self.restricted_by = Some(tree);
-        self.derived.retain(|(key, _)| tree.is_public(key));
-        for (_, address) in self.derived.iter_mut().filter(|(key, _)| key == ADDRESS) {
-            if let Cow::Owned(public) = public_address(address) {
-                *address = public.into();
+        self.derived.retain_mut(|(key, value)| {
+            if key == ADDRESS {
+                match public_address(value) {
+                    Some(Cow::Borrowed(_)) => {}
+                    Some(Cow::Owned(public)) => *value = public.into(),
+                    None => return false,
+                }
             }
-        }
+            tree.is_public(key)
+        });
         if self.entry.addresses().len() > 1 {
             // The addresses may have differed only in their users, and LDAP repeats no value.
             let mut seen = HashSet::new();

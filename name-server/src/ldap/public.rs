@@ -29,10 +29,6 @@ const STANDARD: &str = "objectClass rotaAddress rotaTarget \
     ipServicePort ipServiceProtocol loginShell memberNisNetgroup memberUid nisNetgroupTriple \
     oncRpcNumber uidNumber";
 
-/// A parameter of an address with one of these in its key is withheld, as in `?password=`.
-const CREDENTIAL_WORDS: [&str; 9] =
-    ["user", "uid", "pass", "pwd", "auth", "key", "secret", "sig", "token"];
-
 /// Whether `key` is public by nature, or among those that the publisher has `named`.
 pub(super) fn is_public<'a>(key: &str, mut named: impl Iterator<Item = &'a str>) -> bool {
     static LOWER_CASE: LazyLock<HashSet<String>> =
@@ -50,6 +46,10 @@ pub struct Exposure {
     pub shown: Vec<String>,
     /// It does not see these.
     pub withheld: Vec<String>,
+    /// These were named, and no entry has them.
+    pub unused: Vec<String>,
+    /// How many addresses it sees only in part, or not at all.
+    pub withheld_addresses: usize,
 }
 
 impl Exposure {
@@ -58,58 +58,35 @@ impl Exposure {
         let depth = records.first().map_or(0, |top| top.name.labels().len());
         let is_reserved =
             |it: &Record| it.name.labels().skip(depth).any(crate::reserved::is_reserved);
-        let attributes = records.iter().filter(|it| !is_reserved(it)).flat_map(|it| &it.attributes);
+        let entries = || records.iter().filter(|it| !is_reserved(it));
+        let attributes = entries().flat_map(|it| &it.attributes);
         let keys = attributes.map(naming_core::Attribute::key).filter(|&key| key != BASE);
         let keys: BTreeMap<_, _> = keys.map(|key| (key.to_lowercase(), key)).collect();
         let keys = keys.into_values().map(str::to_owned);
-        let (shown, withheld) =
+        let (shown, withheld): (Vec<_>, _) =
             keys.partition(|key| is_public(key, named.iter().map(String::as_str)));
-        Self { shown, withheld }
+        let unused =
+            named.iter().filter(|it| !shown.iter().any(|key| covers(it, key))).cloned().collect();
+        let addresses = entries().flat_map(Record::addresses).map(crate::Address::as_str);
+        let withheld_addresses =
+            addresses.filter(|&it| public_address(it).is_none_or(|public| public != it)).count();
+        Self { shown, withheld, unused, withheld_addresses }
     }
 }
 
-/// `address` without a user and a password.
-pub(super) fn public_address(address: &str) -> Cow<'_, str> {
-    if !address.contains(['@', '=']) {
-        return address.into();
+/// `address` without a user, a password and parameters, or nothing if they cannot be told from the rest.
+pub(super) fn public_address(address: &str) -> Option<Cow<'_, str>> {
+    let is_plain = |text: &str| !text.contains(['@', '=', '?', '#']);
+    if is_plain(address) {
+        return Some(address.into());
     }
-    let (scheme, rest) = address.split_at(address.find("://").map_or(0, |at| at + 3));
-    let rest = &rest[user_info_len(rest, !scheme.is_empty())..];
-    // Each part but the first starts with its separator.
-    let mut starts: Vec<_> = rest.match_indices(['?', '&', ';']).map(|(at, _)| at).collect();
-    starts.insert(0, 0);
-    starts.push(rest.len());
-    let parts = starts.windows(2).map(|ends| &rest[ends[0]..ends[1]]);
-    let kept: String = parts.filter(|part| !is_credential(part)).collect();
-    let has_lost_its_mark = rest.contains('?') && !kept.contains('?');
-    format!("{scheme}{}", if has_lost_its_mark { kept.replacen('&', "?", 1) } else { kept }).into()
-}
-
-/// Up to and with the `@`.
-fn user_info_len(rest: &str, is_url: bool) -> usize {
-    let authority = rest.split('/').next().unwrap_or(rest);
-    let is_host = |text: &str| match text.rsplit_once(':') {
-        Some((_, port)) => port.ends_with(']') || port.parse::<u16>().is_ok(),
-        None => true,
-    };
-    let is_mailbox = ["mailto:", "sip:", "sips:", "xmpp:"]
-        .iter()
-        .filter_map(|scheme| rest.strip_prefix(scheme)?.split_once('@'))
-        .any(|(user, _)| !user.contains(':'));
-    let at = match authority.rfind('@') {
-        _ if is_mailbox => None,
-        // People leave a slash in a password unescaped. After a real host, `@` is part of the path.
-        None if !is_url || !is_host(authority) => rest.rfind('@'),
-        at => at,
-    };
-    at.map_or(0, |at| at + 1)
-}
-
-fn is_credential(parameter: &str) -> bool {
-    parameter.split_once('=').is_some_and(|(key, _)| {
-        let key = key.to_ascii_lowercase();
-        !key.contains('/') && CREDENTIAL_WORDS.iter().any(|word| key.contains(word))
-    })
+    let (scheme, rest) = address.split_once("://")?;
+    let (authority, tail) = rest.split_at(rest.find(['/', '?', '#']).unwrap_or(rest.len()));
+    let host = authority.rsplit('@').next()?;
+    let path = tail.split(['?', '#']).next()?;
+    // A later `@` may end a password with a slash in it, or be part of a second URL.
+    let is_clear = [scheme, host, path].into_iter().all(is_plain) && !tail.contains('@');
+    is_clear.then(|| format!("{scheme}://{host}{path}").into())
 }
 
 #[cfg(test)]
@@ -117,25 +94,27 @@ mod tests {
     use super::*;
 
     #[test]
-    fn an_address_loses_its_user_and_password_and_nothing_else() {
+    fn an_address_is_shown_only_as_far_as_it_is_clearly_no_secret() {
         for (address, public) in [
-            (
-                "postgres://ann:pw@db:5432/app?sslmode=require",
-                "postgres://db:5432/app?sslmode=require",
-            ),
+            ("db:5432", "db:5432"),
+            ("postgres://ann:pw@db:5432/app?sslmode=require", "postgres://db:5432/app"),
             ("amqp://ann:p@w@[::1]", "amqp://[::1]"),
-            ("redis://:p/w@db", "redis://db"),
-            ("https://token@host/@x", "https://host/@x"),
-            ("ann:pw@tcp(db:3306)/app", "tcp(db:3306)/app"),
-            ("jdbc:oracle:thin:ann/pw@db:1521", "db:1521"),
-            ("sip:ann:pw@host", "host"),
-            ("jdbc:mysql://db/app?user=ann&ssl=true&Password=pw", "jdbc:mysql://db/app?ssl=true"),
-            ("Server=db;User Id=ann;Pwd=pw", "Server=db"),
+            ("jdbc:mysql://db/app?password=pw", "jdbc:mysql://db/app"),
+            ("https://host/back#access_token=pw", "https://host/back"),
         ] {
-            assert_eq!(public_address(address), public);
+            assert_eq!(public_address(address).as_deref(), Some(public));
         }
-        for address in ["db:5432", "https://host:8/@ann", "https://[::1]/@ann", "mailto:ann@host"] {
-            assert_eq!(public_address(address), address);
+        for address in [
+            "ann:pw@tcp(db:3306)/app",
+            "postgres://ann:12/pw@db/app",
+            "postgres://ann:p@w/pw@db/app",
+            "nats://a:pw@h1:4222,nats://b:pw@h2:4222",
+            "https://host/?url=https://ann:pw@other/",
+            "jdbc:db2://db:5000/app:password=pw;",
+            "jdbc:sqlserver://db;password={p;w}",
+            "host=db user=ann password=pw",
+        ] {
+            assert_eq!(public_address(address), None, "{address}");
         }
     }
 }

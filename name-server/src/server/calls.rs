@@ -13,8 +13,6 @@ use super::guard::Tokens;
 use super::uploads::{STALE_AFTER, Uploads};
 use super::{StopError, blocking, locked, primary, symmetric};
 use crate::post::deliver;
-use crate::publication::find;
-use crate::reserved::revocations;
 use crate::token::Caller;
 use crate::wire::{Call, Envelope, Names, Order, Refusal, Reply, Upload};
 use crate::{Grant, MembershipError, Status, Update};
@@ -74,7 +72,13 @@ impl Core {
             (Call::Member(request), Group::Primary(group)) => {
                 return group.answer(&from, &request).await.map(Reply::Member);
             }
-            (Call::Member(_), Group::Symmetric(_)) => return Err(Refusal::Stranger),
+            (Call::Inherit(known), _) if from.address().is_some() => {
+                self.check_recent().await?;
+                return Ok(self.bequeath(known).await);
+            }
+            (Call::Inherit(_), _) | (Call::Member(_), Group::Symmetric(_)) => {
+                return Err(Refusal::Stranger);
+            }
         };
         let (grant, zone) = (self.admit(&credential).await?, &self.setup.config.zone);
         match (order, &self.group) {
@@ -94,11 +98,7 @@ impl Core {
             // Whoever may delegate must hand them on. An id is no secret.
             (Order::Revocations, _) if grant.rights().contains(Rights::ADMINISTER) => {
                 self.check_recent().await?;
-                let hosted = self.host.lock().await;
-                let list =
-                    revocations(zone).ok().and_then(|it| find(directory(&hosted, zone), &it));
-                let entries = list.into_iter().flat_map(|list| list.children());
-                Ok(Reply::Revocations(entries.flat_map(|it| it.label().parse()).collect()))
+                Ok(Reply::Revocations(self.revocations().await))
             }
             (Order::AddMember(member), Group::Primary(group)) if grant.administers(zone) => {
                 group.add_member(member).await.map(|()| Reply::Done)
@@ -191,8 +191,10 @@ impl Handler<Names> for Core {
                 }
                 Group::Primary(group) => {
                     // That is a member of a symmetric group, who takes this server for its peer.
+                    // A group that has never formed has only listed the wrong address.
+                    let has_formed = envelope.origin != 0;
                     if let Err(Rejection::Stranger(..)) = deliver(hosted, from, envelope)
-                        && let Some(from) = from.address()
+                        && let Some(from) = from.address().filter(|_| has_formed)
                     {
                         group.note_claim(from);
                     }

@@ -67,6 +67,9 @@ impl Group {
             Ok::<_, StartError>((own.host(queues, &records)?, is_formed, writes, extent))
         };
         let (host, is_formed, writes, extent) = blocking(recover).await?;
+        if !is_formed {
+            host.lock().await.surroundings.origin = 0;
+        }
         let peers =
             setup.config.members().into_iter().map(Peer::server).filter(|it| *it != setup.me);
         let group = Arc::new(Self {
@@ -118,6 +121,14 @@ impl Group {
         }
     }
 
+    /// Makes an update of the server's own, if it takes updates.
+    pub(super) async fn maintain(&self, update: Update) {
+        if self.is_formed() {
+            let command = Command::maintain(self.setup.config.zone.clone(), update);
+            self.host.lock().await.offer(Input::Command(command));
+        }
+    }
+
     pub(super) async fn import(
         self: &Arc<Self>,
         credential: Credential,
@@ -161,6 +172,7 @@ impl Group {
         if self.queue.flush().await.is_some() {
             let store = Arc::clone(&self.setup.store);
             blocking(move || store.log.write(|log| set(log, "formed", &true))).await?;
+            self.host.lock().await.surroundings.origin = self.setup.store.id;
             self.is_formed.store(true, Relaxed);
             info!("heard from every member");
         }

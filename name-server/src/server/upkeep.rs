@@ -6,7 +6,7 @@ use std::time::Duration;
 use naming_core::{Binding, Directory, Entry, Error, Name};
 
 use crate::publication::{self, find, listed, shown};
-use crate::reserved::{REVOCATIONS, revocations, revoked};
+use crate::reserved::{REVOCATIONS, revocations, revoke};
 use crate::{Address, CASE, Gateway, Update};
 
 /// Ends the publications whose contexts are gone at `now`.
@@ -38,9 +38,15 @@ pub(super) fn restore_revocations(zone: &Name, losers: &[Name]) -> Result<Update
     let list = revocations(zone)?;
     let is_listed =
         |name: &&Name| name.parent().is_some_and(|it| it.sort_key(CASE) == list.sort_key(CASE));
-    losers.iter().filter(is_listed).try_fold(Update::new(), |update, name| {
-        update.overwrite(&list, Binding::Context(Vec::new()))?.overwrite(name, revoked())
-    })
+    let ids: Vec<_> =
+        losers.iter().filter(is_listed).filter_map(|it| it.label()?.parse().ok()).collect();
+    if ids.is_empty() {
+        return Ok(Update::new());
+    }
+    // The list itself may have been replaced.
+    Ok(Update::new()
+        .overwrite(list, Binding::Context(Vec::new()))?
+        .followed_by(revoke(zone, &ids)?))
 }
 
 /// The [keys](label_key) of the labels on the way to each published context. Only the removal of an

@@ -88,6 +88,8 @@ impl Client {
         keys: &[String],
         taken: Taken,
     ) -> Result<(), Error> {
+        // A symmetric member that is cut off could meanwhile put another context at this name.
+        self.await_peers(&self.locate(&context).await?.0).await?;
         let record = self.lookup(&context).await?;
         if let Binding::Reference(_) = record.binding {
             return Err(naming_core::Error::NotAContext { at: record.name }.into());

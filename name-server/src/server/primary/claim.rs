@@ -48,9 +48,10 @@ impl Group {
         self.claims.send_if_modified(|claims| {
             if claims.by.is_empty() {
                 error!(
-                    "the group of {by} has a member at this address, so this server takes nothing; \
-                     start it on an empty directory with that group's settings, or remove the \
-                     address from that group and start it again"
+                    "the group of {by} has a member at this address, so this server takes nothing. \
+                     If it is that member, stop it, save any names with `rota name export --data`, \
+                     and start it with that group's settings on a new directory. If it is not, \
+                     remove the address from that group, and restart this server"
                 );
             }
             let is_new = !claims.by.contains(by) && claims.by.len() < MOST_CLAIMANTS;

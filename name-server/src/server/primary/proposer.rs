@@ -10,14 +10,14 @@ use protocol_core::Input;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, timeout, timeout_at};
 
-use super::batch::{Order, PIECE_BYTES, Piece, pieces};
+use super::batch::{PIECE_BYTES, Piece, pieces};
 use super::{Group, Results};
 use crate::server::desk::directory;
-use crate::server::queues::primary::{Job, MAX_QUEUED_READS, Waiter};
+use crate::server::queues::primary::{Encoded, Job, MAX_QUEUED_READS, Waiter};
 use crate::server::upkeep::{end_orphans, keep_revocations, published_labels};
 use crate::server::{StopError, blocking};
-use crate::wire::{Refusal, encode};
-use crate::{Address, Grant, Role, Update};
+use crate::wire::Refusal;
+use crate::{Address, Role, Update};
 
 const LONGEST_GATHERING: Duration = Duration::from_millis(2);
 
@@ -36,6 +36,17 @@ impl Group {
         let job = Job { order: Ok(order?), waiter: Waiter::Import(waiter) };
         self.queues.jobs.send(job).map_err(|_| service::Error::Unavailable)?;
         Ok(result.await.unwrap_or(Err(service::Error::OutcomeUnknown)).map(drop)?)
+    }
+
+    /// Makes an update of the server's own, if it is the primary.
+    pub(in crate::server) async fn maintain(&self, update: Update) {
+        if *self.role.borrow() == Role::Primary {
+            let (waiter, result) = oneshot::channel();
+            let job = Job { order: Ok(Encoded::own(update)), waiter: Waiter::Import(waiter) };
+            if self.queues.jobs.send(job).is_ok() {
+                let _ = result.await;
+            }
+        }
     }
 
     pub(super) async fn propose(
@@ -117,8 +128,7 @@ impl Group {
             (update, published_labels(directory))
         };
         if update.operations().next().is_some() {
-            let (grant, revoked_by) = (Grant::everything(), Vec::new());
-            let order = encode(&Order { ticket: None, grant, revoked_by, update });
+            let order = Encoded::own(update).bytes;
             // No lease ends at this time.
             self.commit(pieces(Duration::ZERO, [&*order].into_iter())).await?;
         }

@@ -62,6 +62,28 @@ pub(in crate::server) struct Order {
     pub(in crate::server) update: Update,
 }
 
+impl Encoded {
+    /// An update that the server makes by itself.
+    pub(in crate::server) fn own(update: Update) -> Self {
+        Self::new(&Order {
+            ticket: None,
+            grant: Grant::everything(),
+            revoked_by: Vec::new(),
+            update,
+        })
+    }
+
+    fn new(order: &Order) -> Self {
+        let operations = || order.update.operations();
+        let removals = operations().filter(|it| it.removes);
+        Self {
+            bytes: encode(order),
+            removed_labels: removals.filter_map(|it| label_key(it.name.label()?)).collect(),
+            may_publish: operations().any(|it| matches!(it.binding, Some(Binding::Reference(_)))),
+        }
+    }
+}
+
 impl Job {
     pub(in crate::server) fn bytes(&self) -> usize {
         self.order.as_ref().map_or(0, |order| order.bytes.len())
@@ -114,14 +136,6 @@ impl Queues {
         let (grant, revoked_by) = Tokens::grant(self.tokens.as_ref(), credential)
             .ok_or(service::Error::Unauthenticated)?;
         Caller::new(grant.clone(), &self.zone).check(&update)?;
-        let removed_labels = update
-            .operations()
-            .filter(|it| it.removes)
-            .filter_map(|it| label_key(it.name.label()?))
-            .collect();
-        let may_publish =
-            update.operations().any(|it| matches!(it.binding, Some(Binding::Reference(_))));
-        let bytes = encode(&Order { ticket, grant, revoked_by, update });
-        Ok(Encoded { bytes, removed_labels, may_publish })
+        Ok(Encoded::new(&Order { ticket, grant, revoked_by, update }))
     }
 }
