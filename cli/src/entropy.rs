@@ -4,6 +4,7 @@ mod assess;
 mod extract;
 mod files;
 mod format;
+mod header;
 mod recognise;
 
 use crate::failure::Failure;

@@ -90,19 +90,13 @@ fn commands(
 fn record(args: &Args, format: Format, input: &Input) -> Result<Recording, Failure> {
     let (recording, whole_bits) = match args.storage.open(input, format, args.bits)? {
         Noise::Bits(bits) => (Recording::from_bits(bits), 1),
-        Noise::Digits(mut digits) => {
-            let recording = Recording::from_bits(&mut *digits);
-            (recording.inspect(|_| input.note_header(digits.header())), 1)
-        }
+        Noise::Digits(digits) => (Recording::from_bits(digits), 1),
         Noise::Samples(samples) => {
             let whole_bits = samples.bits_per_sample();
             (Recording::from_low_bits(samples, args.bits), whole_bits)
         }
         Noise::Ticks(ticks) => (Recording::from_intervals(ticks, args.bits), u32::MAX),
-        Noise::Text(mut text) => {
-            let recording = Recording::from_intervals(&mut *text, args.bits);
-            (recording.inspect(|_| input.note_header(&text.header())), u32::MAX)
-        }
+        Noise::Text(text) => (Recording::from_intervals(text, args.bits), u32::MAX),
     };
     input.clear_progress();
     let recording = recording.map_err(|error| match error {

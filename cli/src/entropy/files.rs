@@ -5,7 +5,6 @@ use std::fs::{self, File, Metadata};
 use std::io::{self, IsTerminal, Read, Write};
 use std::path::{Path, PathBuf};
 
-use entropy::read::HeaderLine;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::recognise::{Content, needs_more, recognise};
@@ -56,17 +55,8 @@ impl Input {
         }
     }
 
-    /// A spoilt first value can pass for a title, so the user must see what was skipped.
-    pub(super) fn note_header(&self, header: &[HeaderLine]) {
-        const MOST_SHOWN: usize = 5;
-        self.clear_progress();
-        let (hidden, shown) = header.split_at(header.len().saturating_sub(MOST_SHOWN));
-        if let Some(last) = hidden.last() {
-            note(format_args!("skipped as a header: all up to line {}", last.line));
-        }
-        for HeaderLine { line, text, .. } in shown {
-            note(format_args!("skipped as a header: line {line}, {text:?}"));
-        }
+    pub(super) fn note(&self, message: std::fmt::Arguments<'_>) {
+        self.progress.suspend(|| note(message));
     }
 
     pub(super) fn is_regular_file(&self) -> bool {

@@ -8,6 +8,7 @@ use clap::ValueEnum;
 use entropy::read::{BinaryDigits, PackedBits, Samples, TextError, TextIntervals, U32Intervals};
 
 use super::files::Input;
+use super::header::Headed;
 use super::recognise::Content;
 use crate::failure::Failure;
 
@@ -56,12 +57,12 @@ pub(super) enum Format {
 
 pub(super) const INTERVALS: &[Format] = &[Format::U32be, Format::U32le, Format::Text];
 
-pub(super) enum Noise<R> {
+pub(super) enum Noise<'a, R> {
     Bits(PackedBits<R>),
-    Digits(Box<BinaryDigits<R>>),
+    Digits(Headed<'a, BinaryDigits<R>>),
     Samples(Samples<R>),
     Ticks(U32Intervals<R>),
-    Text(Box<TextIntervals<R>>),
+    Text(Headed<'a, TextIntervals<R>>),
 }
 
 impl Storage {
@@ -94,14 +95,20 @@ impl Storage {
         };
         match input.content()? {
             Content::Wav => Ok(Format::Wav),
+            Content::BinaryDigits | Content::BinaryColumns if self.column.is_some() => Ok(Format::Text),
             Content::BinaryDigits => Ok(Format::Digits),
+            Content::BinaryColumns => Err(input.blame(
+                "this has several columns of the digits 0 and 1; give --format digits to read them \
+                 row by row, or cut one out and pipe it in",
+            )),
             Content::Container(kind) => Err(input.blame(format!(
                 "this is in the {kind} format, which cannot be read; unpack it, or if it is \
                  lossless audio, convert it to a plain WAV file of integer PCM"
             ))),
             Content::Text if !matches!(named, Format::Text | Format::Wav) => {
                 Err(input.blame(format!(
-                    "this looks like text; give --format text, or --format {} if it is raw noise",
+                    "this looks like text; give --format text for intervals, --format digits for rows \
+                     of 0 and 1, or --format {} if it is raw noise",
                     name(&named)
                 )))
             }
@@ -137,17 +144,19 @@ impl Storage {
     }
 
     /// `bits` is the width of a sample of a headerless file.
-    pub(super) fn open(
+    pub(super) fn open<'a>(
         &self,
-        input: &Input,
+        input: &'a Input,
         format: Format,
         bits: Option<u32>,
-    ) -> Result<Noise<impl Read>, Failure> {
+    ) -> Result<Noise<'a, impl Read>, Failure> {
         let (reader, channel) = (input.reader(), self.channel.unwrap_or(1));
         let ticks = |ticks: U32Intervals<_>| Noise::Ticks(ticks.with_timestamps(self.timestamps));
         Ok(match format {
             Format::Bits => Noise::Bits(PackedBits::new(reader)),
-            Format::Digits => Noise::Digits(Box::new(BinaryDigits::new(reader))),
+            Format::Digits => {
+                Noise::Digits(Headed::new(BinaryDigits::new(reader), BinaryDigits::header, input))
+            }
             Format::Samples => {
                 let samples = Samples::bytes(reader, channel, self.channels.unwrap_or(1));
                 let samples = samples.map_err(|error| input.blame(error))?;
@@ -160,12 +169,13 @@ impl Storage {
             Format::U32le => ticks(U32Intervals::little_endian(reader)),
             Format::Text => {
                 let mut text = TextIntervals::new(reader)
+                    .with_binary_digits_refused(self.format.is_none())
                     .with_timestamps(self.timestamps)
                     .with_decimal_comma(self.decimal_comma);
                 if let Some(column) = &self.column {
                     text = text.with_column(column.as_str());
                 }
-                Noise::Text(Box::new(text))
+                Noise::Text(Headed::new(text, TextIntervals::header, input))
             }
         })
     }
@@ -198,6 +208,10 @@ pub(super) fn explain(input: &Input, error: Box<dyn Error + Send + Sync>) -> Fai
         Some(TextError::WideRow { .. } | TextError::AmbiguousComma { .. }) => {
             "give --decimal-comma for decimal commas, and save numbers without grouping"
         }
+        Some(TextError::BinaryValues) => {
+            "give --format digits for a file with only those, or --format text if they are numbers"
+        }
+        Some(TextError::NoBinaryDigit { .. }) => "if the rows are numbers, give --format text",
         Some(TextError::LongRow { .. } | TextError::NoValues { .. }) => {
             "if the input is binary, give --format u32be or u32le"
         }

@@ -12,6 +12,16 @@ const CONTAINERS: &[(usize, &[u8], &str)] = &[
     (0, b"RIFX", "big-endian WAV"),
     (8, b"AIFF", "AIFF"),
     (8, b"AIFC", "AIFF-C"),
+    (8, b"8SVX", "8SVX"),
+    (0, b"Creative Voice", "VOC"),
+    (0, b"\x64\xa3\x01\0", "IRCAM"),
+    (0, b"\x64\xa3\x02\0", "IRCAM"),
+    (0, b"\x64\xa3\x03\0", "IRCAM"),
+    (0, b"\x64\xa3\x04\0", "IRCAM"),
+    (0, b"2BIT", "AVR"),
+    (0, b" paf", "PAF"),
+    (0, b"fap ", "PAF"),
+    (20, b"samplerate\0", "MATLAB"),
     (0, b".snd", "Sun AU"),
     (0, b"caff", "CAF"),
     (0, b"OggS", "Ogg"),
@@ -47,6 +57,8 @@ pub(super) enum Content {
     /// One that cannot be read, by its name.
     Container(&'static str),
     BinaryDigits,
+    /// Those in several columns, which may be several sources.
+    BinaryColumns,
     Text,
     Unknown,
 }
@@ -66,21 +78,23 @@ pub(super) fn recognise(start: &[u8]) -> Content {
     } else if !is_text(start) {
         Content::Unknown
     } else if binary_digits(start) >= ENOUGH_DIGITS {
-        Content::BinaryDigits
-    } else if start.len() >= ENOUGH_TEXT && start.iter().any(u8::is_ascii_digit) {
+        let rows = start.split(|&byte| byte == b'\n').filter(|row| !row.starts_with(b"#"));
+        let has_cells = |row: &&[u8]| row.trim_ascii().iter().any(|byte| b",;|\t".contains(byte));
+        let is_table = rows.filter(has_cells).count() as u64 >= ENOUGH_DIGITS / 2;
+        if is_table { Content::BinaryColumns } else { Content::BinaryDigits }
+    } else if start.len() >= ENOUGH_TEXT {
         Content::Text
     } else {
         Content::Unknown
     }
 }
 
-/// A title may have a few letters beyond ASCII, in any encoding.
+/// A title may have a few letters beyond ASCII, and a serial line adds stray bytes. In UTF-16, every
+/// second byte is zero.
 fn is_text(start: &[u8]) -> bool {
-    let is_utf16 = matches!(start, [0xff, 0xfe, ..] | [0xfe, 0xff, ..]);
-    let is_control = |byte: &u8| byte.is_ascii_control() && !byte.is_ascii_whitespace();
-    let foreign = start.iter().filter(|byte| !byte.is_ascii()).count();
-    foreign <= 3 + start.len() / 16
-        && !start.iter().any(|it| is_control(it) && (*it, is_utf16) != (0, true))
+    let zeros = start.iter().map(|&byte| usize::from(byte == 0)).sum::<usize>();
+    let plain = start.iter().filter(|it| it.is_ascii_graphic() || it.is_ascii_whitespace()).count();
+    zeros <= start.len() / 2 + 3 && start.len() - zeros - plain <= 3 + plain / 16
 }
 
 /// None, if anything else follows them.

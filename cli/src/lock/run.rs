@@ -1,5 +1,6 @@
 //! `rota lock run`: takes the lock, and keeps the command's supervisor told of the lease.
 
+mod bystander;
 mod descendants;
 mod forward;
 mod helpers;
@@ -18,10 +19,11 @@ use mutex_algos::locks::{Guard, LockError, Locks};
 use nix::sys::signal::Signal;
 use signal_hook::low_level::emulate_default_handler;
 
+use self::bystander::Bystander;
 use self::descendants::Descendants;
 use self::helpers::Helpers;
 use self::message::{Catcher, Order, Report};
-use self::signals::{INTERRUPTS, Signals};
+use self::signals::Signals;
 use super::Group;
 use crate::failure::Failure;
 
@@ -98,6 +100,7 @@ async fn hold(
 ) -> Result<(), Failure> {
     let mut helpers = Helpers::start(command, *close, guard.token())
         .map_err(|error| Failure::Spawn("the command's supervisor".into(), error))?;
+    let mut bystander = Bystander::start();
     let (mut until, mut last, mut interrupt) = (Duration::ZERO, None, None);
     loop {
         tokio::select! {
@@ -109,10 +112,11 @@ async fn hold(
             }
             signal = signals.next() => {
                 helpers.order(&Order::Caught(signal as i32, Catcher::Run));
-                if matches!(last, Some(Report::Waiting)) && INTERRUPTS.contains(&signal) {
+                if matches!(last, Some(Report::Waiting)) && signal != Signal::SIGCONT {
                     interrupt = Some(signal as i32);
                 }
             }
+            signal = bystander.signal() => helpers.order(&Order::Caught(signal, Catcher::Bystander)),
             report = helpers.report() => {
                 let Some(report) = report else { break };
                 last = Some(report);
@@ -120,6 +124,7 @@ async fn hold(
         }
     }
     helpers.dismiss();
+    drop(bystander);
 
     let cause = match last {
         Some(Report::NotStarted(errno)) => {

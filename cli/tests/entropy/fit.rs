@@ -54,3 +54,11 @@ fn rank_refuses_a_drift_that_interval_bears() {
     folder.refuses("a.u32be --method rank", 1, "the intervals drift");
     folder.extract("a.u32be --method interval").assert().success();
 }
+
+#[test]
+fn rank_refuses_a_source_whose_first_intervals_are_unlike_the_rest() {
+    let interval = |(count, random)| u32::from(random) + if count < 63 { 1000 } else { 0 };
+    let log: Vec<_> =
+        (0..).zip(seeded_bytes(5000)).map(interval).flat_map(u32::to_be_bytes).collect();
+    Folder::with(&[("a.u32be", &log)]).refuses("a.u32be --method rank", 1, "the intervals drift");
+}

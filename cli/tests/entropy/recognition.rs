@@ -40,6 +40,26 @@ fn a_stray_character_among_digits_is_an_error() {
 }
 
 #[test]
+fn digits_that_may_be_bits_or_numbers_need_a_format() {
+    let rows = |row: fn(usize, u8) -> String| {
+        seeded_bytes(500).into_iter().enumerate().map(|(n, byte)| row(n, byte)).collect::<String>()
+    };
+    let folder = Folder::with(&[
+        ("two.csv", rows(|_, byte| format!("{},{}\n", byte & 1, byte >> 7)).as_bytes()),
+        ("index.csv", rows(|n, byte| format!("{n},{byte:08b}\n")).as_bytes()),
+        (
+            "glitch.txt",
+            rows(|n, byte| format!("{:07b}{}\n", byte >> 1, 2 * u8::from(n == 9))).as_bytes(),
+        ),
+    ]);
+    says(folder.assess("two.csv"), 2, "several columns of the digits 0 and 1");
+    for args in ["two.csv --column 2", "index.csv --column 2", "glitch.txt"] {
+        says(folder.assess(args), 2, "the values look like binary digits");
+        folder.assess(&format!("{args} --format text")).assert().success();
+    }
+}
+
+#[test]
 fn containers_and_text_are_refused_by_name_unless_a_format_is_given() {
     let noise = seeded_bytes(2000);
     let hex: Vec<_> = noise.iter().map(|byte| format!("{byte:02x}")).collect();
@@ -51,6 +71,8 @@ fn containers_and_text_are_refused_by_name_unless_a_format_is_given() {
         (b"RIFF\0\0\0\0WAVE", "not a usable WAV file"),
         (&"0.25\r\n0.5\r\n".repeat(2000).into_bytes(), "give --format text"),
         (&utf16(&"25\n5\n".repeat(2000)), "give --format text"),
+        (&"True\nFalse\n".repeat(2000).into_bytes(), "give --format text"),
+        (&[b"\0\xff", "25\n5\n".repeat(2000).as_bytes()].concat(), "give --format text"),
         (&hex.concat().repeat(3).into_bytes(), "give --format text"),
     ] {
         let bytes = [start, &noise].concat();
@@ -68,6 +90,7 @@ fn what_is_taken_as_a_header_is_shown() {
     let values: Vec<_> = seeded_bytes(200).iter().map(u8::to_string).collect();
     let folder =
         Folder::with(&[("a.txt", format!("about 6248689\n{}", values.join("\n")).as_bytes())]);
+    says(folder.extract("a.txt --method rank --timestamps"), 2, "skipped as a header");
     for command in [folder.assess("a.txt"), folder.extract("a.txt --method rank")] {
         says(command, 0, "skipped as a header: line 1, \"about 6248689\"\n");
     }

@@ -1,6 +1,7 @@
 //! `run` covers every process that its command starts.
 
 use std::fs::{self, File};
+use std::os::unix::process::CommandExt;
 use std::process::Command;
 
 use nix::sys::signal::Signal;
@@ -156,4 +157,27 @@ fn a_process_that_cannot_be_signalled_is_named() {
     assert_eq!(holder.status(), Some(75));
     let messages = scene.read("messages");
     assert!(messages.contains(&format!("; sh (pid {pid}) could not be stopped")), "{messages}");
+}
+
+#[test]
+fn a_signal_to_every_process_of_this_program_reaches_the_command() {
+    let scene = Scene::with_job(TIDY);
+    // As `killall` does: `run`, the supervisor, and the witness, whose parent is `run` too.
+    let script = r#"sh job & read _; run=$(cut -d' ' -f4 /proc/$PPID/stat)
+        for pid in $(grep -ls "^PPid:.$run$" /proc/[0-9]*/status | cut -d/ -f3); do
+            [ /proc/$pid/exe -ef /proc/$run/exe ] && ours="$ours $pid"
+        done; kill $run $ours; wait"#;
+    let (mut holder, _) = scene.hold("", "a", script);
+    holder.tell("");
+    assert!(scene.log_after_the_next_holder().ends_with("told\ntidied\nnew\n"));
+}
+
+#[test]
+fn a_command_that_suspends_itself_goes_on() {
+    let scene = Scene::with_job("");
+    for script in ["kill -TSTP $$", "trap 'sleep 0.01; kill -STOP $$' TSTP; kill -TSTP 0"] {
+        let mut command = scene.run("", "a", &format!("{script}; echo on"));
+        let mut holder = Process::start(command.process_group(0));
+        assert_eq!((&*holder.rest(), holder.status()), ("on\n", Some(0)));
+    }
 }

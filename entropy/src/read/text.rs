@@ -51,6 +51,8 @@ pub struct TextIntervals<R> {
     /// The decimal mark, once it is given or a value has shown it.
     mark: Option<char>,
     timestamps: bool,
+    /// While binary digits are looked for: the values so far, and those of them that have no others.
+    binary: Option<(u32, u32)>,
     last_time: Option<Decimal>,
     interval: Option<Decimal>,
 }
@@ -64,6 +66,7 @@ impl<R: Read> TextIntervals<R> {
             layout: None,
             mark: None,
             timestamps: false,
+            binary: None,
             last_time: None,
             interval: None,
         }
@@ -92,6 +95,14 @@ impl<R: Read> TextIntervals<R> {
         self
     }
 
+    /// Whether it is an error if nine in ten of the first 32 values have only the digits 0 and 1, and
+    /// so are more likely bits than numbers.
+    #[must_use]
+    pub fn with_binary_digits_refused(mut self, are_refused: bool) -> Self {
+        self.binary = are_refused.then_some((0, 0));
+        self
+    }
+
     /// The line of the first value, once it is found. What is above it was taken for a header.
     pub fn first_line(&self) -> Option<u64> {
         self.layout.map(|layout| layout.first_line)
@@ -103,7 +114,15 @@ impl<R: Read> TextIntervals<R> {
     }
 
     fn interval_of(&mut self, row: &Row, layout: Layout) -> Result<Option<Decimal>, TextError> {
-        let value = self.parse(layout.cell(row)?, row.line)?;
+        let cell = layout.cell(row)?;
+        if let Some((all, binary)) = &mut self.binary {
+            *all += 1;
+            *binary += u32::from(cell.bytes().all(|byte| matches!(byte, b'0' | b'1')));
+        }
+        if let Some((_, 29..)) = self.binary.take_if(|(all, _)| *all == 32) {
+            return Err(TextError::BinaryValues);
+        }
+        let value = self.parse(cell, row.line)?;
         if !self.timestamps {
             return Ok(Some(value));
         }

@@ -15,6 +15,10 @@ const KEPT_BITS: usize = 1 << 23;
 /// Later intervals are compared with the median of this many.
 const FIRST_INTERVALS: usize = 63;
 
+/// Of so many or more later ones, a twentieth must lie on each side of it. Independent intervals fail
+/// that less than once in 10^10 runs: the median is then outside the middle 70%.
+const ENOUGH_INTERVALS: u64 = 1000;
+
 /// The source feeds it from within the extraction, and the job reads it between the steps.
 pub(super) struct Checks<'a> {
     args: &'a Args,
@@ -25,6 +29,8 @@ struct State {
     input: InputTest,
     dependence: Option<Dependence>,
     first_bits: Vec<u8>,
+    /// The first intervals were unlike the rest, whose bits then hardly vary.
+    has_shifted: bool,
     output: OutputTest,
     flaw: Option<Flaw>,
 }
@@ -32,7 +38,14 @@ struct State {
 impl<'a> Checks<'a> {
     pub(super) fn new(args: &'a Args) -> Self {
         let (input, output) = (InputTest::new(args.markov_order()), OutputTest::default());
-        let state = State { input, dependence: None, first_bits: Vec::new(), output, flaw: None };
+        let state = State {
+            input,
+            dependence: None,
+            first_bits: Vec::new(),
+            has_shifted: false,
+            output,
+            flaw: None,
+        };
         Self { args, state: RefCell::new(state) }
     }
 
@@ -48,7 +61,7 @@ impl<'a> Checks<'a> {
         &self,
         source: S,
     ) -> impl Source<Chunk = [T], Error = S::Error> {
-        let mut first = Vec::new();
+        let (mut first, mut all, mut shorter, mut longer) = (Vec::new(), 0, 0, 0);
         let tap = move |intervals: &[T]| {
             let (early, later) =
                 intervals.split_at(intervals.len().min(FIRST_INTERVALS - first.len()));
@@ -56,7 +69,18 @@ impl<'a> Checks<'a> {
                 first.extend_from_slice(early);
                 first.sort_unstable();
             }
-            self.take_input(&later.iter().map(|it| *it > first[FIRST_INTERVALS / 2]).collect());
+            let mut bits = Bits::new();
+            for order in later.iter().map(|it| it.cmp(&first[FIRST_INTERVALS / 2])) {
+                bits.push(order.is_gt());
+                (all, shorter, longer) = (
+                    all + 1,
+                    shorter + u64::from(order.is_lt()),
+                    longer + u64::from(order.is_gt()),
+                );
+            }
+            let is_lopsided = all >= ENOUGH_INTERVALS && 20 * shorter.max(longer) > 19 * all;
+            self.state.borrow_mut().has_shifted |= is_lopsided && !self.args.unchecked;
+            self.take_input(&bits);
         };
         Tapped { source, tap }
     }
@@ -66,10 +90,10 @@ impl<'a> Checks<'a> {
         if self.args.unchecked || bytes.is_empty() {
             return true;
         }
-        let State { dependence, output, flaw, .. } = &mut *self.state.borrow_mut();
+        let State { dependence, has_shifted, output, flaw, .. } = &mut *self.state.borrow_mut();
         output.push(bytes);
         *flaw = flaw.or(output.flaw());
-        flaw.is_none() && dependence.is_none()
+        flaw.is_none() && dependence.is_none() && !*has_shifted
     }
 
     /// Whether more input would give better advice.
@@ -87,10 +111,12 @@ impl<'a> Checks<'a> {
     }
 
     pub(super) fn verdict(&self) -> Result<(), Failure> {
-        let State { input, dependence, first_bits, flaw, .. } = &*self.state.borrow();
+        let State { input, dependence, first_bits, has_shifted, flaw, .. } = &*self.state.borrow();
         let finding = match (flaw, dependence.or_else(|| input.dependence())) {
             (Some(flaw), _) => format!("the output is {flaw}"),
-            (None, Some(_)) if self.args.method == Method::Rank => {
+            (None, found)
+                if *has_shifted || found.is_some() && self.args.method == Method::Rank =>
+            {
                 "the intervals drift, or depend on earlier ones".to_owned()
             }
             (None, Some(dependence)) => format!("the input's bits are {dependence}"),

@@ -21,11 +21,7 @@ pub(super) fn run(
     let mut job = Job { args, input, output, checks: &Checks::new(args) };
     let counts = match args.storage.open(input, format, args.bits)? {
         Noise::Bits(bits) => job.guard(bits, 1, "bits", |job, bits| job.on_bits(bits))?,
-        Noise::Digits(mut digits) => {
-            let counts = job.guard(&mut *digits, 1, "bits", |job, bits| job.on_bits(bits))?;
-            input.note_header(digits.header());
-            counts
-        }
+        Noise::Digits(digits) => job.guard(digits, 1, "bits", |job, bits| job.on_bits(bits))?,
         Noise::Samples(samples) => {
             let width = samples.bits_per_sample();
             let unit = if args.method == Method::Sha256 { "samples" } else { "bits" };
@@ -34,11 +30,8 @@ pub(super) fn run(
         Noise::Ticks(ticks) => {
             job.guard(ticks, 32, "intervals", |job, ticks| job.on_intervals(ticks))?
         }
-        Noise::Text(mut text) => {
-            let counts =
-                job.guard(&mut *text, 256, "intervals", |job, text| job.on_intervals(text))?;
-            input.note_header(&text.header());
-            counts
+        Noise::Text(text) => {
+            job.guard(text, 256, "intervals", |job, text| job.on_intervals(text))?
         }
     };
     job.output.commit()?;

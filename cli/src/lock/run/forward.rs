@@ -1,7 +1,8 @@
 //! Passes a signal on to the descendants that do not have it yet.
 //!
 //! Many programs take a second Ctrl-C as an order to skip their clean-up. Who else caught the signal
-//! tells how far it went: the witness is in the command's process group, and the supervisor is not.
+//! tells how far it went: the witness is in the command's process group, and the bystander gets only
+//! what is sent to everyone.
 
 use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
@@ -60,14 +61,15 @@ impl<'a> Forwarder<'a> {
 impl Arrival {
     fn has_missed(&self, process: &Descendant, group: Pid) -> bool {
         let caught = |catcher| self.catchers.contains(&catcher);
-        if !caught(Catcher::Witness) {
-            return true;
+        if caught(Catcher::Bystander) {
+            false
+        } else if caught(Catcher::Supervisor) || !caught(Catcher::Witness) {
+            true
+        } else {
+            caught(Catcher::Run)
+                && process.group() != group
+                && self.present.contains(&process.identity())
         }
-        // If the supervisor has it too, a service manager or an outer `run` has told everyone.
-        caught(Catcher::Run)
-            && !caught(Catcher::Supervisor)
-            && process.group() != group
-            && self.present.contains(&process.identity())
     }
 }
 

@@ -19,6 +19,7 @@ pub(super) enum Catcher {
     Run,
     Witness,
     Supervisor,
+    Bystander,
 }
 
 /// From the supervisor. The last is the outcome.

@@ -12,8 +12,7 @@ use nix::sys::signal::Signal::{
 use procfs::process::Process;
 use tokio::signal::unix::{self, SignalKind};
 
-/// Those that ask a job to end.
-pub(super) const INTERRUPTS: [Signal; 4] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM];
+const PASSED_ON: [Signal; 7] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGCONT];
 
 /// Job control. They must not stop a holder, whose lease would then run out.
 pub(super) const STOPS: [Signal; 3] = [SIGTSTP, SIGTTIN, SIGTTOU];
@@ -21,7 +20,7 @@ pub(super) const STOPS: [Signal; 3] = [SIGTSTP, SIGTTIN, SIGTTOU];
 /// What is ignored, as under `nohup`, is left out: catching it would unignore it for the command.
 pub(super) fn heeded() -> io::Result<SigSet> {
     let ignored = Process::myself().and_then(|it| it.status()).map_err(io::Error::other)?.sigign;
-    let all = INTERRUPTS.into_iter().chain(STOPS).chain([SIGUSR1, SIGUSR2, SIGCONT]);
+    let all = PASSED_ON.into_iter().chain(STOPS);
     Ok(all.filter(|&signal| (ignored >> (signal as u32 - 1)) & 1 == 0).collect())
 }
 

@@ -14,7 +14,7 @@ use std::time::Duration;
 
 use mutex_algos::protocol_net::monotonic;
 use nix::errno::Errno;
-use nix::sys::signal::Signal;
+use nix::sys::signal::{Signal, kill};
 use nix::unistd::{Pid, close, getpgrp, setpgid};
 use rustix::process::{WaitOptions, wait};
 use signal_hook::iterator::Signals;
@@ -210,7 +210,13 @@ fn reap(command: u32, tell: &dyn Fn(Event)) {
     // An orphan may get the command's pid later.
     let mut command = Some(command.cast_signed());
     loop {
-        match wait(WaitOptions::empty()) {
+        match wait(WaitOptions::UNTRACED) {
+            // A program that reads Ctrl-Z as a key stops only itself.
+            Ok(Some((pid, status))) if status.stopped() => {
+                if status.stopping_signal() == Some(Signal::SIGTSTP as i32) {
+                    let _ = kill(Pid::from_raw(pid.as_raw_pid()), Signal::SIGCONT);
+                }
+            }
             Ok(Some((pid, status))) if command.take_if(|it| *it == pid.as_raw_pid()).is_some() => {
                 tell(Event::Exited(status.as_raw()));
             }

@@ -24,8 +24,13 @@ pub(in crate::lock) fn run() -> io::Result<()> {
             while stop != Signal::SIGTSTP && is_in_the_background() {
                 thread::sleep(Duration::from_millis(50));
             }
-            // That is the whole group, and it cannot fail for a member.
-            let _ = kill(Pid::from_raw(0), Signal::SIGCONT);
+            // A pager or an editor first resets the terminal, and then stops itself.
+            let pauses: &[u64] = if stop == Signal::SIGTSTP { &[0, 50, 200, 750] } else { &[0] };
+            for &pause in pauses {
+                thread::sleep(Duration::from_millis(pause));
+                // That is the whole group, and it cannot fail for a member.
+                let _ = kill(Pid::from_raw(0), Signal::SIGCONT);
+            }
         }
     })?;
     thread::Builder::new().spawn(move || {

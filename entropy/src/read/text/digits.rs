@@ -65,8 +65,8 @@ impl<R: Read> BinaryDigits<R> {
     }
 
     /// The rows above the digits that were skipped, other than blank rows and comments.
-    pub fn header(&self) -> &[HeaderLine] {
-        &self.scanner.header
+    pub fn header(&self) -> Vec<HeaderLine> {
+        self.scanner.header.clone()
     }
 }
 

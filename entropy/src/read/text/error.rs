@@ -34,6 +34,9 @@ pub enum TextError {
         /// How many lines were searched.
         lines: u64,
     },
+    /// What should be intervals looks like bits.
+    #[error("the values look like binary digits, and not like decimal numbers")]
+    BinaryValues,
     /// The bits do not start.
     #[error("there is no row of the digits 0 and 1 up to line {lines}")]
     NoBinaryDigits {

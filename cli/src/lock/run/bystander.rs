@@ -1,0 +1,49 @@
+//! A process that only a signal to everyone reaches, as from a service manager or an outer `run`.
+//!
+//! It is `cat`, in a process group of its own. A helper would also get what `killall` sends to this
+//! program, and the command would not.
+
+use std::future::pending;
+use std::io;
+use std::os::fd::OwnedFd;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Child, Command, Stdio};
+
+use tokio::io::AsyncReadExt;
+use tokio::net::unix::pipe::Receiver;
+
+/// Where there is no `cat`, this is empty, and such a signal is passed on once more.
+pub(super) struct Bystander(Option<(Child, Receiver)>);
+
+impl Bystander {
+    pub(super) fn start() -> Self {
+        let start = || {
+            let mut cat = Command::new("cat");
+            cat.process_group(0).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+            let mut child = cat.spawn()?;
+            let output = OwnedFd::from(child.stdout.take().expect("it is piped"));
+            io::Result::Ok((child, Receiver::from_owned_fd(output)?))
+        };
+        Self(start().ok())
+    }
+
+    /// The next signal that ends it. Another then takes its place. It is safe to cancel.
+    pub(super) async fn signal(&mut self) -> i32 {
+        if let Some((child, output)) = &mut self.0
+            && output.read_u8().await.is_err()
+            && let Some(signal) = child.wait().ok().and_then(|status| status.signal())
+        {
+            *self = Self::start();
+            return signal;
+        }
+        pending().await
+    }
+}
+
+impl Drop for Bystander {
+    fn drop(&mut self) {
+        if let Some((child, _)) = &mut self.0 {
+            let _ = child.kill().and_then(|()| child.wait());
+        }
+    }
+}
