@@ -66,7 +66,7 @@ async fn one_that_has_founded_a_group_in_a_partition_is_shunned_and_then_stops_s
 #[test]
 fn a_member_of_a_symmetric_group_notices_it_too() {
     let mut group = Group::start(2, "--mode symmetric");
-    group.output("bind /a db:1 --timeout 30s");
+    group.output(&format!("bind /a db:1 --timeout 30s --server {}", group.address(0)));
     lose_the_disk_and_the_group(&mut group, 1);
     group.flags.clear();
     group.run(1);

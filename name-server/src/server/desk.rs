@@ -81,6 +81,8 @@ impl Setup {
         if let Some(tokens) = &self.tokens {
             node = node.with_guard(tokens.clone());
         }
+        // A symmetric group sets it once it has formed.
+        let origin = if matches!(queues, Queues::Primary(_)) { self.store.id } else { 0 };
         let desk = Desk {
             queues,
             standing: Standing::default(),
@@ -91,7 +93,7 @@ impl Setup {
         let post = Post::new(
             desk,
             me,
-            self.store.id,
+            origin,
             self.endpoint.clone(),
             [parents, members, vec![self.me.clone()]].concat(),
         );

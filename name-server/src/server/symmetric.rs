@@ -67,8 +67,8 @@ impl Group {
             Ok::<_, StartError>((own.host(queues, &records)?, is_formed, writes, extent))
         };
         let (host, is_formed, writes, extent) = blocking(recover).await?;
-        if !is_formed {
-            host.lock().await.surroundings.origin = 0;
+        if is_formed {
+            host.lock().await.surroundings.origin = setup.store.id;
         }
         let peers =
             setup.config.members().into_iter().map(Peer::server).filter(|it| *it != setup.me);
