@@ -29,6 +29,6 @@ pub(crate) fn revoke(zone: &Name, ids: &[TokenId]) -> Result<Update, Error> {
 
 #[cfg(any(feature = "dns", feature = "ldap"))]
 pub(crate) fn is_reserved(label: &str) -> bool {
-    let key = |label| Name::root().child(label).map(|name| name.sort_key(crate::CASE));
-    label.starts_with('.') && LABELS.iter().any(|reserved| key(reserved) == key(label))
+    use crate::text::label_key;
+    label.starts_with('.') && LABELS.iter().any(|reserved| label_key(reserved) == label_key(label))
 }

@@ -6,7 +6,7 @@ use std::io::{self, Read};
 use std::path::Path;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use naming_core::disturbs_a_line;
+use naming_core::{Name, disturbs_a_line};
 
 const MAX_SMALL_FILE: u64 = 1 << 20;
 
@@ -20,6 +20,11 @@ pub fn printable(text: &str) -> Cow<'_, str> {
 /// JSON leaves the controls above U+001F as they are.
 pub(crate) fn printable_json(json: &str) -> Cow<'_, str> {
     escape(json, |control| format!("\\u{:04x}", u32::from(control)))
+}
+
+/// The same for labels that the namespace takes for one. `None` if it is no label.
+pub(crate) fn label_key(label: &str) -> Option<Vec<u8>> {
+    Name::root().child(label).ok().map(|name| name.sort_key(crate::CASE))
 }
 
 /// UTF-8, or what a byte-order mark says.

@@ -65,8 +65,7 @@ pub(super) enum Content {
 
 /// Whether more of a slow pipe is worth waiting for.
 pub(super) fn needs_more(start: &[u8]) -> bool {
-    let rows = start.split(|&byte| byte == b'\n').filter(|row| !row.starts_with(b"#"));
-    start.len() < 16 || start.len() < 4096 && is_text(start) && rows.count() < 100
+    start.len() < 16 || start.len() < 4096 && is_text(start) && rows(start).count() < 100
 }
 
 pub(super) fn recognise(start: &[u8]) -> Content {
@@ -78,15 +77,19 @@ pub(super) fn recognise(start: &[u8]) -> Content {
     } else if !is_text(start) {
         Content::Unknown
     } else if binary_digits(start) >= ENOUGH_DIGITS {
-        let rows = start.split(|&byte| byte == b'\n').filter(|row| !row.starts_with(b"#"));
         let has_cells = |row: &&[u8]| row.trim_ascii().iter().any(|byte| b",;|\t".contains(byte));
-        let is_table = rows.filter(has_cells).count() as u64 >= ENOUGH_DIGITS / 2;
+        let is_table = rows(start).filter(has_cells).count() as u64 >= ENOUGH_DIGITS / 2;
         if is_table { Content::BinaryColumns } else { Content::BinaryDigits }
     } else if start.len() >= ENOUGH_TEXT {
         Content::Text
     } else {
         Content::Unknown
     }
+}
+
+/// Without the comments.
+fn rows(start: &[u8]) -> impl Iterator<Item = &[u8]> {
+    start.split(|&byte| byte == b'\n').filter(|row| !row.starts_with(b"#"))
 }
 
 /// A title may have a few letters beyond ASCII, and a serial line adds stray bytes. In UTF-16, every

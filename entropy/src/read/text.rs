@@ -103,11 +103,6 @@ impl<R: Read> TextIntervals<R> {
         self
     }
 
-    /// The line of the first value, once it is found. What is above it was taken for a header.
-    pub fn first_line(&self) -> Option<u64> {
-        self.layout.map(|layout| layout.first_line)
-    }
-
     /// The rows above the values that were skipped, other than blank rows and comments.
     pub fn header(&self) -> Vec<HeaderLine> {
         self.head.header().collect()

@@ -56,14 +56,6 @@ impl Client {
         Ok((server, found.unwrap_or_else(|| name.clone())))
     }
 
-    /// `name` with no alias above its last label, if its context exists.
-    pub(super) async fn real_name(&self, name: &Name) -> Result<Name, Error> {
-        let (Some(parent), Some(label)) = (name.parent(), name.label()) else {
-            return Ok(name.clone());
-        };
-        Ok(self.locate(&parent).await?.1.child(label)?)
-    }
-
     /// The server that has the latest answer, and the full name of the entry if there is one.
     pub(super) async fn find(
         &self,

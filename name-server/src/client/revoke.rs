@@ -53,14 +53,15 @@ impl Client {
         self.revoke_within(&full(context)?, grant, token.id(), Some(grant.expires())).await
     }
 
-    /// Gives the zones that `update` delegates the revocations of the zone that delegates them.
+    /// Gives each delegated zone the revocations of the zone that delegates it.
     pub(super) async fn hand_down(
         &self,
         delegations: &[(Name, Vec<Delegate>)],
     ) -> Result<(), Error> {
         for (name, delegates) in delegations.iter().filter(|_| self.agent.config.token.is_some()) {
-            let Some(parent) = name.parent() else { continue };
-            let ids = match self.revocations_at(&self.locate(&parent).await?.0).await {
+            let (Some(parent), Some(label)) = (name.parent(), name.label()) else { continue };
+            let (server, parent) = self.locate(&parent).await?;
+            let ids = match self.revocations_at(&server).await {
                 Ok(ids) if !ids.is_empty() => ids,
                 // Whoever may not read them may not delegate, and the update will say so.
                 Ok(_) | Err(Error::Refused(_)) => continue,
@@ -69,7 +70,7 @@ impl Client {
             let servers = delegates.iter().flat_map(|it| it.address.parse()).collect();
             let copy = async {
                 let lower = Self::new(ClientConfig { servers, ..self.agent.config.clone() })?;
-                lower.take_over(&self.real_name(name).await?, &ids).await
+                lower.take_over(&parent.child(label)?, &ids).await
             };
             copy.await.map_err(|error| Error::NotHandedDown(name.clone(), error.into()))?;
         }

@@ -116,11 +116,11 @@ impl Line {
         expires.map(|end| end.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default())
     }
 
-    /// The entry's full name, and what binds it.
     fn is_revocation(&self) -> bool {
         self.name.labels().rev().nth(1) == Some(crate::reserved::REVOCATIONS)
     }
 
+    /// The entry's full name, and what binds it.
     pub(super) fn into_update(
         self,
         plan: &Plan<'_>,

@@ -3,9 +3,8 @@
 use std::borrow::Cow;
 
 use compact_str::CompactString;
-use naming_core::Name;
 
-use crate::CASE;
+use crate::text::label_key;
 
 /// Starts a key that LDAP cannot spell. What follows has `-` and two hexadecimal digits for each
 /// byte that is no letter or digit.
@@ -87,8 +86,7 @@ pub(super) fn covers(wanted: &str, key: &str) -> bool {
 
 /// Whether the namespace takes two labels, or two keys, for one.
 pub(super) fn fold_alike(one: &str, other: &str) -> bool {
-    let folded = |text: &str| Name::root().child(text).ok().map(|name| name.sort_key(CASE));
-    folded(one).is_some_and(|it| Some(it) == folded(other))
+    label_key(one).is_some_and(|it| Some(it) == label_key(other))
 }
 
 pub(super) fn without_options(key: &str) -> &str {

@@ -6,7 +6,7 @@ mod unindexed;
 use std::cell::{Cell, LazyCell};
 use std::time::{Duration, Instant};
 
-use naming_core::{Cursor, Directory, Predicate, Rights, Scope};
+use naming_core::{Cursor, Directory, Name, Predicate, Rights, Scope};
 
 pub(crate) use self::unindexed::Unindexed;
 use super::attribute::{self, covers};
@@ -205,24 +205,25 @@ impl Reading<'_> {
     /// The entry as this client sees it.
     fn shown<'t>(&self, tree: &'t Tree<'t>, entry: Held<'t>) -> Option<Shown<'t>> {
         let mut shown = Shown::new(tree, entry)?;
-        let may_read = |grant: &Grant| {
-            grant.rights().contains(Rights::READ) && shown.name.is_within(grant.subtree(), CASE)
-        };
-        if !self.grant.is_some_and(may_read) {
+        if !self.may_read(&shown.name) {
             shown.restrict(tree);
         }
         Some(shown)
+    }
+
+    fn may_read(&self, name: &Name) -> bool {
+        self.grant.is_some_and(|grant| {
+            grant.rights().contains(Rights::READ) && name.is_within(grant.subtree(), CASE)
+        })
     }
 
     fn narrowed(&mut self, condition: &Condition, tree: &Tree<'_>) -> naming_core::Filter {
         if self.indexes.is_empty() {
             return naming_core::Filter::everything();
         }
-        let unindexed = self.unindexed.keys(self.directory, tree);
         // The time that an index saves would tell of values that are withheld.
-        let reads_all = self.grant.is_some_and(|grant| {
-            grant.rights().contains(Rights::READ) && tree.top_name.is_within(grant.subtree(), CASE)
-        });
+        let reads_all = self.may_read(&tree.top_name);
+        let unindexed = self.unindexed.keys(self.directory, tree);
         let is_indexed = |key: &str| {
             let is = |other: &String| other.eq_ignore_ascii_case(key);
             !key.contains(';')

@@ -7,6 +7,7 @@ use naming_core::{Binding, Directory, Entry, Error, Name};
 
 use crate::publication::{self, find, listed, shown};
 use crate::reserved::{REVOCATIONS, revocations, revoke};
+use crate::text::label_key;
 use crate::{Address, CASE, Gateway, Update};
 
 /// Ends the publications whose contexts are gone at `now`.
@@ -54,10 +55,6 @@ pub(super) fn restore_revocations(zone: &Name, losers: &[Name]) -> Result<Update
 pub(super) fn published_labels(directory: &Directory<Address>) -> HashSet<Vec<u8>> {
     let contexts = publications(directory).filter_map(|it| it.target());
     contexts.flat_map(Name::labels).filter_map(label_key).collect()
-}
-
-pub(super) fn label_key(label: &str) -> Option<Vec<u8>> {
-    Name::root().child(label).ok().map(|name| name.sort_key(CASE))
 }
 
 fn publications(directory: &Directory<Address>) -> impl Iterator<Item = Entry<'_, Address>> {

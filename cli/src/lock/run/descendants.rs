@@ -24,7 +24,7 @@ pub(super) struct Descendants {
 }
 
 /// A pid and a time of birth, since a pid can be used again.
-type Identity = (i32, u64);
+pub(super) type Identity = (i32, u64);
 
 pub(super) struct Descendant(Stat);
 

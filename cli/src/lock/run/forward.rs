@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use nix::sys::signal::Signal;
 use nix::unistd::Pid;
 
-use super::descendants::{Descendant, Descendants};
+use super::descendants::{Descendant, Descendants, Identity};
 use super::message::Catcher;
 
 /// If word of a signal takes longer than this, some processes get the signal twice.
@@ -26,7 +26,7 @@ struct Arrival {
     at: Instant,
     catchers: Vec<Catcher>,
     /// Any that come later may be the clean-up that the signal has set off.
-    present: HashSet<(i32, u64)>,
+    present: HashSet<Identity>,
 }
 
 impl<'a> Forwarder<'a> {

@@ -15,7 +15,6 @@ pub(super) const LONGEST_HEAD: u64 = 1000;
 /// The shape of the table.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Layout {
-    pub(super) first_line: u64,
     separator: Option<char>,
     index: usize,
     width: usize,
@@ -120,12 +119,7 @@ impl Head {
             }
             Some(Column::Name(name)) => self.find_name(name, row, separator)?,
         };
-        is_number(row.cells(separator).nth(index)?).then_some(Layout {
-            first_line: row.line,
-            separator,
-            index,
-            width,
-        })
+        is_number(row.cells(separator).nth(index)?).then_some(Layout { separator, index, width })
     }
 
     /// The index of the column called `name` in the nearest header, and that header's width.

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 
 use crate::server::guard::Tokens;
-use crate::server::upkeep::label_key;
+use crate::text::label_key;
 use crate::token::Caller;
 use crate::wire::encode;
 use crate::{Address, Grant, Update};
