@@ -41,6 +41,24 @@ pub trait Protocol: Sized {
         input: Input<Self>,
         out: &mut impl Sink<Self>,
     ) -> Result<(), Self::Error>;
+
+    /// Like [`handle`](Self::handle), but the machine may hold messages back until [`flush`](Self::flush),
+    /// to merge them. A driver that has many inputs at hand may use this pair, and no driver has to.
+    ///
+    /// # Errors
+    ///
+    /// As for [`handle`](Self::handle).
+    fn handle_batched(
+        &mut self,
+        now: Now,
+        input: Input<Self>,
+        out: &mut impl Sink<Self>,
+    ) -> Result<(), Self::Error> {
+        self.handle(now, input, out)
+    }
+
+    /// Sends what [`handle_batched`](Self::handle_batched) has held back.
+    fn flush(&mut self, _now: Now, _out: &mut impl Sink<Self>) {}
 }
 
 /// The two readings of a node's clock.

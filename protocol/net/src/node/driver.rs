@@ -12,7 +12,7 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 use std::{io, mem, thread};
 
-use protocol_core::{Effect, Input, NodeId, Protocol};
+use protocol_core::{Effect, Input, NodeId, Now, Protocol};
 use serde::Serialize;
 use tokio::sync::{OwnedSemaphorePermit, mpsc};
 use tokio::time::Interval;
@@ -26,8 +26,11 @@ use crate::timers::Timers;
 use crate::transport::heartbeat::ticker;
 use crate::{Error, Networked, clock};
 
-/// The most that a round takes from one source.
+/// The most that a round takes from one link, or from the timers.
 const BATCH: usize = 32;
+
+/// The most commands in a round. Their messages can be merged.
+const COMMANDS: usize = 128;
 
 /// With this many events or records waiting, the machine gets no input.
 const MAX_BACKLOG: usize = 256;
@@ -92,6 +95,8 @@ pub(super) struct Driver<P: Protocol, L> {
     config: Arc<Config>,
     channels: Channels<P>,
     started: bool,
+    /// The time of the inputs in this round so far. `None` until there is one.
+    now: Option<Now>,
     busy_poll: BusyPoll,
     /// The application has given its last command.
     commands_closed: bool,
@@ -125,6 +130,7 @@ impl<P: Networked, L: Links<P>> Driver<P, L> {
             config: Arc::clone(config),
             channels,
             started: false,
+            now: None,
             busy_poll: BusyPoll::new(config.busy_poll),
             commands_closed: false,
             next_command: None,
@@ -151,6 +157,7 @@ impl<P: Networked, L: Links<P>> Driver<P, L> {
         self.start_when_ready();
         self.feed_queued();
         busy |= self.run_commands(cx);
+        self.flush_machine();
 
         let shutting_down = self.is_shutting_down();
         busy |= self.links.write(shutting_down, &mut self.inputs);
@@ -221,13 +228,15 @@ impl<P: Networked, L: Links<P>> Driver<P, L> {
                 break;
             }
             let Some(timer) = self.timers.take_due() else { break };
+            // It may have come due since the clock was read.
+            self.now = Some(clock::now());
             self.feed(Input::Timer(timer));
         }
     }
 
     /// Carries out commands, and says whether more may be waiting.
     fn run_commands(&mut self, cx: &mut Context<'_>) -> bool {
-        for _ in 0..BATCH {
+        for _ in 0..COMMANDS {
             if self.next_command.is_none() {
                 let Poll::Ready(command) = self.channels.commands.poll_recv(cx) else {
                     return false;
@@ -271,16 +280,29 @@ impl<P: Networked, L: Links<P>> Driver<P, L> {
         if let Input::PeerRestarted(peer) = input {
             self.links.on_restart_reported(peer);
         }
-        let now = clock::now();
+        // The messages of a round have all arrived before its first input.
+        let now = *self.now.get_or_insert_with(clock::now);
         self.busy_poll.on_input(now.monotonic);
         let mut effects = mem::take(&mut self.effects);
-        if let Err(error) = self.machine.handle(now, input, &mut effects) {
+        if let Err(error) = self.machine.handle_batched(now, input, &mut effects) {
             effects.clear();
             match sender {
                 Some(peer) => self.on_rejected_message(peer, &error),
                 None => self.reports.push_back(Err(Error::Rejected(error))),
             }
         }
+        self.carry_out(effects, now);
+    }
+
+    fn flush_machine(&mut self) {
+        if let Some(now) = self.now.take() {
+            let mut effects = mem::take(&mut self.effects);
+            self.machine.flush(now, &mut effects);
+            self.carry_out(effects, now);
+        }
+    }
+
+    fn carry_out(&mut self, mut effects: Vec<Effect<P>>, now: Now) {
         for effect in effects.drain(..) {
             match effect {
                 Effect::Send { to, message } => {
