@@ -8,6 +8,7 @@ mod run;
 mod serve;
 mod status;
 mod voters;
+mod watch;
 
 use mutex_algos::locks::{Config, Locks, Voters};
 
@@ -19,9 +20,11 @@ use crate::tls::TlsArgs;
 pub(crate) enum Command {
     /// Be one of a group's voters
     Serve(Box<serve::Args>),
-    /// Run a command while holding a lock
+    /// Run a command while holding a lock, a permit or the lead
     #[cfg(target_os = "linux")]
-    Run(run::Args),
+    Run(Box<run::Args>),
+    /// Show who leads, at the start and at each change
+    Watch(watch::Args),
     /// Show the state of the voters and the locks
     Status(status::Args),
     /// Show the voters, or change them while locks are held
@@ -46,7 +49,8 @@ pub(crate) fn run(command: Command) -> Result<(), Failure> {
     match command {
         Command::Serve(args) => block_on(serve::run(*args))?,
         #[cfg(target_os = "linux")]
-        Command::Run(args) => block_on(run::run(args))?,
+        Command::Run(args) => block_on(run::run(*args))?,
+        Command::Watch(args) => block_on(watch::run(args))?,
         Command::Status(args) => block_on(status::run(args))?,
         Command::Voters(args) => block_on(voters::run(args))?,
         Command::Break(args) => block_on(break_lock::run(args))?,

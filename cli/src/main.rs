@@ -26,7 +26,7 @@ enum Command {
     /// Compare, trace and check mutual exclusion algorithms
     #[command(subcommand)]
     Mutex(mutex::Command),
-    /// Serve, take and inspect locks that survive crashes and partitions
+    /// Serve, take and inspect locks and elections that survive crashes and partitions
     #[command(subcommand)]
     Lock(lock::Command),
     /// Make the TLS certificates of a group, or add a host to them

@@ -17,6 +17,13 @@ pub(crate) fn print_json(value: &impl serde::Serialize) -> Result<(), Failure> {
     print_line(serde_json::to_string(value).map_err(Failure::input)?)
 }
 
+pub(crate) fn print_row(
+    row: &(impl serde::Serialize + Display),
+    json: bool,
+) -> Result<(), Failure> {
+    if json { print_json(row) } else { print_line(row) }
+}
+
 /// Writes a document to a file, or to standard output for `-`.
 pub(crate) fn save(path: &Path, document: &str) -> Result<(), Failure> {
     write_to(path, Readers::Usual, |output| writeln!(output, "{}", document.trim_end()))

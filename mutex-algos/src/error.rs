@@ -46,6 +46,15 @@ pub enum Error {
     /// The name of a lock is empty or too long.
     #[error("the name of a lock has 1 to 1,024 bytes, not {0}")]
     NameLength(usize),
+    /// A multi-lock has no names, or too many.
+    #[error("a multi-lock has 1 to 256 names")]
+    NameCount,
+    /// A semaphore has no permits, or too many.
+    #[error("a semaphore has 1 to 1,024 permits, not {0}")]
+    Permits(usize),
+    /// A leader's value is too long.
+    #[error("a leader's value has at most 4,096 bytes, not {0}")]
+    ValueLength(usize),
     /// A lease is too short or too long for any group.
     #[error("a lease is from 10 ms to 24 hours, not {0:?}")]
     Lease(Duration),
@@ -58,6 +67,9 @@ pub enum Error {
     /// A classic algorithm was asked about its voters.
     #[error("only a lease quorum has voters")]
     NoVoters,
+    /// A classic algorithm was asked for more than a plain lock.
+    #[error("only a lease quorum has readers, semaphores, multi-locks and elections")]
+    OnlyLocks,
     /// A client was asked about its own voter.
     #[error("this node is not a voter")]
     NotAVoter,

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use mutex_algos::locks::Holder;
+
 use super::Group;
 use super::explain::failure;
 use crate::failure::Failure;
@@ -9,7 +11,7 @@ use crate::output::print_line;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
-    /// The lock
+    /// The lock. All its readers or permits end
     name: String,
     #[command(flatten)]
     group: Group,
@@ -21,13 +23,15 @@ pub(crate) struct Args {
 pub(super) async fn run(Args { name, group, timeout }: Args) -> Result<(), Failure> {
     let locks = group.connect()?;
     let outcome = match locks.break_lock(&name, timeout).await {
-        Ok(holder) => Ok(holder),
+        Ok(holders) => Ok(holders),
         Err(error) => Err(failure(&locks, error).await),
     };
     locks.shutdown().await;
-    let holder = outcome?.ok_or_else(|| Failure::negative(format!("{name:?} is not held")))?;
-    print_line(format_args!(
-        "broke {name:?}, held by {:?}; it is free after its lease",
-        holder.label
-    ))
+    let holders = outcome?;
+    if holders.is_empty() {
+        return Err(Failure::negative(format!("{name:?} is not held")));
+    }
+    holders.iter().try_for_each(|Holder { label, .. }| {
+        print_line(format_args!("broke {name:?}, held by {label:?}; it is free after its lease"))
+    })
 }

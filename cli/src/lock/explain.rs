@@ -25,11 +25,24 @@ pub(super) async fn failure(locks: &Locks, error: LockError) -> Failure {
 
 /// The error, and a line for each voter that cannot be reached or has no seat.
 pub(super) async fn explain(locks: &Locks, error: &LockError) -> String {
-    let mut lines = vec![error.to_string()];
-    if matches!(error, LockError::Refused { .. } | LockError::Denied(Denial::Busy(_))) {
-        return lines.remove(0);
+    match error {
+        LockError::Refused { .. } | LockError::Denied(Denial::Busy(_)) => error.to_string(),
+        _ => with_voters(error.to_string(), locks).await,
     }
-    lines.extend(locks.dial_failures().iter().map(|(voter, it)| format!("{voter}: {}", it.reason)));
+}
+
+/// Why an observer is out of touch.
+pub(super) async fn explain_silence(locks: &Locks) -> String {
+    with_voters("no majority of the voters is ready".into(), locks).await
+}
+
+/// A line for each voter that cannot be reached.
+pub(super) fn dial_failures(locks: &Locks) -> Vec<String> {
+    locks.dial_failures().iter().map(|(voter, it)| format!("{voter}: {}", it.reason)).collect()
+}
+
+async fn with_voters(headline: String, locks: &Locks) -> String {
+    let mut lines = [vec![headline], dial_failures(locks)].concat();
     if let Ok(status) = locks.status(TIME_TO_ASK).await {
         let answers =
             status.voters().filter_map(|(voter, it)| Some((voter, it?.not_ready.as_ref()?)));

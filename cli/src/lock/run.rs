@@ -9,6 +9,7 @@ pub(super) mod launcher;
 mod message;
 mod signals;
 pub(super) mod supervisor;
+mod target;
 pub(super) mod witness;
 
 use std::ffi::OsString;
@@ -17,7 +18,8 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::time::Duration;
 
-use mutex_algos::locks::{Config, Guard, LockError, Locks};
+use mutex_algos::locks::{Config, Denial, Guard, LockError, Locks};
+use mutex_algos::named::Target;
 use mutex_algos::protocol_net::monotonic;
 use nix::sys::signal::Signal;
 use signal_hook::low_level::emulate_default_handler;
@@ -28,14 +30,15 @@ use self::helpers::Helpers;
 use self::last_will::LastWill;
 use self::message::{Catcher, Order, Report};
 use self::signals::Signals;
+use self::target::TargetArgs;
 use super::Group;
 use super::explain::explain;
 use crate::failure::Failure;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
-    /// The lock
-    name: String,
+    #[command(flatten)]
+    target: TargetArgs,
     #[command(flatten)]
     group: Group,
     /// How long the lock outlasts this process [default: 5s, or the voters' maximum if that is less]
@@ -56,6 +59,7 @@ pub(crate) struct Args {
 }
 
 pub(super) async fn run(args: Args) -> Result<(), Failure> {
+    let target = args.target.target().map_err(Failure::input)?;
     let mut signals = Signals::catch().map_err(Failure::input)?;
     let descendants = Descendants::adopt().map_err(Failure::input)?;
     let config = args.lease.into_iter().fold(args.group.client_config()?, Config::lease);
@@ -63,7 +67,7 @@ pub(super) async fn run(args: Args) -> Result<(), Failure> {
     let locks = Locks::connect(config).map_err(Failure::input)?;
     let outcome = async {
         let guard = tokio::select! {
-            guard = acquire(&locks, &args) => guard?,
+            guard = acquire(&locks, target, &args) => guard?,
             signal = signals.next_fatal() => return Err(Failure::Signal(signal as i32)),
         };
         hold(&args, &locks, &guard, &descendants, &mut signals).await
@@ -79,14 +83,14 @@ pub(super) async fn run(args: Args) -> Result<(), Failure> {
     outcome
 }
 
-async fn acquire(locks: &Locks, Args { name, timeout, .. }: &Args) -> Result<Guard, Failure> {
-    let outcome = match *timeout {
-        Some(timeout) => locks.lock_within(name, timeout).await,
-        None => locks.lock(name).await,
-    };
-    match outcome {
+async fn acquire(locks: &Locks, target: Target, args: &Args) -> Result<Guard, Failure> {
+    let name = &args.target.name;
+    match locks.acquire(target, args.timeout).await {
         Ok(guard) => Ok(guard),
         Err(error @ LockError::Invalid(_)) => Err(Failure::input(error)),
+        Err(LockError::Denied(mismatch @ Denial::Mismatch { .. })) => {
+            Err(Failure::input(format!("{name:?} was not acquired: {mismatch}")))
+        }
         Err(error) => {
             let cause = explain(locks, &error).await;
             Err(Failure::NoLock(format!("{name:?} was not acquired: {cause}").into()))
@@ -96,14 +100,16 @@ async fn acquire(locks: &Locks, Args { name, timeout, .. }: &Args) -> Result<Gua
 
 /// Returns when the lock can be released.
 async fn hold(
-    Args { name, group, command, close, .. }: &Args,
+    Args { target, group, command, close, .. }: &Args,
     locks: &Locks,
     guard: &Guard,
     descendants: &Descendants,
     signals: &mut Signals,
 ) -> Result<(), Failure> {
-    let will = LastWill { name: name.clone(), token: guard.token(), tls: group.tls.clone() };
-    let mut helpers = Helpers::start(command, *close, &will)
+    let will = guard.id().map(|holder| LastWill { holder, tls: group.tls.clone() });
+    let mut variables = vec![("ROTA_FENCING_TOKEN", guard.token().to_string())];
+    variables.extend(target.permits.map(|_| ("ROTA_SLOT", guard.slot().to_string())));
+    let mut helpers = Helpers::start(command, variables, *close, will.as_ref())
         .map_err(|error| Failure::Spawn("the command's supervisor".into(), error))?;
     let mut bystander = Bystander::start();
     let (mut until, mut last, mut interrupt) = (Duration::ZERO, None, None);
@@ -161,7 +167,7 @@ async fn hold(
         Ok(()) => ", so the command was stopped".to_owned(),
         Err(survivors) => format!("; {survivors}"),
     };
-    Err(Failure::NoLock(format!("{:?} was lost: {cause}{effect}", guard.name()).into()))
+    Err(Failure::NoLock(format!("{:?} was lost: {cause}{effect}", target.name).into()))
 }
 
 /// Returns a moment before `time`, a reading of the monotonic clock.

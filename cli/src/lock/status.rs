@@ -12,7 +12,7 @@ use serde::Serialize;
 use super::Group;
 use super::explain::state_of_group;
 use crate::failure::{Failure, note};
-use crate::output::{print_json, print_line};
+use crate::output::print_row;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
@@ -40,7 +40,7 @@ pub(super) async fn run(args: Args) -> Result<(), Failure> {
 
     for (voter, answer) in status.voters() {
         let failure = dial_failures.iter().find(|(address, _)| address == voter);
-        print(&VoterRow::new(voter, answer, failure.map(|(_, failure)| failure)), args.json)?;
+        print_row(&VoterRow::new(voter, answer, failure.map(|(_, failure)| failure)), args.json)?;
     }
     for other in status.others() {
         note(format_args!("{} is not one of the voters", other.voter));
@@ -58,13 +58,9 @@ pub(super) async fn run(args: Args) -> Result<(), Failure> {
     }
     let in_use = status.locks();
     if let (Some(name), []) = (&args.name, &in_use[..]) {
-        return print(&LockRow { lock: name, ..LockRow::default() }, args.json);
+        return print_row(&LockRow { lock: name, ..LockRow::default() }, args.json);
     }
-    in_use.iter().try_for_each(|lock| print(&LockRow::new(lock), args.json))
-}
-
-fn print(row: &(impl Serialize + Display), json: bool) -> Result<(), Failure> {
-    if json { print_json(row) } else { print_line(row) }
+    in_use.iter().try_for_each(|lock| print_row(&LockRow::new(lock), args.json))
 }
 
 #[derive(Serialize)]
@@ -86,10 +82,15 @@ enum State<'a> {
 #[derive(Default, Serialize)]
 struct LockRow<'a> {
     lock: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    permits: Option<usize>,
     held: bool,
     /// The fencing token, as a string because many JSON readers would round the number.
     token: Option<String>,
     holders: Vec<HolderRow<'a>>,
+    /// Holders that are not listed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    more_holders: Option<u64>,
     waiting: u64,
     waiters: &'a [String],
 }
@@ -100,6 +101,10 @@ struct HolderRow<'a> {
     token: Option<String>,
     held_ms: u64,
     broken: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    slot: Option<usize>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    shared: bool,
 }
 
 impl<'a> VoterRow<'a> {
@@ -133,9 +138,11 @@ impl<'a> LockRow<'a> {
     fn new(lock: &'a LockSummary) -> Self {
         Self {
             lock: lock.name.as_str(),
+            permits: lock.permits,
             held: lock.is_held,
             token: lock.token.map(|token| token.to_string()),
             holders: lock.holders.iter().map(HolderRow::new).collect(),
+            more_holders: Some(lock.holding - lock.holders.len() as u64).filter(|&more| more > 0),
             waiting: lock.waiting,
             waiters: &lock.waiters,
         }
@@ -143,9 +150,15 @@ impl<'a> LockRow<'a> {
 }
 
 impl<'a> HolderRow<'a> {
-    fn new(Holder { label, token, held_for, is_broken, .. }: &'a Holder) -> Self {
-        let token = token.map(|token| token.to_string());
-        Self { label, token, held_ms: millis(*held_for), broken: *is_broken }
+    fn new(holder: &'a Holder) -> Self {
+        Self {
+            label: &holder.label,
+            token: holder.token.map(|token| token.to_string()),
+            held_ms: millis(holder.held_for),
+            broken: holder.is_broken,
+            slot: holder.slot,
+            shared: holder.is_reader,
+        }
     }
 }
 
@@ -169,14 +182,25 @@ impl Display for VoterRow<'_> {
 
 impl Display for LockRow<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "lock {:?}: {}", self.lock, if self.held { "held" } else { "free" })?;
-        for HolderRow { label, token, held_ms, broken } in &self.holders {
-            write!(f, " by {label:?} for {}", span(*held_ms))?;
-            token.iter().try_for_each(|token| write!(f, " with token {token}"))?;
-            f.write_str(if *broken { ", broken" } else { "" })?;
+        write!(f, "lock {:?}", self.lock)?;
+        self.permits.iter().try_for_each(|permits| write!(f, " with {permits} permits"))?;
+        f.write_str(if self.held { ": held" } else { ": free" })?;
+        for (index, holder) in self.holders.iter().enumerate() {
+            write!(f, "{} {holder}", if index == 0 { "" } else { ";" })?;
         }
+        self.more_holders.iter().try_for_each(|more| write!(f, "; by {more} more"))?;
         let Self { waiting, waiters, .. } = self;
         if *waiting > 0 { write!(f, ", {waiting} waiting: {waiters:?}") } else { Ok(()) }
+    }
+}
+
+impl Display for HolderRow<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "by {:?}{}", self.label, if self.shared { " as a reader" } else { "" })?;
+        self.slot.iter().try_for_each(|slot| write!(f, " in slot {slot}"))?;
+        write!(f, " for {}", span(self.held_ms))?;
+        self.token.iter().try_for_each(|token| write!(f, " with token {token}"))?;
+        f.write_str(if self.broken { ", broken" } else { "" })
     }
 }
 

@@ -7,7 +7,7 @@ use mutex_algos::locks::{LockError, Locks, Voters};
 use tokio::time::timeout;
 
 use super::Group;
-use super::explain::{failure, state_of_group};
+use super::explain::{dial_failures, failure, state_of_group};
 use crate::failure::{Failure, note};
 use crate::output::print_line;
 
@@ -44,9 +44,7 @@ async fn voters(locks: &Locks, args: &Args) -> Result<Voters, LockError> {
             if let Ok(outcome) = timeout(PROGRESS_EVERY, &mut change).await {
                 break outcome?;
             }
-            let failures = locks.dial_failures().into_iter();
-            let mut news: Vec<_> =
-                failures.map(|(voter, it)| format!("{voter}: {}", it.reason)).collect();
+            let mut news = dial_failures(locks);
             news.extend(state_of_group(&locks.status(PROGRESS_EVERY).await?));
             news.retain(|line| !said.contains(line));
             for line in &news {

@@ -1,6 +1,7 @@
 //! `rota lock`, as real processes on loopback.
 
 mod descendants;
+mod family;
 mod fenced_counter;
 pub(crate) mod group;
 mod run;

@@ -1,46 +1,48 @@
 //! Locks that survive crashes and partitions: a client enters with the votes of a majority of the
 //! voters, and each vote is a lease.
 //!
-//! A request for a lock is a *claim*. Claims are ordered by hybrid logical clock stamp, except that a
-//! holder's is first. A vote offers a range of fencing tokens, from above its *floor* to its *ceiling*.
-//! An *inquiry* asks a waiter to give a vote back, as in Maekawa's algorithm.
+//! A request for a lock is a *claim*. Claims are ordered by hybrid logical clock stamp, except that
+//! holders are first. Two claims on a name *conflict* unless both are readers, or are in different slots of a
+//! semaphore. A vote offers a range of fencing tokens, from above its *floor* to its *ceiling*.
+//! An *inquiry* asks a waiter to give a vote back, as in Maekawa's algorithm. A client and a voter talk in
+//! a *session*, which delivers what each says once and in order.
 //!
 //! As a client:
 //!
-//! 1. To acquire, send a stamped claim to every voter. Send it again, in a new round, four times a
-//!    lease, whether waiting or holding, 10 ms after entry, and on each new connection.
-//! 2. A vote lasts for one lease, less the drift bound, from when the round that it answers was
-//!    *sent*.
+//! 1. To acquire, send a stamped claim to a quorum, and 10 ms later to the rest. *Announce* an entry to all
+//!    voters 10 ms after it. Send each voter a heartbeat four times a lease, and on each new connection.
+//! 2. Each answer *echoes* when the client's latest message was sent. Once all that the voter said before
+//!    it has arrived, its votes last for one lease from then, less the drift bound.
 //! 3. Enter with the votes of a quorum that each have half a lease left, and a token above all
 //!    their floors and within all their ceilings. If there is no such token, ask for higher ceilings.
-//! 4. On an inquiry while waiting, yield: disregard that voter's votes so far, and tell it so.
-//! 5. The lock is lost when the votes of a quorum no longer last.
-//! 6. To release or withdraw, tell every voter, with the token used. Answer a vote for an
-//!    ended claim in the same way.
-//! 7. A waiter that has had no timely answer from a voter for a lease only probes it, and likewise all
-//!    voters if it has had none from a quorum. So it does not tie up votes that it cannot use.
+//! 4. On an inquiry while waiting, yield: disregard that voter's votes so far, and tell it so. On one while
+//!    holding, announce.
+//! 5. The lock is lost when the votes of a quorum no longer last. Release it after the drift margin.
+//! 6. To release or withdraw, tell each voter that was asked, with the token used.
+//! 7. Withdraw the waiters from a voter that has given no timely answer for a lease, and from all voters if
+//!    no quorum has. So they do not tie up votes that they cannot use.
 //!
 //! As a voter:
 //!
-//! 8. Keep each claim for one lease from the arrival of its latest round. Pass over a waiter whose
-//!    connection has ended. A higher token shows that an earlier holder has left.
-//! 9. Whenever the vote is free, give it to the first claim. Answer each of its rounds with the vote.
-//! 10. When another claim is first, inquire. Never take a vote back unless it is yielded.
+//! 8. Keep a session's claims for one lease from the arrival of its latest message. Drop a waiter without the
+//!    vote if its connection ends. A higher token shows that an earlier holder that conflicts has left.
+//! 9. Vote for the first waiter without a vote, once it conflicts with no holder and no vote.
+//! 10. Until then, send an inquiry to each younger waiter with a vote. Never take a vote back unless it is yielded.
 //! 11. A vote names the floor, which is the highest token that may have been used so far, and a
 //!     ceiling above it. A release raises the floor to its token, and an expiry to the ceiling. Ceilings stay
 //!     within a reservation on disk, or else within half a lease of the wall time in nanoseconds.
-//! 12. To *break* a lock, refuse its holder's rounds. The vote then expires like any other.
-//! 13. While a holder is known, do not renew a waiter's vote. Once that has less than half a lease left,
-//!     and so can elect nobody, give the holder a second vote.
+//! 12. To *break* a lock, tell its holder so. No later echo renews it, and it releases when its lease is over.
+//! 13. *Confirm* a holder with a vote, and send an inquiry to each waiter whose vote conflicts. If that stays
+//!     unanswered, wait until its vote has less than half a lease left, and so can elect nobody.
 //! 14. After a start, give no vote for the longest lease, and take a floor above any earlier ceiling and
 //!     above the wall time. That is the *recovery* period. A clean stop stores the votes instead. The next
 //!     start then keeps them, and deletes that record before it votes. It still waits if it was down for long
 //!     enough that another group may have granted locks at its address, unless a voter that is ready denies that.
 //! 15. Of three voters, two suffice. So when a release says that its node's vote passes to a node that
-//!     votes for itself, the third votes too, but sends nothing until the next round or an inquiry.
+//!     votes for itself, the third votes too, but sends nothing until its next answer.
 //!
 //! Two quorums share a voter. By rules 2, 8 and 14 the holder stops counting on that voter's vote
-//! before the voter gives it to another, and by rules 11 and 14 the next token is higher.
+//! before the voter gives one to a waiter that conflicts, and by rules 11 and 14 the next token is higher.
 //!
 //! A group has a random id, and a [`Membership`] for each *epoch*. A voter with a disk has its *seat* in it
 //! by the random id of that disk. One without can take over the seat of its earlier run.
@@ -65,8 +67,21 @@
 //!
 //! Quorums of neighbouring epochs share a voter, and by rule 20 no lease spans more than that.
 //!
-//! With v voters an entry costs 3v messages, less those of a voter on the same node, and one round
-//! trip. A hand-over takes two message delays, or one from a voter to a voter of three. A client's first
+//! Sessions, and the other kinds of lock:
+//!
+//! 22. An answer names the voter's run, and when it opened the session. If that changes, or the voter has
+//!     closed the session, the client disregards its votes, opens a new one, and states all its claims. The
+//!     voter keeps the earlier votes until then. A voter that has been silent for a lease is only probed.
+//! 23. A vote for a semaphore names a free slot, and a quorum must name the same. If it does not, the waiter
+//!     yields, and *wishes* for the first voter's slot. A voter takes that from a younger waiter, or else offers
+//!     the next that is free, which the waiter wishes for in turn. A claim with another size is refused.
+//! 24. A multi-lock is one claim in several queues, with one vote for all of them, once it is first in each. The
+//!     oldest claim is first everywhere, so there is no deadlock.
+//! 25. A leader announces at once, with its value. A voter that may vote reports each change to the observers.
+//!     They show what a quorum reports alike, and never a lower token than before.
+//!
+//! An entry costs 3 messages for each voter that is asked, other than one on the same node, and one round
+//! trip. A release shares its message with the next claim if both are in one batch of inputs. A hand-over takes two message delays, or one from a voter to a voter of three. A client's first
 //! request takes one round trip more, to learn the membership. Links may lose, duplicate and reorder.
 //!
 //! `locks::Locks` drives all this for you. A driver of your own builds a [`Member`] for each node:
@@ -97,22 +112,20 @@
 
 mod admission;
 mod change;
-mod claim;
 mod client;
-mod clients;
 mod config;
 mod discovery;
 mod effects;
-mod electorate;
 mod founding;
 mod group_view;
-mod lock_queue;
 mod member;
 mod membership;
 mod message;
 mod paxos;
 mod record;
+mod session;
 mod single;
+mod stream;
 mod timer;
 mod voter;
 mod votes;

@@ -27,17 +27,24 @@
 //! # }
 //! ```
 //!
+//! The same handle has [readers](Locks::read), [semaphores](Locks::semaphore), [multi-locks](Locks::lock_all)
+//! and [elections](Locks::elect), and [`blocking`] has it all without a runtime.
+//!
 //! The [lease quorum](crate::lease_quorum) states the rules and what they assume. Above all, a holder
 //! can be paused past its lease, so the resource must check tokens: see [`Fenced`](crate::Fenced).
 
+mod acquire;
+pub mod blocking;
 mod config;
 mod dispatch;
+mod election;
 mod error;
 mod guard;
 mod health;
+mod holdings;
 mod node_handle;
 mod quorum;
-mod slot;
+mod semaphore;
 mod status;
 mod steer;
 mod store;
@@ -50,26 +57,27 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use protocol_core::Group;
-use protocol_net::{DialFailure, Node, ServerAddress, guest_id, monotonic};
+use protocol_net::{DialFailure, Node, ServerAddress, guest_id};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::net::TcpListener;
 
 pub use self::config::Config;
-use self::dispatch::{Dispatcher, Reply};
+use self::dispatch::Dispatcher;
+pub use self::election::{Observer, Term};
 pub use self::error::{JoinError, LockError};
 pub use self::guard::Guard;
 pub use self::health::Health;
 use self::node_handle::NodeHandle;
 use self::quorum::Quorum;
-use self::slot::Slot;
+pub use self::semaphore::Semaphore;
 pub use self::status::{LockSummary, Status};
 use self::store::Store;
 pub use self::voters::Voters;
 use crate::Algorithm;
-use crate::lease_quorum::{self, Contradiction, Member, Record, Storage};
-pub use crate::named::{ChangeError, Denial, Holder, NotReady};
-use crate::named::{Command, Name, PerName, Wait};
+use crate::lease_quorum::{Contradiction, Member, Record, Storage};
+use crate::named::PerName;
+pub use crate::named::{ChangeError, Denial, Holder, Leader, NotReady, Observation};
 
 /// A handle to this process's node in a lock group, for any number of locks. Clones share the node.
 ///
@@ -77,15 +85,27 @@ use crate::named::{Command, Name, PerName, Wait};
 /// which parses from text and converts from a `SocketAddr`.
 ///
 /// The node runs in a tokio task until the last clone and the last [`Guard`] are dropped. Leases are
-/// renewed there, so do not block the runtime for a large part of a lease.
+/// renewed there, so they are lost if the runtime is blocked for most of a lease. A program that computes while it
+/// holds a lock uses the [`blocking`] API, which has a thread of its own.
 #[derive(Debug, Clone)]
 pub struct Locks {
     node: Arc<NodeHandle>,
-    lease: Option<Duration>,
     give_up_after: Duration,
 }
 
 impl Locks {
+    /// Listens on `address`, and [joins](Self::join) as the voter that the others know by it.
+    ///
+    /// # Errors
+    ///
+    /// As for [`join`](Self::join), and if `address` is malformed or cannot be listened on.
+    pub async fn bind(config: Config, address: impl AsRef<str>) -> Result<Self, JoinError> {
+        let me: ServerAddress = address.as_ref().parse()?;
+        config.check_voter(&me)?;
+        let listener = TcpListener::bind((me.host(), me.port())).await;
+        Self::join(config, &me, listener.map_err(|error| JoinError::Listen(me.clone(), error))?)
+    }
+
     /// Joins as the voter that the others know as `me`, and that they reach through `listener`.
     /// They need not be up yet. If the listed voters are in a group that does not have this one, it gives no
     /// vote until [`set_voters`](Self::set_voters) adds it.
@@ -107,14 +127,7 @@ impl Locks {
         listener: TcpListener,
     ) -> Result<Self, JoinError> {
         let settings = config.settings()?;
-        lease_quorum::Config::check_voters(settings.voters())?;
-        if !config.voters.addresses().contains(me) {
-            return Err(JoinError::NotAVoter { me: me.clone(), voters: config.voters });
-        }
-        #[cfg(feature = "tls")]
-        if config.tls.as_ref().is_some_and(|tls| !tls.is_valid_for(me.host())) {
-            return Err(JoinError::Certificate(me.clone()));
-        }
+        config.check_voter(me)?;
         let mut store =
             config.data.as_deref().map(|it| open(it, me, &config.voters)).transpose()?;
         let storage = store.as_mut().map_or(Storage::None, |it| Storage::Disk(it.inherited.take()));
@@ -165,47 +178,9 @@ impl Locks {
     where
         A: Algorithm<Message: Serialize + DeserializeOwned + Send> + Send + 'static,
     {
-        let (machine, started) = Dispatcher::new(PerName::new(group, algorithm), None);
-        let node = NodeHandle::spawn(Node::start(machine, listener, network)?, started, None);
-        Ok(Self { node, lease: None, give_up_after: Duration::MAX })
-    }
-
-    /// Waits for the lock, for as long as others hold it. It is safe to drop the future.
-    ///
-    /// # Errors
-    ///
-    /// If no majority answers for [`Config::give_up_after`], if the voters refuse this node or its
-    /// lease, or if `name` is empty or above 1,024 bytes.
-    pub async fn lock(&self, name: impl AsRef<str>) -> Result<Guard, LockError> {
-        self.acquire(name.as_ref().parse()?, Wait::WhileReachable(self.give_up_after)).await
-    }
-
-    /// Like [`lock`](Self::lock), but waits only for the voters' answers. Of several tries at a free
-    /// lock, one succeeds.
-    ///
-    /// # Errors
-    ///
-    /// Also [`Denial::Busy`], and whatever else keeps the lock from being granted at once.
-    pub async fn try_lock(&self, name: impl AsRef<str>) -> Result<Guard, LockError> {
-        self.acquire(name.as_ref().parse()?, Wait::Try).await
-    }
-
-    /// Like [`lock`](Self::lock), but waits at most `limit`. A limit of zero is a
-    /// [try](Self::try_lock).
-    ///
-    /// # Errors
-    ///
-    /// Also the [`Denial`] that says why the time was not enough.
-    pub async fn lock_within(
-        &self,
-        name: impl AsRef<str>,
-        limit: Duration,
-    ) -> Result<Guard, LockError> {
-        self.acquire(
-            name.as_ref().parse()?,
-            if limit.is_zero() { Wait::Try } else { Wait::AtMost(limit) },
-        )
-        .await
+        let (machine, shared) = Dispatcher::new(PerName::new(group, algorithm), None);
+        let node = NodeHandle::spawn(Node::start(machine, listener, network)?, shared);
+        Ok(Self { node, give_up_after: Duration::MAX })
     }
 
     /// Why voters cannot be reached.
@@ -235,44 +210,12 @@ impl Locks {
         listener: Option<TcpListener>,
         save: impl FnMut(&[Record]) -> io::Result<()> + Send + 'static,
     ) -> Result<Self, JoinError> {
-        let quorum = Quorum::new(&config);
-        let (machine, started) = Dispatcher::new(member, Some(Arc::clone(&quorum)));
-        let Config { lease, give_up_after, .. } = config;
+        let quorum = Quorum::new(&config, &member);
+        let (machine, shared) = Dispatcher::new(member, Some(Arc::clone(&quorum)));
+        let give_up_after = config.give_up_after;
         let network = config.into_network(network);
         let node = Node::start_in_mesh(machine, listener, network, &quorum.mesh, save)?;
-        Ok(Self { node: NodeHandle::spawn(node, started, Some(quorum)), lease, give_up_after })
-    }
-
-    async fn acquire(&self, name: Name, wait: Wait) -> Result<Guard, LockError> {
-        let began = monotonic();
-        self.node.started(wait).await?;
-        loop {
-            let wait = match wait {
-                Wait::AtMost(limit) => {
-                    Wait::AtMost(limit.saturating_sub(monotonic().saturating_sub(began)))
-                }
-                other => other,
-            };
-            let (slot, reply) = Slot::new();
-            let acquire =
-                |ticket| Command::Acquire { ticket, name: name.clone(), lease: self.lease, wait };
-            let request = self.node.request(acquire, Reply::Lock(reply));
-            let outcome = tokio::select! {
-                biased;
-                outcome = slot.outcome() => outcome,
-                refusal = self.node.refusal() => Err(refusal),
-            };
-            match outcome {
-                Ok(token) if slot.is_held() => return Ok(Guard::new(name, token, slot, request)),
-                // This task was not polled for so long that the lease has run out.
-                Ok(_) if matches!(wait, Wait::Try | Wait::AtMost(Duration::ZERO)) => {
-                    return Err(Denial::Busy(None).into());
-                }
-                Ok(_) => {}
-                Err(LockError::Stopped) => return Err(self.stopped().await),
-                Err(error) => return Err(error),
-            }
-        }
+        Ok(Self { node: NodeHandle::spawn(node, shared), give_up_after })
     }
 }
 

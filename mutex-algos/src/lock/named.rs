@@ -5,26 +5,40 @@
 
 mod denial;
 mod name;
+mod observation;
 mod per_name;
 mod status;
+mod target;
 
 use alloc::boxed::Box;
 use alloc::sync::Arc;
 use alloc::vec::Vec;
+use core::ops::RangeInclusive;
 use core::time::Duration;
 
 use protocol_core::NodeId;
 
 pub use self::denial::{ChangeError, Denial};
 pub use self::name::Name;
+pub use self::observation::{Leader, Observation};
 pub use self::per_name::PerName;
 pub(crate) use self::status::Listed;
 pub use self::status::{Holder, LockStatus, NotReady, Recovery, VoterStatus};
+pub use self::target::{Names, Permits, Target, Value};
 use crate::FencingToken;
 use crate::lease_quorum::{Contact, Membership};
 
 /// A request id, chosen by the application. It must not be used twice.
 pub type Ticket = u64;
+
+/// Names one request among those of all members, for all time. A token does not: readers may share one.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub struct RequestId {
+    pub(crate) node: NodeId,
+    pub(crate) run: u64,
+    pub(crate) ticket: Ticket,
+}
 
 /// What the application asks of a machine for named locks.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -36,14 +50,15 @@ pub enum Command {
     Acquire {
         /// The id of this request, which each of its events carries.
         ticket: Ticket,
-        /// The name of the lock.
-        name: Name,
-        /// How long the lock outlasts a dead holder; `None` for the longest that the voters allow.
-        /// The classic algorithms have no leases.
-        lease: Option<Duration>,
+        /// What is asked for. The classic algorithms have only [`Target::Lock`].
+        target: Target,
         /// How long to wait.
         wait: Wait,
     },
+    /// Change the value of a leader. It does nothing unless the ticket holds a [`Target::Leadership`].
+    Publish(Ticket, Value),
+    /// Follow an election, with an [`Event::Observed`] for each change, until the ticket is released.
+    Observe(Ticket, Name),
     /// Give a lock back, or withdraw the request. No more events come for this ticket.
     /// It does nothing if the request has ended already.
     Release(Ticket),
@@ -56,8 +71,8 @@ pub enum Command {
         /// The lock to list; `None` for all.
         name: Option<Name>,
     },
-    /// Like [`Inspect`](Self::Inspect), but each voter first ends the lease of the holder with this token.
-    End(Ticket, Name, FencingToken, Ending),
+    /// Like [`Inspect`](Self::Inspect), but each voter ends the leases of these holders, and lists no lock.
+    End(Ticket, Vec<RequestId>, Ending),
     /// Ask this member's own voter for its state. It answers with [`Event::Inspected`], and lists no lock.
     CheckHealth(Ticket),
     /// Make these the voters, and give up once that has made no progress for this long. The answer is
@@ -81,8 +96,8 @@ pub enum Ending {
 
 impl Command {
     /// An [`Acquire`](Self::Acquire) with these fields.
-    pub fn acquire(ticket: Ticket, name: Name, lease: Option<Duration>, wait: Wait) -> Self {
-        Self::Acquire { ticket, name, lease, wait }
+    pub fn acquire(ticket: Ticket, target: Target, wait: Wait) -> Self {
+        Self::Acquire { ticket, target, wait }
     }
 
     /// An [`Inspect`](Self::Inspect) with these fields.
@@ -114,16 +129,18 @@ pub enum Event {
     Granted {
         /// The request.
         ticket: Ticket,
-        /// The fencing token, which is above that of every earlier holder of this name.
+        /// The fencing token, which is above that of every earlier holder that this one excludes.
         token: FencingToken,
+        /// The slot of a permit, from 0.
+        slot: Option<usize>,
         /// The monotonic time at which the lock is lost unless it is renewed.
         until: Duration,
     },
-    /// The lease has been renewed.
+    /// Leases have been renewed.
     #[non_exhaustive]
     Renewed {
-        /// The request.
-        ticket: Ticket,
+        /// It is about every request in this range that holds its lock.
+        tickets: RangeInclusive<Ticket>,
         /// As in [`Granted`](Self::Granted).
         until: Duration,
     },
@@ -134,6 +151,8 @@ pub enum Event {
     Broken(Ticket),
     /// The request has ended without the lock.
     Denied(Ticket, Denial),
+    /// The state of an election has changed.
+    Observed(Ticket, Observation),
     /// The answer of the voter that was addressed as this node.
     Inspected(Ticket, NodeId, Box<VoterStatus>),
     /// The end of [`Command::SetVoters`]. After a success, the voters that were left out can be stopped.
@@ -153,7 +172,7 @@ pub enum Notice {
     Contacts(Vec<Contact>),
     /// The member has learned this membership.
     Membership(Arc<Membership>),
-    /// This voter has not answered a renewal in a sixteenth of the lease. A new connection may help.
+    /// This voter has not answered a heartbeat in a sixteenth of the lease. A new connection may help.
     Unanswered(NodeId),
     /// This member's voter has taken its vote for this lock back, since the lease ran out.
     Expired(Name),

@@ -111,24 +111,30 @@ fn what_is_wrapped_around_a_message_stays_as_it_is() {
 }
 
 #[test]
-fn every_message_of_rota_locks_2_stays_as_it_is() {
-    let (id, round) =
-        (json!({"stamp": 300, "run": u64::MAX, "ticket": 3}), json!({"number": 4, "sent": 5}));
+fn every_message_of_rota_locks_3_stays_as_it_is() {
+    let (session, id) =
+        (json!({"run": u64::MAX, "number": 3}), json!({"node": 1, "run": 2, "ticket": 300}));
     let (epoch, contact) = (json!({"group": 6, "number": 7}), json!({"address": "a:1", "node": 8}));
     let span = json!({"secs": 1, "nanos": 2});
-    let claim = |state: Value, wants: &str| {
-        json!({"Claim": ["a", {
-            "id": id, "epoch": epoch, "round": round, "lease": 9, "yielded_below": 6, "state": state,
-            "wants": wants, "votes_for_itself": true,
-        }]})
+    let request = |op: Value| {
+        json!({"Request": {
+            "session": session, "epoch": epoch, "lease": 9, "sent": 5, "opens": true, "is_heartbeat": false,
+            "votes_for_itself": true, "segment": {"received": 1, "first": 2, "ops": [op]},
+        }})
     };
-    let holder =
-        json!({"request": 1, "label": "h", "token": 2, "held_for": span, "is_broken": true});
-    let lock = json!({"name": "a", "holder": holder, "waiting": 3, "waiters": ["w"]});
-    let answer = |decision: Value| {
-        json!({"Answer": ["a", {
-            "id": id, "epoch": epoch, "round": round, "latest_stamp": 6, "decision": decision, "queue": lock,
-        }]})
+    let waiting =
+        json!({"stamp": 300, "wanted": 7, "wish": 1, "yields": 2, "wants_position": true});
+    let claim = |target: Value| request(json!({"Claim": [4, target, waiting]}));
+    let holder = json!({
+        "request": id, "label": "h", "token": 2, "slot": 3, "is_reader": false, "held_for": span, "is_broken": true,
+    });
+    let lock = json!({"name": "a", "permits": 4, "holding": 2, "holders": [holder], "waiting": 3, "waiters": ["w"]});
+    let answer = |body: Value| json!({"Answer": {"session": session, "echo": 5, "latest_stamp": 6, "recovering": 7, "body": body}});
+    let decision = |decision: Value| {
+        answer(json!({"Open": {
+            "instance": {"run": 1, "opened_at": 2}, "seats": [true, false], "end": 3,
+            "segment": {"received": 4, "first": 5, "ops": [[6, decision]]},
+        }}))
     };
     let status = |not_ready: Value| {
         json!({"Status": [1, 2, {
@@ -145,22 +151,31 @@ fn every_message_of_rota_locks_2_stays_as_it_is() {
         "membership": membership, "is_in_group": true, "is_used": false, "has_recovered": true, "vouches": false, "not_ready": null,
         "acceptor": {"promised": ballot, "accepted": [ballot, membership]}, "highest": 3, "earlier_votes_left": 5, "latest_stamp": 4,
     });
-    let release = json!({"id": id, "token": 7, "was_held": true, "successor": 2});
-    let vote = json!({"floor": 7, "ceiling": i64::MAX, "seats": [true, false], "inquiry": true});
+    let holding = json!({"token": 7, "slot": 1, "held_for": 8, "version": 9});
+    let vote = json!({"floor": 7, "ceiling": i64::MAX, "slot": 1});
     let messages = [
-        ("claim-waiting", claim(json!({"Waiting": 7}), "Nothing")),
-        ("claim-holding", claim(json!({"Holding": [7, 8]}), "Answer")),
-        ("claim-probing", claim(json!("Probing"), "Queue")),
-        ("release", json!({"Release": ["a", release]})),
-        ("vote", answer(json!({"Vote": vote}))),
-        ("inquiry", answer(json!("Inquiry"))),
-        ("next", answer(json!("Next"))),
-        ("queued", answer(json!("Queued"))),
-        ("recovering", answer(json!({"Recovering": 7}))),
-        ("abstention", answer(json!("Abstention"))),
-        ("broken", answer(json!("Broken"))),
+        ("claim-lock", claim(json!({"Lock": "a"}))),
+        ("claim-read", claim(json!({"Read": "a"}))),
+        ("claim-permit", claim(json!({"Permit": ["a", 1024]}))),
+        ("claim-all", claim(json!({"All": ["a", "b"]}))),
+        ("announce", request(json!({"Announce": [4, {"Leadership": [["a"], [1, 255]]}, holding]}))),
+        ("release", request(json!({"Release": {"ticket": 4, "held": [7, 1], "successor": 2}}))),
+        ("watch", request(json!({"Watch": [4, "a"]}))),
+        ("unwatch", request(json!({"Unwatch": 4}))),
+        ("synced", request(json!("Synced"))),
+        ("vote", decision(json!({"Vote": {"yields": 2, "vote": vote}}))),
+        ("inquiry", decision(json!({"Inquiry": {"yields": 2}}))),
+        ("next", decision(json!("Next"))),
+        ("queued", decision(json!({"Queued": lock}))),
+        ("mismatch", decision(json!({"Mismatch": 4}))),
+        ("confirm", decision(json!("Confirm"))),
+        ("dropped", decision(json!({"Dropped": {"yields": 2}}))),
+        ("broken", decision(json!("Broken"))),
+        ("leader", decision(json!({"Leader": {"token": 7, "value": [1], "version": 2}}))),
+        ("closed", answer(json!("Closed"))),
+        ("abstention", answer(json!({"Abstention": epoch}))),
         ("look", json!({"Inspect": [300, 1, {"Look": "a"}]})),
-        ("end", json!({"Inspect": [300, 1, {"End": ["a", 7, "Release"]}]})),
+        ("end", json!({"Inspect": [300, 1, {"End": [[id], "Release"]}]})),
         ("status-recovering", status(json!({"Recovering": {"left": span, "cause": "OtherGroup"}}))),
         ("status-behind", status(json!({"ClockBehind": span}))),
         ("invite", query(json!("Invite"))),
@@ -168,5 +183,5 @@ fn every_message_of_rota_locks_2_stays_as_it_is() {
         ("accept", query(json!({"Accept": [ballot, membership]}))),
         ("report", json!({"Report": [asked, report]})),
     ];
-    assert_golden::<lease_quorum::Message>("rota-locks-2", labelled(messages));
+    assert_golden::<lease_quorum::Message>("rota-locks-3", labelled(messages));
 }

@@ -2,14 +2,21 @@
 
 mod bad_input;
 mod changes;
+mod elections;
 mod exhaustive;
+mod exhaustive_family;
 mod exhaustive_operations;
+mod family;
 mod fault_schedules;
 mod guarantees;
 mod host;
+mod invariants;
 mod mistakes;
 mod per_name;
 mod progress;
 mod races;
 mod restarts;
+mod sessions;
+mod tamper;
+mod two_nodes;
 mod world;

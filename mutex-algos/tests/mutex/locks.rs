@@ -1,7 +1,9 @@
 //! `Locks`, over TCP on loopback.
 
+mod blocking;
 mod classic;
 mod cluster;
+mod family;
 mod faults;
 mod golden;
 mod operations;

@@ -90,6 +90,24 @@ impl Client {
         let answer = self.0.unary(request, path, ProstCodec::default()).await;
         Ok(answer.map_err(Failure::other)?.into_inner())
     }
+
+    /// Calls a method that gives many answers.
+    pub(crate) async fn stream<Q: Message + 'static, A: Message + Default + 'static>(
+        &mut self,
+        method: &'static str,
+        request: Q,
+    ) -> Result<tonic::Streaming<A>, Failure> {
+        self.0.ready().await.map_err(Failure::other)?;
+        let (request, path) = (tonic::Request::new(request), PathAndQuery::from_static(method));
+        let answers = self.0.server_streaming(request, path, ProstCodec::default()).await;
+        Ok(answers.map_err(Failure::other)?.into_inner())
+    }
+
+    pub(crate) async fn grant_lease(&mut self, seconds: i64) -> Result<i64, Failure> {
+        let Lease { id } =
+            self.call("/etcdserverpb.Lease/LeaseGrant", LeaseGrant { seconds }).await?;
+        Ok(id)
+    }
 }
 
 /// Declares a protobuf message: `name: Type = [prost's attributes]`.
@@ -103,5 +121,7 @@ pub(crate) use messages;
 
 messages! {
     Status { header: Option<Header> = [message, tag = 1], leader: u64 = [uint64, tag = 4] }
+    LeaseGrant { seconds: i64 = [int64, tag = 1] }
+    Lease { id: i64 = [int64, tag = 2] }
     Header { member: u64 = [uint64, tag = 2] }
 }

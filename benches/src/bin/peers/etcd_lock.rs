@@ -19,8 +19,7 @@ enum Strategy {
 #[tokio::main(flavor = "current_thread")]
 async fn contend(strategy: Strategy) -> Result<(), Failure> {
     let (_, mut etcd) = Client::of_leader(&Setup::get("-")?.setting).await?;
-    let Lease { id: lease } =
-        etcd.call("/etcdserverpb.Lease/LeaseGrant", LeaseGrant { seconds: 10 }).await?;
+    let lease = etcd.grant_lease(10).await?;
     let (mut race, mut is_racing) = (Race::start()?, true);
     while is_racing {
         let key = b"lock".to_vec();
@@ -46,8 +45,6 @@ async fn contend(strategy: Strategy) -> Result<(), Failure> {
 }
 
 messages! {
-    LeaseGrant { seconds: i64 = [int64, tag = 1] }
-    Lease { id: i64 = [int64, tag = 2] }
     Lock { name: Vec<u8> = [bytes, tag = 1], lease: i64 = [int64, tag = 2] }
     Locked { key: Vec<u8> = [bytes, tag = 2] }
     Key { key: Vec<u8> = [bytes, tag = 1] }

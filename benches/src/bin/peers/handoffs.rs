@@ -14,9 +14,26 @@ use crate::workers::{Role, Workers, report_ready};
 /// The unit of [`Turns::rate`].
 pub(crate) const HANDOFFS: &str = "changes of owner/s";
 
-const PROCESSES: usize = 3;
-const WARM_UP: Duration = Duration::from_millis(200);
-const MEASURED: Duration = Duration::from_secs(1);
+pub(crate) const WARM_UP: Duration = Duration::from_millis(200);
+pub(crate) const MEASURED: Duration = Duration::from_secs(1);
+
+/// Who takes part in a race.
+#[derive(Clone, Copy)]
+pub(crate) struct Field {
+    pub(crate) processes: usize,
+    /// All but this many stop asking after one turn.
+    pub(crate) contenders: usize,
+    /// How many may be in the critical section at once.
+    pub(crate) permits: usize,
+}
+
+impl Field {
+    pub(crate) const THREE: Self = Self::of(3);
+
+    pub(crate) const fn of(processes: usize) -> Self {
+        Self { processes, contenders: processes, permits: 1 }
+    }
+}
 
 /// The critical sections that began in the measured time, in order.
 pub(crate) struct Turns(Vec<Turn>);
@@ -31,21 +48,20 @@ struct Turn {
 }
 
 pub(crate) fn race(role: Role, setting: &str) -> Result<Turns, Failure> {
-    race_of(PROCESSES, role, setting)
+    race_of(Field::THREE, role, setting)
 }
 
 /// Races each kind of client in turn, and returns the most changes of owner a second.
-pub(crate) fn best_rate(roles: &[Role], setting: &str) -> Result<f64, Failure> {
-    roles.iter().try_fold(0.0, |best, &role| Ok(race(role, setting)?.rate().max(best)))
+pub(crate) fn best_rate(field: Field, roles: &[Role], setting: &str) -> Result<f64, Failure> {
+    roles.iter().try_fold(0.0, |best, &role| Ok(race_of(field, role, setting)?.rate().max(best)))
 }
 
-/// All but the first `contenders` processes stop asking after one turn.
-pub(crate) fn race_of(contenders: usize, role: Role, setting: &str) -> Result<Turns, Failure> {
-    let mut workers = Workers::spawn(role, PROCESSES)?;
+pub(crate) fn race_of(field: Field, role: Role, setting: &str) -> Result<Turns, Failure> {
+    let mut workers = Workers::spawn(role, field.processes)?;
     workers.set_up(setting)?;
     let start = now() + WARM_UP;
     for (number, worker) in workers.members.iter().enumerate() {
-        let end = if number < contenders { start + MEASURED } else { Duration::ZERO };
+        let end = if number < field.contenders { start + MEASURED } else { Duration::ZERO };
         worker.send(&end.as_nanos().to_string())?;
     }
     let mut turns = Vec::new();
@@ -58,8 +74,13 @@ pub(crate) fn race_of(contenders: usize, role: Role, setting: &str) -> Result<Tu
         }
     }
     turns.sort_unstable();
-    if turns.array_windows().any(|[before, after]| after.entered < before.left) {
-        return Err(Failure::WrongAnswer(format!("{} had two holders", role.0)));
+    let mut inside = Vec::new();
+    for turn in &turns {
+        inside.retain(|&left| left > turn.entered);
+        inside.push(turn.left);
+        if inside.len() > field.permits {
+            return Err(Failure::WrongAnswer(format!("{} had too many holders", role.0)));
+        }
     }
     turns.retain(|turn| (start..start + MEASURED).contains(&turn.entered));
     Ok(Turns(turns))
@@ -70,6 +91,11 @@ impl Turns {
     pub(crate) fn rate(&self) -> f64 {
         let handoffs = self.0.array_windows().filter(|[before, after]| before.owner != after.owner);
         handoffs.count() as f64 / MEASURED.as_secs_f64()
+    }
+
+    /// Entries a second, whoever makes them.
+    pub(crate) fn entries(&self) -> f64 {
+        self.0.len() as f64 / MEASURED.as_secs_f64()
     }
 
     /// A percentile of the time to acquire the lock, in microseconds.

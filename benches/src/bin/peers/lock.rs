@@ -1,41 +1,37 @@
 //! The lease quorum, against the locks of Redis and etcd.
 
-use std::path::Path;
-use std::time::Duration;
+mod election;
+mod roles;
 
-use mutex_algos::lease_quorum;
-use mutex_algos::locks::{Config, Locks};
-use mutex_algos::protocol_net::{Tls, make_certificates};
-use tokio::net::TcpListener;
-use tokio::task::{JoinSet, spawn_blocking};
+use mutex_algos::protocol_net::make_certificates;
 
+pub(crate) use self::roles::ROLES;
+use self::roles::{
+    CLIENT, DISTANT_VOTER, DISTANT_VOTING, HOLDER, MANY_NAMES, PERMIT_CLIENT, READERS, VOTER,
+    VOTING, VOTING_NO_BUSY_POLL,
+};
 use crate::case::{Case, Failure, Unit};
+use crate::delay::delayed;
 use crate::etcd::Etcd;
 use crate::etcd_lock;
-use crate::handoffs::{HANDOFFS, Race, best_rate, race, race_of};
-use crate::redis_lock::{self, QUEUEING, SPINNING, SPINNING_IN_SEQUENCE, TOKEN_LIST};
+use crate::handoffs::{Field, HANDOFFS, best_rate, race, race_of};
+use crate::redis_lock::{
+    self, QUEUEING, SEMAPHORES, SPINNING, SPINNING_IN_SEQUENCE, TOKEN_LIST, WITH_LEASES, pipelined,
+};
 use crate::server::Server;
-use crate::workers::{Role, Setup, Workers, read_line, report_ready, run_async};
+use crate::workers::{Role, Workers};
 
-const HELD: usize = 100_000;
+pub(crate) const PERMITS: usize = 3;
 
-/// Shorter than the default, since a voter that has just started gives no vote for this long.
-const LEASE: Duration = Duration::from_secs(1);
-
-const VOTING: Role = ("voting-contender", |_| run_async(vote_and_contend(|config| config)));
-const VOTING_NO_BUSY_POLL: Role = ("voting-contender-without-busy-poll", |_| {
-    run_async(vote_and_contend(|config| config.busy_poll(Duration::ZERO)))
-});
-const CLIENT: Role = ("client", |_| run_async(async { contend(connect()?).await }));
-const VOTER: Role = ("voter", |_| run_async(vote()));
-const HOLDER: Role = ("holder", |_| run_async(hold_many()));
-pub(crate) const ROLES: &[Role] = &[VOTING, VOTING_NO_BUSY_POLL, CLIENT, VOTER, HOLDER];
+/// The requests that one client has on their way at once.
+const TASKS: usize = 64;
 
 pub(crate) fn against_redis() -> Result<Vec<Case>, Failure> {
     let redis = redis_lock::start()?;
     let mut cases = contended_against_redis(&redis)?;
 
-    let alone = |role, setting: &str| Ok::<_, Failure>(race_of(1, role, setting)?.wait(50));
+    let field = Field { contenders: 1, ..Field::THREE };
+    let alone = |role, setting: &str| Ok::<_, Failure>(race_of(field, role, setting)?.wait(50));
     cases.extend(Case::measure_several(
         [("lock/uncontended-vs-redis", Unit::Cost("µs"))],
         || Ok([alone(VOTING, "")?]),
@@ -45,13 +41,73 @@ pub(crate) fn against_redis() -> Result<Vec<Case>, Failure> {
     let certificates = tempfile::tempdir()?;
     make_certificates(certificates.path(), ["127.0.0.1"]).map_err(Failure::other)?;
     let handoffs = |name, role, setting: &str| {
-        redis_lock::handoffs_against(&redis, redis_lock::WITH_LEASES, name, role, setting)
+        redis_lock::handoffs_against(&redis, WITH_LEASES, name, role, setting)
     };
     let folder = certificates.path().to_string_lossy();
     cases.push(handoffs("lock/handoffs-with-tls-vs-redis", VOTING, &folder)?);
     cases.push(handoffs("lock/handoffs-without-busy-poll-vs-redis", VOTING_NO_BUSY_POLL, "")?);
-    let voters = voters()?;
-    cases.push(handoffs("lock/handoffs-of-clients-vs-redis", CLIENT, &voters.addresses)?);
+    Ok(cases)
+}
+
+/// Clients that do not vote, with three separate voters.
+pub(crate) fn clients() -> Result<Vec<Case>, Failure> {
+    let (redis, voters) = (redis_lock::start()?, voters(VOTER)?);
+    let (url, addresses) = (&redis.url, &voters.addresses);
+    let name = "lock/handoffs-of-clients-vs-redis";
+    let handoffs = redis_lock::handoffs_against(&redis, WITH_LEASES, name, CLIENT, addresses)?;
+
+    let field = Field { permits: PERMITS, ..Field::of(2 * PERMITS) };
+    let entries = |role, setting| Ok::<_, Failure>(race_of(field, role, setting)?.entries());
+    let semaphore = Case::measure(
+        "lock/semaphore-vs-redis",
+        "permits/s",
+        || entries(PERMIT_CLIENT, addresses),
+        || Ok(entries(SEMAPHORES[0], url)?.max(entries(SEMAPHORES[1], url)?)),
+    )?;
+    Ok(vec![handoffs, semaphore])
+}
+
+/// One client with many tasks, whose locks are free.
+pub(crate) fn tasks() -> Result<Vec<Case>, Failure> {
+    let (redis, voters) = (redis_lock::start()?, voters(VOTER)?);
+    let ours = |role| {
+        let mut client = Workers::spawn(role, 1)?;
+        client.members[0].send(&format!("{}\n-", voters.addresses))?;
+        client.members[0].line()?.parse().map_err(Failure::other)
+    };
+    let (locks, reads) =
+        (|| pipelined::locks(&redis.url, TASKS), || pipelined::reads(&redis.url, TASKS));
+    Ok(vec![
+        Case::measure("lock/many-names-vs-redis", "locks/s", || ours(MANY_NAMES), locks)?,
+        Case::measure("lock/readers-vs-redis", "read locks/s", || ours(READERS), reads)?,
+    ])
+}
+
+/// With 1 ms of delay on each link.
+pub(crate) fn distant() -> Result<Vec<Case>, Failure> {
+    let (redis, voters) = (redis_lock::start()?, voters(DISTANT_VOTER)?);
+    let address = redis.url.trim_start_matches("redis://").parse().map_err(Failure::other)?;
+    let (url, time) = (format!("redis://{}", delayed(address)?), Unit::Cost("µs a hand-over"));
+    let cases = [
+        ("lock/distant-handoffs-vs-redis", time),
+        ("lock/distant-handoffs-of-clients-vs-redis", time),
+    ];
+    let ours = || {
+        Ok([race(DISTANT_VOTING, "")?, race(CLIENT, &voters.addresses)?].map(|it| 1e6 / it.rate()))
+    };
+    let theirs = || Ok([1e6 / best_rate(Field::THREE, WITH_LEASES, &url)?; 2]);
+    Ok(Case::measure_several(cases, ours, theirs)?.into())
+}
+
+/// A million locks, and a thousand clients that contend for one.
+pub(crate) fn large() -> Result<Vec<Case>, Failure> {
+    let names =
+        ["lock/voter-memory-of-a-million-vs-redis", "lock/client-memory-of-a-million-vs-redis"];
+    let mut cases = memory_of(1_000_000, names)?;
+    let (redis, voters, field) = (redis_lock::start()?, voters(VOTER)?, Field::of(1000));
+    let ours = || best_rate(field, &[CLIENT], &voters.addresses);
+    let theirs = || best_rate(field, WITH_LEASES, &redis.url);
+    cases.push(Case::measure("lock/handoffs-of-1000-clients-vs-redis", HANDOFFS, ours, theirs)?);
     Ok(cases)
 }
 
@@ -89,7 +145,14 @@ pub(crate) fn against_redlock() -> Result<Vec<Case>, Failure> {
 }
 
 pub(crate) fn against_etcd() -> Result<Vec<Case>, Failure> {
-    against_cluster("lock/handoffs-vs-etcd", &Etcd::start(3)?.members, etcd_lock::ROLES)
+    let (etcd, voters) = (Etcd::start(3)?, voters(VOTER)?);
+    let mut cases = against_cluster("lock/handoffs-vs-etcd", &etcd.members, etcd_lock::ROLES)?;
+    cases.extend(Case::measure_several(
+        [("lock/resignation-vs-etcd", Unit::Cost("µs"))],
+        || Ok([election::ours(&voters.addresses)?]),
+        || Ok([election::of_etcd(&Server::urls(&etcd.members))?]),
+    )?);
+    Ok(cases)
 }
 
 fn against_cluster(
@@ -98,105 +161,39 @@ fn against_cluster(
     clients: &[Role],
 ) -> Result<Vec<Case>, Failure> {
     let (ours, urls) = (|| Ok(race(VOTING, "")?.rate()), Server::urls(servers));
-    Ok(vec![Case::measure(name, HANDOFFS, ours, || best_rate(clients, &urls))?])
+    Ok(vec![Case::measure(name, HANDOFFS, ours, || best_rate(Field::THREE, clients, &urls))?])
 }
 
 pub(crate) fn memory() -> Result<Vec<Case>, Failure> {
-    let bytes = Unit::Cost("bytes a lock");
-    let cases = [("lock/voter-memory-vs-redis", bytes), ("lock/client-memory-vs-redis", bytes)];
-    let theirs = || Ok([redis_lock::bytes_per_lock(names())?; 2]);
-    Ok(Case::measure_several(cases, bytes_per_lock, theirs)?.into())
+    memory_of(100_000, ["lock/voter-memory-vs-redis", "lock/client-memory-vs-redis"])
 }
 
-/// The growth in resident memory for each lock: of a voter, and of the client that holds them.
-fn bytes_per_lock() -> Result<[f64; 2], Failure> {
-    let (voters, mut client) = (voters()?, Workers::spawn(HOLDER, 1)?);
+fn memory_of(held: usize, cases: [&'static str; 2]) -> Result<Vec<Case>, Failure> {
+    let cases = cases.map(|name| (name, Unit::Cost("bytes a lock")));
+    let theirs = || Ok([redis_lock::bytes_per_lock(names(held))?; 2]);
+    Ok(Case::measure_several(cases, || bytes_per_lock(held), theirs)?.into())
+}
+
+/// The growth in resident memory for each lock: of the largest voter, and of the client that holds them.
+fn bytes_per_lock(held: usize) -> Result<[f64; 2], Failure> {
+    let (voters, mut client) = (voters(VOTER)?, Workers::spawn(HOLDER, 1)?);
     let sizes = |client: &Workers| {
-        let size = |workers: &Workers| workers.members[0].process.resident_bytes();
-        Ok::<_, Failure>([size(&voters)?, size(client)?])
+        let all = voters.members.iter().chain(&client.members);
+        all.map(|worker| worker.process.resident_bytes()).collect::<Result<Vec<_>, _>>()
     };
     let before = sizes(&client)?;
-    client.set_up(&voters.addresses)?;
+    client.set_up(&format!("{held} {}", voters.addresses))?;
     let after = sizes(&client)?;
-    Ok([0, 1].map(|side| (after[side] - before[side]) / HELD as f64))
+    let growth = |process: usize| (after[process] - before[process]) / held as f64;
+    Ok([(0..3).map(growth).fold(0.0, f64::max), growth(3)])
 }
 
-fn voters() -> Result<Workers, Failure> {
-    let mut voters = Workers::spawn(VOTER, 3)?;
+fn voters(role: Role) -> Result<Workers, Failure> {
+    let mut voters = Workers::spawn(role, 3)?;
     voters.set_up("")?;
     Ok(voters)
 }
 
-fn names() -> impl ExactSizeIterator<Item = String> {
-    (0..HELD).map(|number| format!("lock-{number}"))
-}
-
-/// The setting is a folder of certificates, or empty.
-async fn join(tune: impl FnOnce(Config) -> Config) -> Result<Locks, Failure> {
-    let listener = TcpListener::bind("127.0.0.1:0").await?;
-    let me = listener.local_addr()?;
-    let Setup { setting, addresses } = Setup::get(&me.to_string())?;
-    let mut config = tune(Config::new(addresses.parse().map_err(Failure::other)?));
-    if !setting.is_empty() {
-        config =
-            config.tls(Tls::load_host(Path::new(&setting), "127.0.0.1").map_err(Failure::other)?);
-    }
-    Locks::join(config, &me.into(), listener).map_err(Failure::other)
-}
-
-fn connect() -> Result<Locks, Failure> {
-    let voters = Setup::get("-")?.setting.parse().map_err(Failure::other)?;
-    Locks::connect(Config::new(voters)).map_err(Failure::other)
-}
-
-async fn vote_and_contend(tune: fn(Config) -> Config) -> Result<(), Failure> {
-    contend(join(|config| tune(config.max_lease(LEASE))).await?).await
-}
-
-async fn contend(locks: Locks) -> Result<(), Failure> {
-    let mut token = locks.lock("lock").await.map_err(Failure::other)?.token();
-    let mut race = spawn_blocking(Race::start).await.map_err(Failure::other)??;
-    loop {
-        let guard = locks.lock("lock").await.map_err(Failure::other)?;
-        if std::mem::replace(&mut token, guard.token()) >= token {
-            return Err(Failure::WrongAnswer("a token did not rise".into()));
-        }
-        if !race.take_turn() {
-            break;
-        }
-    }
-    // The others may still need this one's vote.
-    keep_running(|| race.report().and_then(|()| read_line())).await
-}
-
-async fn vote() -> Result<(), Failure> {
-    let _locks = join(|config| config).await?;
-    keep_running(report_ready).await
-}
-
-/// Takes [`HELD`] locks, and reports ready once it has held them all for longer than a lease.
-async fn hold_many() -> Result<(), Failure> {
-    let (locks, mut requests, mut guards) = (connect()?, JoinSet::new(), Vec::with_capacity(HELD));
-    for name in names() {
-        let locks = locks.clone();
-        requests.spawn(async move { locks.lock(&name).await });
-        while requests.len() > 100
-            || (!requests.is_empty() && guards.len() + requests.len() == HELD)
-        {
-            let outcome = requests.join_next().await.expect("it is not empty");
-            guards.push(outcome.map_err(Failure::other)?.map_err(Failure::other)?);
-        }
-    }
-    tokio::time::sleep(lease_quorum::Config::DEFAULT_MAX_LEASE).await;
-    if !guards.iter().all(mutex_algos::locks::Guard::is_held) {
-        return Err(Failure::WrongAnswer("a lock was lost".into()));
-    }
-    keep_running(report_ready).await
-}
-
-/// Keeps the node running while `exchange` blocks on the parent, which then kills this process.
-async fn keep_running(
-    exchange: impl FnOnce() -> std::io::Result<String> + Send + 'static,
-) -> Result<(), Failure> {
-    Ok(spawn_blocking(exchange).await.map_err(Failure::other)?.map(drop)?)
+fn names(count: usize) -> impl ExactSizeIterator<Item = String> {
+    (0..count).map(|number| format!("lock-{number}"))
 }

@@ -5,6 +5,7 @@
 mod assess;
 mod case;
 mod clock;
+mod delay;
 mod dns;
 mod entropy;
 mod etcd;
@@ -71,9 +72,13 @@ fn main() -> ExitCode {
         Area::Mutex => &[("redis", mutex::cases)],
         Area::Lock => &[
             ("redis", lock::against_redis),
+            ("clients", lock::clients),
+            ("tasks", lock::tasks),
+            ("distant", lock::distant),
             ("redlock", lock::against_redlock),
             ("etcd", lock::against_etcd),
             ("memory", lock::memory),
+            ("large", lock::large),
         ],
         Area::Entropy => &[("extract", entropy::cases), ("assess", assess::cases)],
         Area::Uuid => &[("generate", uuid::cases)],

@@ -1,16 +1,22 @@
 //! Locks on Redis. Which kind of client is fastest depends on the machine, so each is run.
 
+pub(crate) mod pipelined;
 mod queueing;
+mod semaphore;
 mod spinning;
 
 use redis::{Client, Cmd, Connection, RedisResult};
 
 use crate::case::{Case, Failure};
-use crate::handoffs::{HANDOFFS, best_rate, race};
+use crate::handoffs::{Field, HANDOFFS, best_rate, race};
 use crate::server::{Server, free_addresses};
 use crate::workers::Role;
 
 const LEASE_MILLIS: u64 = 10_000;
+
+/// Deletes the key only if it holds the caller's value.
+const RELEASE: &str =
+    "if redis.call('GET', KEYS[1]) ~= ARGV[1] then return 0 end return redis.call('DEL', KEYS[1])";
 
 /// Retries `SET NX PX` at once. Given three servers it is Redlock, and asks them in parallel.
 pub(crate) const SPINNING: Role = ("redis-spinning", spinning::contend_in_parallel);
@@ -22,7 +28,12 @@ pub(crate) const QUEUEING: Role = ("redis-queueing", queueing::contend_with_leas
 /// Waits in a FIFO queue for a bare token, which is lost if its holder crashes.
 pub(crate) const TOKEN_LIST: Role = ("redis-token-list", queueing::contend_for_token);
 
-pub(crate) const ROLES: &[Role] = &[SPINNING, SPINNING_IN_SEQUENCE, QUEUEING, TOKEN_LIST];
+/// Semaphores on a sorted set: one that retries at once, and one with a FIFO queue.
+pub(crate) const SEMAPHORES: [Role; 2] =
+    [("redis-semaphore-spinning", semaphore::spin), ("redis-semaphore-queueing", semaphore::queue)];
+
+pub(crate) const ROLES: &[Role] =
+    &[SPINNING, SPINNING_IN_SEQUENCE, QUEUEING, TOKEN_LIST, SEMAPHORES[0], SEMAPHORES[1]];
 
 /// The clients whose lock, like the lease quorum, expires if its holder crashes.
 pub(crate) const WITH_LEASES: &[Role] = &[SPINNING, QUEUEING];
@@ -43,7 +54,7 @@ pub(crate) fn handoffs_against(
     ours: Role,
     setting: &str,
 ) -> Result<Case, Failure> {
-    let theirs = || best_rate(clients, &server.url);
+    let theirs = || best_rate(Field::THREE, clients, &server.url);
     Case::measure(name, HANDOFFS, || Ok(race(ours, setting)?.rate()), theirs)
 }
 
@@ -52,9 +63,13 @@ pub(crate) fn bytes_per_lock(names: impl ExactSizeIterator<Item = String>) -> Re
     let (server, count) = (start()?, names.len());
     let mut connection = connect(&server.url).map_err(Failure::other)?;
     let before = server.process.resident_bytes()?;
-    for name in names {
-        if !acquire(&name, 0, 600_000).query::<bool>(&mut connection).map_err(Failure::other)? {
-            return Err(Failure::WrongAnswer(format!("Redis did not grant {name}")));
+    for names in names.collect::<Vec<_>>().chunks(100) {
+        let mut batch = redis::pipe();
+        for name in names {
+            batch.add_command(acquire(name, 0, 600_000));
+        }
+        if batch.query::<Vec<bool>>(&mut connection).map_err(Failure::other)?.contains(&false) {
+            return Err(Failure::WrongAnswer("Redis did not grant a free lock".into()));
         }
     }
     Ok((server.process.resident_bytes()? - before) / count as f64)

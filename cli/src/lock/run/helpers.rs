@@ -23,7 +23,12 @@ pub(super) struct Helpers {
 
 impl Helpers {
     /// The command starts with the first [`Order::Until`].
-    pub(super) fn start(words: &[OsString], close: bool, will: &LastWill) -> io::Result<Self> {
+    pub(super) fn start(
+        words: &[OsString],
+        variables: Vec<(&str, String)>,
+        close: bool,
+        will: Option<&LastWill>,
+    ) -> io::Result<Self> {
         let ((order_reader, orders), (reports, report_writer)) = (io::pipe()?, io::pipe()?);
         // A supervisor that is stopped must not hold up the renewals.
         fcntl(&orders, F_SETFL(OFlag::O_NONBLOCK))?;
@@ -34,8 +39,9 @@ impl Helpers {
         let mut supervisor = helper("supervisor");
         supervisor.args(pipes.map(|pipe| pipe.to_string())).args(close.then_some("--close"));
         // A path that is not UTF-8 has no JSON form. The lock is then left to its lease.
-        supervisor.args(serde_json::to_string(will).map(|will| format!("--will={will}")));
-        supervisor.arg("--").args(words).env("ROTA_FENCING_TOKEN", will.token.to_string());
+        let will = will.and_then(|will| serde_json::to_string(will).ok());
+        supervisor.args(will.map(|will| format!("--will={will}")));
+        supervisor.arg("--").args(words).envs(variables);
         let supervisor = spawn_with_blocked(&mut supervisor, handled)?;
         drop((order_reader, report_writer));
 

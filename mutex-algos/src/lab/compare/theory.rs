@@ -84,8 +84,9 @@ impl Builtin {
             }
             Self::LeaseQuorum => {
                 "3 messages an entry for each voter on another node, so up to 9 with three voters; \
-                 inquiries add a few. A hand-over takes 2 delays. From a voter to a voter it takes \
-                 1, and saves a message."
+                 inquiries add a few. A node that does not vote asks only a majority, unless it \
+                 waits. A lone entry pays 2 more for each, to end its session. A hand-over takes 2 \
+                 delays. From a voter to a voter it takes 1, and saves a message."
             }
         }
     }
@@ -107,7 +108,9 @@ impl Builtin {
                 (wait + n, wait)
             }
             Self::LeaseQuorum => {
-                (3.0 * mean_other_lease_voters(n), if n < 3.0 { 1.0 } else { 2.0 })
+                // Each asks two others: a voter all of them, and any other node a majority.
+                let asked = if n < 3.0 { mean_other_lease_voters(n) } else { 2.0 };
+                (5.0 * asked, if n < 3.0 { 1.0 } else { 2.0 })
             }
         };
         Theory { wait: Some(wait), max_overtakes: Some(0.0), ..Theory::of_messages(messages) }

@@ -1,7 +1,14 @@
-//! All requests of one node: their stamps, and rule 6.
+//! All requests of one node, and its sessions with the voters: rules 1 to 7 and 18.
+
+mod electorate;
+mod heartbeat;
+mod holders;
+mod link;
+mod observer;
+mod waiter;
 
 use alloc::boxed::Box;
-use alloc::collections::{BTreeMap, BTreeSet};
+use alloc::collections::BTreeMap;
 use alloc::vec::Vec;
 use core::mem;
 use core::time::Duration;
@@ -9,106 +16,150 @@ use core::time::Duration;
 use lamport_clock::{HybridClock, Timestamp};
 use protocol_core::NodeId;
 
-use super::claim::{Claim, End};
+use self::electorate::Electorate;
+use self::holders::Holders;
+use self::observer::Observer;
+use self::waiter::{Election, Waiter};
 use super::discovery::Discovery;
 use super::effects::Effects;
-use super::electorate::Electorate;
-use super::message::{Answer, ClaimId, Decision, Kind, Release};
-use super::timer::TimerKind;
-use super::votes::Votes;
+use super::membership::Epoch;
+use super::session::{Answer, Body, ClientOp, Decision, VoterOp};
+use super::timer::ClientTimer;
 use super::{Config, MILLISECOND, Membership, Nanos};
+use crate::Error;
 use crate::error::expect;
-use crate::named::{Denial, Event, Name, Notice, Ticket, Wait};
-use crate::{Error, FencingToken};
+use crate::named::{Denial, Event, Name, RequestId, Target, Ticket, Value, Wait};
 
 /// Stamps only order the queue, so any clock will do that leaves room to rise.
 const MAX_AHEAD: Duration = Duration::from_hours(100 * 365 * 24);
 
+/// How long a request keeps to the voters that it asked first. A shorter wait or critical section costs no
+/// more messages.
+const PATIENCE: Nanos = 10 * MILLISECOND;
+
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub(super) struct Client {
-    default_lease: Nanos,
-    run: u64,
     clock: HybridClock<()>,
-    pub(super) voters: Electorate,
-    claims: BTreeMap<Ticket, Box<Claim>>,
-    highest_token: FencingToken,
-    /// The voters that have answered from another epoch, and so have missed rounds.
-    out_of_step: BTreeSet<NodeId>,
-    /// The voters that owe an answer, while the watchdog runs.
-    awaited: Vec<NodeId>,
+    voters: Electorate,
+    waiters: BTreeMap<Ticket, Box<Waiter>>,
+    holders: Holders,
+    observers: BTreeMap<Ticket, Observer>,
+    /// The requests that have not told every voter of their state, and when they will.
+    young: BTreeMap<Ticket, Nanos>,
+    is_young_timer_set: bool,
+    /// When the heartbeats began, or turned to the present voters. `None` while the client is idle.
+    active_since: Option<Nanos>,
 }
 
 impl Client {
     pub(super) fn new(config: &Config, run: u64) -> Self {
+        let (waiters, holders, observers, young, is_young_timer_set, active_since) =
+            Default::default();
         Self {
-            default_lease: config.own_lease(),
-            run,
             clock: HybridClock::new((), ()).with_max_ahead(MAX_AHEAD),
-            voters: Electorate::unknown(config.drift),
-            claims: BTreeMap::new(),
-            highest_token: FencingToken::default(),
-            out_of_step: BTreeSet::new(),
-            awaited: Vec::new(),
+            voters: Electorate::unknown(config, run),
+            waiters,
+            holders,
+            observers,
+            young,
+            is_young_timer_set,
+            active_since,
         }
+    }
+
+    pub(super) fn epoch(&self) -> Option<Epoch> {
+        self.voters.epoch
+    }
+
+    pub(super) fn request_id(&self, ticket: Ticket, node: NodeId) -> RequestId {
+        RequestId { node, run: self.voters.run, ticket }
+    }
+
+    pub(super) fn set_votes_for_itself(&mut self, votes_for_itself: bool) {
+        self.voters.votes_for_itself = votes_for_itself;
     }
 
     pub(super) fn acquire(
         &mut self,
-        (ticket, name, lease, wait): (Ticket, Name, Option<Duration>, Wait),
-        own_voter: Option<&Votes>,
+        (ticket, target, wait): (Ticket, Target, Wait),
         out: &mut Effects<'_>,
     ) -> Result<(), Error> {
-        if self.claims.contains_key(&ticket) {
-            return Err(Error::AlreadyWaiting);
+        self.check_unused(ticket)?;
+        let stamp = self.clock.tick_at(out.wall)?.counter();
+        if let Err(denial) = self.voters.check_lease() {
+            out.emit(Event::Denied(ticket, denial));
+            return Ok(());
         }
-        let lease = lease.map(Config::check_lease).transpose()?.ok_or(self.default_lease);
-        let id = ClaimId { stamp: self.clock.tick_at(out.wall)?.counter(), run: self.run, ticket };
-        let mut claim = Box::new(Claim::new(id, name, lease, wait, out.now));
-        match claim.turn_to(&self.voters, can_vote(own_voter, out).is_some(), out) {
-            Err(End::Denied(denial)) => out.emit(Event::Denied(ticket, denial)),
-            _ => drop(self.claims.insert(ticket, claim)),
+        self.activate(out);
+        let mut waiter = Box::new(Waiter::new(ticket, target, stamp, wait, out.now));
+        waiter.turn_to(&self.voters, out);
+        if waiter.ask_first(&mut self.voters, out.now) {
+            self.tell_all_later(ticket, out);
         }
+        self.waiters.insert(ticket, waiter);
         Ok(())
     }
 
+    pub(super) fn observe(
+        &mut self,
+        ticket: Ticket,
+        name: Name,
+        out: &mut Effects<'_>,
+    ) -> Result<(), Error> {
+        self.check_unused(ticket)?;
+        self.activate(out);
+        let mut observer = Observer::new(ticket, name, &self.voters, out.now);
+        self.voters.all().for_each(|voter| observer.watch(voter, &mut self.voters, out.now));
+        self.observers.insert(ticket, observer);
+        Ok(())
+    }
+
+    pub(super) fn publish(&mut self, ticket: Ticket, value: Value, out: &Effects<'_>) {
+        self.holders.publish(ticket, value, &mut self.voters, out.now);
+    }
+
+    /// Rule 6. `successor` is that of rule 15.
     pub(super) fn release(
         &mut self,
         ticket: Ticket,
-        own_voter: Option<&Votes>,
+        successor: Option<NodeId>,
         out: &mut Effects<'_>,
     ) {
-        if self.claims.get(&ticket).is_some_and(|claim| claim.is_broken()) {
-            return;
-        }
-        if let Some(claim) = self.forget(ticket, out) {
-            let successor = can_vote(own_voter, out)
-                .and_then(|it| it.successor(&claim.name, (claim.id, out.me)));
-            claim.withdraw(self.highest_token, successor, &self.voters, out);
+        self.young.remove(&ticket);
+        if let Some(mut waiter) = self.take_waiter(ticket, out) {
+            self.voters.all().for_each(|voter| waiter.withdraw(voter, &mut self.voters, out.now));
+        } else if self.observers.remove(&ticket).is_some() {
+            for voter in self.voters.all() {
+                self.voters.send(voter, ClientOp::Unwatch(ticket), out.now);
+            }
+        } else {
+            self.holders.release(ticket, successor, &mut self.voters, out.now);
         }
     }
 
     /// Rule 18.
-    pub(super) fn follow(
-        &mut self,
-        membership: &Membership,
-        own_voter: Option<&Votes>,
-        out: &mut Effects<'_>,
-    ) {
-        let is_first = self.voters.epoch.is_none();
+    pub(super) fn follow(&mut self, membership: &Membership, out: &mut Effects<'_>) {
+        let (is_first, lease) = (self.voters.epoch.is_none(), self.voters.lease);
         self.voters.follow(membership);
-        self.out_of_step.clear();
-        let (votes_for_itself, mut ended) = (can_vote(own_voter, out).is_some(), Vec::new());
-        for (&ticket, claim) in self.claims.iter_mut().filter(|(_, claim)| !claim.is_broken()) {
+        self.holders.forget_voters();
+        for waiter in self.waiters.values_mut() {
             // Its stamp is from the wall clock alone, which may be behind the claims that came first.
             if is_first && let Ok(stamp) = self.clock.tick_at(out.wall) {
-                claim.id.stamp = stamp.counter();
+                waiter.stamp = stamp.counter();
             }
-            ended.extend(
-                claim.turn_to(&self.voters, votes_for_itself, out).err().map(|end| (ticket, end)),
-            );
+            waiter.turn_to(&self.voters, out);
         }
-        for (ticket, end) in ended {
-            self.end(ticket, end, out);
+        if let Err(denial) = self.voters.check_lease() {
+            for ticket in self.waiters.keys().copied().collect::<Vec<_>>() {
+                self.deny(ticket, denial.clone(), out);
+            }
+        }
+        if self.active_since.is_some() {
+            self.active_since = Some(out.now);
+            self.voters.all().for_each(|voter| self.reopen(voter, out.now));
+            if self.voters.lease != lease {
+                self.beat_later(out);
+            }
         }
     }
 
@@ -116,100 +167,216 @@ impl Client {
     pub(super) fn on_answer(
         &mut self,
         from: NodeId,
-        name: Name,
-        answer: Answer,
+        Answer { session, echo, latest_stamp, recovering, body }: Answer,
         out: &mut Effects<'_>,
     ) -> Result<bool, Error> {
-        let Answer { id, round, decision, .. } = answer;
-        let Some(claim) = self.claims.get_mut(&id.ticket).filter(|claim| claim.id == id) else {
-            // A claim of an earlier run is not released: work under its lease may still be going on.
-            if id.run == self.run && matches!(decision, Decision::Vote { .. } | Decision::Inquiry) {
-                let (token, was_held, successor) = (self.highest_token, false, None);
-                out.send(from, Kind::Release(name, Release { id, token, was_held, successor }));
-            }
-            self.awaited.retain(|&voter| voter != from);
-            return Ok(false);
+        let is_current = |&voter: &usize| {
+            let number = self.voters.links[voter].session.as_ref().map_or(0, |it| it.number);
+            let is_expected = self.active_since.is_some() && session.number == number;
+            is_expected && session.run == self.voters.run
         };
-        expect(claim.has_sent(round, out.now), from)?;
-        self.awaited.retain(|&voter| voter != from);
-        let Some(voter) = self.voters.index_of(from) else { return Ok(false) };
-        if answer.epoch != self.voters.epoch {
-            self.out_of_step.insert(from);
-            return Ok(true);
-        }
-        let stamp = answer.latest_stamp;
-        let outcome = claim.on_answer(voter, answer, &self.voters, out);
-        self.highest_token = self.highest_token.max(claim.token().unwrap_or_default());
-        self.observe(stamp, out);
-        if let Err(end) = outcome {
-            self.end(id.ticket, end, out);
+        let Some(voter) = self.voters.index_of(from).filter(is_current) else { return Ok(false) };
+        expect(echo <= out.now, from)?;
+        self.observe_stamp(latest_stamp, out);
+        self.note_answer(voter, echo, recovering, out.now);
+        let was_fresh = self.voters.is_fresh(self.voters.links[voter].echo(), out.now);
+        let link = &mut self.voters.links[voter];
+        match (body, &mut link.session) {
+            (Body::Open { instance, seats, end, segment }, Some(session))
+                if session.instance.is_none_or(|known| known == instance) =>
+            {
+                session.instance = Some(instance);
+                (session.seats, session.last_answer) = (seats, out.now);
+                let ops = session.stream.receive(segment);
+                self.on_decisions(voter, ops, (end, echo), out);
+                self.on_echo(voter, was_fresh, out);
+            }
+            (Body::Abstention(epoch), _) => {
+                link.fall_silent();
+                return Ok(epoch != self.voters.epoch);
+            }
+            // A voter that refuses a new session would refuse the next at once, too.
+            (Body::Closed, Some(session)) if session.instance.is_none() => link.fall_silent(),
+            _ => self.reopen(voter, out.now),
         }
         Ok(false)
     }
 
-    pub(super) fn observe(&mut self, stamp: u64, out: &Effects<'_>) {
+    pub(super) fn observe_stamp(&mut self, stamp: u64, out: &Effects<'_>) {
         // A stamp that is absurdly far ahead is not worth catching up with.
         let _ = self.clock.observe_at(&Timestamp::new(stamp, ()), out.wall);
     }
 
     /// The voter has reported this client's epoch.
-    pub(super) fn on_voter_in_step(&mut self, voter: NodeId, out: &mut Effects<'_>) {
-        if self.out_of_step.remove(&voter) {
-            self.resend(voter, out);
+    pub(super) fn on_voter_in_step(&mut self, node: NodeId, out: &Effects<'_>) {
+        if self.voters.index_of(node).is_some_and(|voter| self.voters.links[voter].is_silent) {
+            self.on_connection(node, out);
         }
     }
 
-    pub(super) fn resend(&mut self, voter: NodeId, out: &mut Effects<'_>) {
-        if let Some(voter) = self.voters.index_of(voter) {
-            self.claims.values_mut().for_each(|claim| claim.resend(voter, &self.voters, out));
-        }
-    }
-
-    pub(super) fn on_timer(&mut self, ticket: Ticket, peers: &Discovery, out: &mut Effects<'_>) {
-        let Some(claim) = self.claims.get_mut(&ticket) else { return };
-        let has_voters = self.voters.epoch.is_some();
-        if !has_voters && peers.expects_group(out.now) {
-            claim.last_quorum_at = out.now;
-        }
-        match claim.on_timer(&self.voters, out) {
-            Ok(()) if has_voters && self.awaited.is_empty() => {
-                self.awaited.extend(self.voters.nodes.iter().map(|&(voter, _)| voter));
-                let patience = (claim.lease / 16).max(20 * MILLISECOND);
-                out.wake_at(TimerKind::Watchdog, out.now.saturating_add(patience));
+    pub(super) fn on_connection(&mut self, node: NodeId, out: &Effects<'_>) {
+        match self.voters.index_of(node) {
+            Some(voter) if self.active_since.is_some() => {
+                self.voters.send_heartbeat(voter, out.now);
             }
-            Ok(()) => {}
-            Err(End::Denied(Denial::NoMajority { .. })) if !has_voters => {
-                self.end(ticket, End::Denied(peers.denial(out.now)), out);
-            }
-            Err(end) => self.end(ticket, end, out),
+            Some(voter) => self.voters.links[voter].owed_since = None,
+            None => {}
         }
     }
 
-    pub(super) fn on_watchdog(&mut self, out: &mut Effects<'_>) {
-        for voter in mem::take(&mut self.awaited) {
-            out.notify(Notice::Unanswered(voter));
+    /// New claims avoid the voter until it answers again.
+    pub(super) fn on_disconnection(&mut self, node: NodeId) {
+        if let Some(voter) = self.voters.index_of(node) {
+            self.voters.links[voter].owed_since = Some(0);
         }
     }
 
-    fn end(&mut self, ticket: Ticket, end: End, out: &mut Effects<'_>) {
-        match end {
-            // No release is sent, so the votes last a moment longer for the application to stop.
-            End::Lost => {
-                self.forget(ticket, out);
-                out.emit(Event::Lost(ticket));
-            }
-            End::Denied(denial) => {
-                self.release(ticket, None, out);
-                out.emit(Event::Denied(ticket, denial));
+    pub(super) fn on_timer(
+        &mut self,
+        timer: ClientTimer,
+        peers: &Discovery,
+        out: &mut Effects<'_>,
+    ) {
+        match timer {
+            ClientTimer::Beat => self.on_beat(peers, out),
+            ClientTimer::Watchdog => self.on_watchdog(out),
+            ClientTimer::Young => self.tell_all(out),
+            ClientTimer::EndOfLease => self.holders.on_timer(&mut self.voters, out),
+            ClientTimer::Waiter(ticket) => {
+                let Some(waiter) = self.waiters.get_mut(&ticket) else { return };
+                match waiter.on_timer(&mut self.voters, out) {
+                    Ok(()) => {}
+                    Err(_) if self.voters.epoch.is_none() => {
+                        self.deny(ticket, peers.denial(out.now), out);
+                    }
+                    Err(denial) => self.deny(ticket, denial, out),
+                }
             }
         }
     }
 
-    fn forget(&mut self, ticket: Ticket, out: &mut Effects<'_>) -> Option<Box<Claim>> {
-        self.claims.remove(&ticket).inspect(|_| out.cancel(TimerKind::Refresh(ticket)))
+    /// No more acknowledgements will be read, so releases must not wait for them.
+    pub(super) fn stop(&mut self) {
+        let sessions = self.voters.links.iter_mut().filter_map(|link| link.session.as_mut());
+        sessions.for_each(|session| session.stream.lift_window());
     }
-}
 
-fn can_vote<'a>(own_voter: Option<&'a Votes>, out: &Effects<'_>) -> Option<&'a Votes> {
-    own_voter.filter(|votes| votes.mandate(out).is_some())
+    pub(super) fn flush(&mut self, is_to: impl Fn(NodeId) -> bool, out: &mut Effects<'_>) {
+        self.voters.flush(is_to, out);
+    }
+
+    fn check_unused(&self, ticket: Ticket) -> Result<(), Error> {
+        let is_used = self.waiters.contains_key(&ticket)
+            || self.holders.contains(ticket)
+            || self.observers.contains_key(&ticket);
+        if is_used { Err(Error::AlreadyWaiting) } else { Ok(()) }
+    }
+
+    /// Rule 2: the decisions come first, then the echo, and only then what follows from both.
+    fn on_decisions(
+        &mut self,
+        voter: usize,
+        mut ops: Vec<VoterOp>,
+        (end, echo): (u64, Nanos),
+        out: &mut Effects<'_>,
+    ) {
+        for (ticket, decision) in &mut ops {
+            self.on_decision(voter, *ticket, mem::replace(decision, Decision::Next), out);
+        }
+        if let Some(session) = &mut self.voters.links[voter].session {
+            session.take_echo(end, echo);
+        }
+        for (ticket, _) in ops {
+            self.advance(ticket, out);
+        }
+    }
+
+    fn on_decision(
+        &mut self,
+        voter: usize,
+        ticket: Ticket,
+        decision: Decision,
+        out: &mut Effects<'_>,
+    ) {
+        // The vote and the inquiry may have come together.
+        if matches!(decision, Decision::Inquiry { .. })
+            && let Some(Ok(election)) =
+                self.waiters.get(&ticket).map(|waiter| waiter.count(&self.voters, out.now))
+        {
+            self.enter(ticket, election, out);
+        }
+        if let Some(waiter) = self.waiters.get_mut(&ticket) {
+            if let Err(denial) = waiter.on_decision(voter, decision, &mut self.voters, out.now) {
+                self.deny(ticket, denial, out);
+            }
+        } else if let Decision::Leader(leader) = decision {
+            if let Some(observer) = self.observers.get_mut(&ticket) {
+                observer.on_report(voter, leader);
+            }
+        } else {
+            self.holders.on_decision((ticket, voter), &decision, &mut self.voters, out);
+        }
+    }
+
+    fn advance(&mut self, ticket: Ticket, out: &mut Effects<'_>) {
+        if let Some(waiter) = self.waiters.get_mut(&ticket) {
+            match waiter.advance(&mut self.voters, out) {
+                Ok(Some(election)) => self.enter(ticket, election, out),
+                Ok(None) => {}
+                Err(denial) => self.deny(ticket, denial, out),
+            }
+        } else if let Some(observer) = self.observers.get_mut(&ticket) {
+            observer.advance(&self.voters, out);
+        } else {
+            self.holders.renew(ticket, &self.voters, out);
+        }
+    }
+
+    fn enter(&mut self, ticket: Ticket, election: Election, out: &mut Effects<'_>) {
+        let Some(waiter) = self.take_waiter(ticket, out) else { return };
+        let is_leader = waiter.target.value().is_some();
+        self.holders.enter((ticket, *waiter), election, &self.voters, out);
+        if is_leader {
+            self.holders.announce(ticket, &mut self.voters, out.now);
+        } else {
+            // Until the other voters hear of it, their votes may be with a waiter that can die.
+            self.tell_all_later(ticket, out);
+        }
+    }
+
+    fn deny(&mut self, ticket: Ticket, denial: Denial, out: &mut Effects<'_>) {
+        self.release(ticket, None, out);
+        out.emit(Event::Denied(ticket, denial));
+    }
+
+    fn take_waiter(&mut self, ticket: Ticket, out: &mut Effects<'_>) -> Option<Box<Waiter>> {
+        let waiter = self.waiters.remove(&ticket)?;
+        if waiter.wakes_at.is_some() {
+            out.cancel(ClientTimer::Waiter(ticket));
+        }
+        Some(waiter)
+    }
+
+    fn tell_all_later(&mut self, ticket: Ticket, out: &mut Effects<'_>) {
+        let due = out.now.saturating_add(PATIENCE);
+        self.young.insert(ticket, due);
+        if !mem::replace(&mut self.is_young_timer_set, true) {
+            out.wake_at(ClientTimer::Young, due);
+        }
+    }
+
+    /// Rule 1, for the requests that are no longer young.
+    fn tell_all(&mut self, out: &mut Effects<'_>) {
+        for (ticket, _) in self.young.extract_if(.., |_, &mut due| due <= out.now) {
+            match self.waiters.get_mut(&ticket) {
+                Some(waiter) => waiter.widen(&mut self.voters, out.now),
+                None => self.holders.announce(ticket, &mut self.voters, out.now),
+            }
+        }
+        let next = self.young.values().min();
+        self.is_young_timer_set = next.is_some();
+        if let Some(&due) = next {
+            out.wake_at(ClientTimer::Young, due.max(out.now + MILLISECOND));
+        }
+    }
 }

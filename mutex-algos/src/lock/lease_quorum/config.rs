@@ -18,6 +18,7 @@ pub(super) const MILLION: u64 = 1_000_000;
 pub struct Config {
     /// Sorted.
     pub(super) voters: Arc<[Contact]>,
+    pub(super) lease: Option<Nanos>,
     pub(super) max_lease: Option<Nanos>,
     /// The bound on clock drift, in parts per million.
     pub(super) drift: u64,
@@ -51,7 +52,17 @@ impl Config {
         voters.sort_unstable();
         voters.dedup();
         let (voters, label) = (voters.into(), SmolStr::default());
-        Self { voters, max_lease: None, drift: MILLION / 100, label, is_new: false }
+        Self { voters, lease: None, max_lease: None, drift: MILLION / 100, label, is_new: false }
+    }
+
+    /// How long this member's locks outlast it. Its requests are denied while that is above the voters'
+    /// maximum. By default it is the shorter of that and its own [`max_lease`](Self::max_lease).
+    ///
+    /// # Errors
+    ///
+    /// Unless it is from 10 ms to 24 hours.
+    pub fn lease(self, lease: Duration) -> Result<Self, Error> {
+        Ok(Self { lease: Some(Self::check_lease(lease)?), ..self })
     }
 
     /// The longest lease that a voter allows, and that a client asks for unless told otherwise. A group
@@ -111,7 +122,7 @@ impl Config {
         if matches!(count, 1 | 3 | 5) { Ok(()) } else { Err(Error::Voters(count)) }
     }
 
-    pub(crate) fn check_lease(lease: Duration) -> Result<Nanos, Error> {
+    pub(super) fn check_lease(lease: Duration) -> Result<Nanos, Error> {
         if Self::LEASES.contains(&lease) { Ok(nanos(lease)) } else { Err(Error::Lease(lease)) }
     }
 

@@ -51,13 +51,13 @@ impl Effects<'_> {
         self.emit(Event::Notice(notice));
     }
 
-    pub(super) fn wake_at(&mut self, timer: TimerKind, at: Nanos) {
+    pub(super) fn wake_at(&mut self, timer: impl Into<TimerKind>, at: Nanos) {
         let after = Duration::from_nanos(at.saturating_sub(self.now));
-        (self.sink)(Output::SetTimer(Timer(timer), after));
+        (self.sink)(Output::SetTimer(Timer(timer.into()), after));
     }
 
-    pub(super) fn cancel(&mut self, timer: TimerKind) {
-        (self.sink)(Output::CancelTimer(Timer(timer)));
+    pub(super) fn cancel(&mut self, timer: impl Into<TimerKind>) {
+        (self.sink)(Output::CancelTimer(Timer(timer.into())));
     }
 
     pub(super) fn persist(&mut self, record: Record) {

@@ -10,10 +10,11 @@ use super::group_view::GroupView;
 use super::message::{Inspection, Kind};
 use super::timer::{Timer, TimerKind};
 use super::voter::Voter;
+use super::votes::Votes;
 use super::{Config, Membership, Message, Record, Storage, nanos};
 use crate::Error;
 use crate::error::expect;
-use crate::named::{Command, Event};
+use crate::named::{Command, Event, RequestId, Ticket};
 
 /// One node of a [lease quorum](super), with any number of [named](crate::named) locks.
 ///
@@ -80,10 +81,26 @@ impl Member {
         self.parts.group.peers.membership.as_deref()
     }
 
+    /// The name under which the voters know this member's request.
+    pub fn request_id(&self, ticket: Ticket) -> RequestId {
+        self.parts.client.request_id(ticket, self.me)
+    }
+
     /// The record that this member has on its disk, if it is a voter with one.
     pub fn record(&self) -> Option<Record> {
         let disk = &self.parts.voter.as_ref()?.admission.disk;
         disk.is_real.then(|| Record(disk.stored.clone().into()))
+    }
+
+    fn with_effects<T>(
+        &mut self,
+        now: Now,
+        out: &mut impl Sink<Self>,
+        act: impl FnOnce(&mut Parts, &mut Effects<'_>) -> T,
+    ) -> T {
+        let Self { me, parts, own_messages: own } = self;
+        let sink = &mut |output| out.push(effect(output));
+        act(parts, &mut Effects { now: nanos(now.monotonic), wall: now.wall, me: *me, own, sink })
     }
 }
 
@@ -106,15 +123,30 @@ impl Protocol for Member {
         input: Input<Self>,
         out: &mut impl Sink<Self>,
     ) -> Result<(), Error> {
-        let Self { me, parts, own_messages: own } = self;
-        let sink = &mut |output| out.push(effect(output));
-        let out = &mut Effects { now: nanos(now.monotonic), wall: now.wall, me: *me, own, sink };
-        parts.on_input(input, out)?;
-        while let Some(message) = out.own.pop_front() {
-            // Like any other, a message that is rejected is lost.
-            let _ = parts.on_message(*me, message, out);
-        }
-        Ok(())
+        self.handle_batched(now, input, out).map(|()| self.flush(now, out))
+    }
+
+    fn handle_batched(
+        &mut self,
+        now: Now,
+        input: Input<Self>,
+        out: &mut impl Sink<Self>,
+    ) -> Result<(), Error> {
+        self.with_effects(now, out, |parts, out| {
+            parts.on_input(input, out)?;
+            parts.exchange_own_messages(out);
+            Ok(())
+        })
+    }
+
+    /// Votes go first, since somebody waits for them.
+    fn flush(&mut self, now: Now, out: &mut impl Sink<Self>) {
+        self.with_effects(now, out, |Parts { client, voter, .. }, out| {
+            if let Some(voter) = voter {
+                voter.votes.flush(|_| true, out);
+            }
+            client.flush(|_| true, out);
+        });
     }
 }
 
@@ -135,16 +167,17 @@ impl Parts {
                 self.consult(out);
             }
             Input::PeerLost(peer) => {
+                self.client.on_disconnection(peer);
                 if let Some(voter) = running(&mut self.voter) {
                     voter.votes.on_departure(peer, out);
                 }
             }
             Input::PeerRestarted(peer) => {
                 if let Some(voter) = running(&mut self.voter) {
-                    voter.votes.on_arrival(peer, out);
+                    voter.votes.on_arrival(peer);
                 }
                 if self.group.on_connection(peer, running(&mut self.voter).as_deref(), out) {
-                    self.client.resend(peer, out);
+                    self.client.on_connection(peer, out);
                     self.consult(out);
                 }
             }
@@ -154,20 +187,26 @@ impl Parts {
 
     fn on_command(&mut self, command: Command, out: &mut Effects<'_>) -> Result<(), Error> {
         let Self { client, voter, group } = self;
-        let own = running(voter).map(|voter| &voter.votes);
         match command {
-            Command::Acquire { ticket, name, lease, wait } => {
-                client.acquire((ticket, name, lease, wait), own, out)?;
+            Command::Acquire { ticket, target, wait } => {
+                client.acquire((ticket, target, wait), out)?;
             }
+            Command::Publish(ticket, value) => client.publish(ticket, value, out),
+            Command::Observe(ticket, name) => client.observe(ticket, name, out)?,
             Command::Release(ticket) => {
-                client.release(ticket, own, out);
+                let request = client.request_id(ticket, out.me);
+                client.release(
+                    ticket,
+                    can_vote(voter.as_ref(), out).and_then(|it| it.successor(request)),
+                    out,
+                );
                 if group.cancel(ticket) {
                     self.consult(out);
                 }
             }
             Command::Inspect { ticket, name } => group.inspect(ticket, Inspection::Look(name), out),
-            Command::End(ticket, name, token, how) => {
-                group.inspect(ticket, Inspection::End(name, token, how), out);
+            Command::End(ticket, requests, how) => {
+                group.inspect(ticket, Inspection::End(requests, how), out);
             }
             Command::CheckHealth(ticket) => {
                 let status = running(voter).ok_or(Error::NotAVoter)?.status([].into(), out);
@@ -178,10 +217,13 @@ impl Parts {
                 group.query(|_| true, running(voter).as_deref(), out);
                 self.consult(out);
             }
-            Command::Stop(ticket) => match voter {
-                Some(voter) => voter.stop(ticket, out),
-                None => out.emit(Event::Stopped(ticket)),
-            },
+            Command::Stop(ticket) => {
+                client.stop();
+                match voter {
+                    Some(voter) => voter.stop(ticket, out),
+                    None => out.emit(Event::Stopped(ticket)),
+                }
+            }
         }
         Ok(())
     }
@@ -194,16 +236,16 @@ impl Parts {
     ) -> Result<(), Error> {
         let Self { client, voter, group } = self;
         match (kind, running(voter)) {
-            (Kind::Answer(name, answer), voter) => {
-                if client.on_answer(from, name, answer, out)? {
+            (Kind::Answer(answer), voter) => {
+                if client.on_answer(from, answer, out)? {
                     group.on_other_epoch(from, voter.as_deref(), out);
                 }
             }
             (Kind::Status(ticket, asked, status), _) => group.on_status(ticket, asked, status, out),
             (Kind::Report(query, report), voter) => {
                 expect(report.is_valid() && report.contact.node() == from, from)?;
-                client.observe(report.latest_stamp, out);
-                if report.epoch().is_some() && report.epoch() == client.voters.epoch {
+                client.observe_stamp(report.latest_stamp, out);
+                if report.epoch().is_some() && report.epoch() == client.epoch() {
                     client.on_voter_in_step(from, out);
                 }
                 let voter = voter.map(|voter| {
@@ -213,12 +255,7 @@ impl Parts {
                 group.on_report(query, &report, voter, out);
                 self.consult(out);
             }
-            (Kind::Claim(name, request), Some(voter)) => {
-                voter.on_claim(from, &name, &request, out)?;
-            }
-            (Kind::Release(name, release), Some(voter)) => {
-                voter.votes.on_release(from, &name, release, out);
-            }
+            (Kind::Request(request), Some(voter)) => voter.on_request(from, request, out)?,
             (Kind::Inspect(ticket, asked, inspection), Some(voter)) => {
                 let status = voter.on_inspect(&inspection, out).into();
                 out.send(from, Kind::Status(ticket, asked, status));
@@ -238,15 +275,12 @@ impl Parts {
     fn on_timer(&mut self, timer: TimerKind, out: &mut Effects<'_>) {
         let Self { client, voter, group } = self;
         match (timer, running(voter)) {
-            (TimerKind::Refresh(ticket), _) => client.on_timer(ticket, &group.peers, out),
-            (TimerKind::Watchdog, _) => client.on_watchdog(out),
+            (TimerKind::Client(timer), _) => client.on_timer(timer, &group.peers, out),
             (TimerKind::Poll, voter) => {
                 group.on_poll(voter.as_deref(), out);
                 self.consult(out);
             }
-            (TimerKind::Expiry(name), Some(voter)) => voter.votes.on_expiry(&name, out),
-            (TimerKind::Resend, Some(voter)) => voter.votes.resend(out),
-            (TimerKind::Sweep, Some(voter)) => voter.votes.sweep(out),
+            (TimerKind::Votes(timer), Some(voter)) => voter.votes.on_timer(timer, out),
             (TimerKind::EndOfRecovery, Some(_)) => self.consult(out),
             (_, None) => {}
         }
@@ -259,13 +293,31 @@ impl Parts {
             &*voter
         });
         if let Some(membership) = self.group.consult(voter, out) {
-            self.client.follow(&membership, voter.map(|voter| &voter.votes), out);
+            self.client.follow(&membership, out);
+        }
+        self.client.set_votes_for_itself(can_vote(self.voter.as_ref(), out).is_some());
+    }
+
+    /// Between a node's client and its own voter nothing is held back.
+    fn exchange_own_messages(&mut self, out: &mut Effects<'_>) {
+        let me = out.me;
+        loop {
+            self.client.flush(|node| node == me, out);
+            self.voter.iter_mut().for_each(|voter| voter.votes.flush(|node| node == me, out));
+            let Some(message) = out.own.pop_front() else { return };
+            // Like any other, a message that is rejected is lost.
+            let _ = self.on_message(me, message, out);
         }
     }
 }
 
 fn running(voter: &mut Option<Voter>) -> Option<&mut Voter> {
     voter.as_mut().filter(|voter| voter.is_running())
+}
+
+fn can_vote<'a>(voter: Option<&'a Voter>, out: &Effects<'_>) -> Option<&'a Votes> {
+    let running = voter.filter(|voter| voter.is_running());
+    running.map(|it| &it.votes).filter(|it| it.mandate(out).is_some())
 }
 
 #[inline]

@@ -1,5 +1,4 @@
-//! The messages between members. Each carries its sender's whole state on the matter, so it is
-//! idempotent and may be lost or late.
+//! The messages between members. Any may be lost, late or repeated.
 
 use alloc::boxed::Box;
 use alloc::sync::Arc;
@@ -10,11 +9,12 @@ use core::time::Duration;
 use protocol_core::NodeId;
 use smol_str::SmolStr;
 
-use super::membership::{Epoch, Seat, Seats};
+use super::membership::{Epoch, Seat};
 use super::paxos::{Acceptor, Ballot};
+use super::session::{Answer, Request};
 use super::{Config, Contact, MAX_TOKEN, Membership, Nanos};
 use crate::FencingToken;
-use crate::named::{Ending, LockStatus, Name, NotReady, Ticket, VoterStatus};
+use crate::named::{Ending, Name, NotReady, RequestId, Ticket, VoterStatus};
 
 /// What the members of a [lease quorum](super) send each other.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -24,9 +24,8 @@ pub struct Message(pub(super) Kind);
 #[derive(Clone, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub(super) enum Kind {
-    Claim(Name, Request),
-    Release(Name, Release),
-    Answer(Name, Answer),
+    Request(Request),
+    Answer(Answer),
     /// With the id under which the voter is addressed, which it echoes.
     Inspect(Ticket, NodeId, Inspection),
     Status(Ticket, NodeId, Box<VoterStatus>),
@@ -35,113 +34,11 @@ pub(super) enum Kind {
     Report(Option<QueryId>, Arc<Report>),
 }
 
-/// With the id of its client, this names one claim for all time.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
-pub(super) struct ClaimId {
-    pub(super) stamp: u64,
-    pub(super) run: u64,
-    pub(super) ticket: Ticket,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
-pub(super) struct Round {
-    /// Rounds are numbered from 1.
-    pub(super) number: u64,
-    /// When the round was sent, by the client's clock. The voter only echoes it.
-    pub(super) sent: Nanos,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
-pub(super) struct Request {
-    pub(super) id: ClaimId,
-    pub(super) epoch: Epoch,
-    pub(super) round: Round,
-    pub(super) lease: Nanos,
-    /// The client disregards this voter's votes for rounds below this one.
-    pub(super) yielded_below: u64,
-    pub(super) state: ClaimState,
-    pub(super) wants: Wants,
-    /// The client's node has a voter that can vote for this claim.
-    pub(super) votes_for_itself: bool,
-}
-
-/// What a client wants to hear while it does not have the vote.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
-pub(super) enum Wants {
-    /// Such answers would be a third of a busy lock's traffic.
-    Nothing,
-    Answer,
-    /// An answer that says who is ahead.
-    Queue,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
-pub(super) struct Release {
-    pub(super) id: ClaimId,
-    /// The claim's own token if `was_held`, and otherwise the highest that the client has used.
-    pub(super) token: FencingToken,
-    pub(super) was_held: bool,
-    /// The node that gets the vote of the client's own node next.
-    pub(super) successor: Option<NodeId>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
-pub(super) enum ClaimState {
-    /// With the lowest ceiling that the client can use.
-    Waiting(FencingToken),
-    /// With the time since it entered.
-    Holding(FencingToken, Nanos),
-    Probing,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
-#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
-pub(super) struct Answer {
-    pub(super) id: ClaimId,
-    /// The voter's epoch. `None` if it is in no group.
-    pub(super) epoch: Option<Epoch>,
-    pub(super) round: Round,
-    /// The highest stamp that the voter has seen.
-    pub(super) latest_stamp: u64,
-    pub(super) decision: Decision,
-    pub(super) queue: Option<Box<LockStatus>>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
-pub(super) enum Decision {
-    Vote {
-        floor: FencingToken,
-        ceiling: FencingToken,
-        /// The seats in which the voter votes.
-        seats: Seats,
-        inquiry: bool,
-    },
-    /// An inquiry that does not renew the vote.
-    Inquiry,
-    /// The claim is first, and the voter is asking for its vote back.
-    Next,
-    /// Another claim is ahead.
-    Queued,
-    /// The voter is recovering from a start, for this much longer.
-    Recovering(Nanos),
-    /// The voter has no seat in the claim's epoch.
-    Abstention,
-    /// The holder's renewals are refused.
-    Broken,
-}
-
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub(super) enum Inspection {
     Look(Option<Name>),
-    End(Name, FencingToken, Ending),
+    End(Vec<RequestId>, Ending),
 }
 
 /// Asks a voter for its report.
@@ -260,13 +157,14 @@ impl Report {
     }
 }
 
-/// Shows the kind and the round or epoch, so that a trace stays readable.
+/// Shows only the kind, and the epoch where it matters, so that a trace stays readable.
 impl fmt::Debug for Message {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (word, round) = match &self.0 {
-            Kind::Release(_, Release { token, .. }) => return write!(f, "Release({token:?})"),
-            Kind::Inspect(.., inspection) => return inspection.fmt(f),
-            Kind::Status(..) => return f.write_str("Status"),
+        match &self.0 {
+            Kind::Request(request) => request.fmt(f),
+            Kind::Answer(answer) => answer.fmt(f),
+            Kind::Inspect(.., inspection) => inspection.fmt(f),
+            Kind::Status(..) => f.write_str("Status"),
             Kind::Query(query) => {
                 let word = match query.step {
                     Step::None => "Query",
@@ -274,26 +172,10 @@ impl fmt::Debug for Message {
                     Step::Prepare(_) => "Prepare",
                     Step::Accept(..) => "Accept",
                 };
-                return write_epoch(word, query.membership.as_ref().map(|it| it.epoch), f);
+                write_epoch(word, query.membership.as_ref().map(|it| it.epoch), f)
             }
-            Kind::Report(_, report) => return write_epoch("Report", report.epoch(), f),
-            Kind::Claim(_, request) => match request.state {
-                _ if request.yielded_below == request.round.number => ("Yield", request.round),
-                ClaimState::Waiting(_) => ("Claim", request.round),
-                ClaimState::Holding(..) => ("Renew", request.round),
-                ClaimState::Probing => ("Probe", request.round),
-            },
-            Kind::Answer(_, answer) => match answer.decision {
-                Decision::Vote { inquiry: false, .. } => ("Vote", answer.round),
-                Decision::Vote { .. } | Decision::Inquiry => ("Inquire", answer.round),
-                Decision::Next => ("Next", answer.round),
-                Decision::Queued => ("Queued", answer.round),
-                Decision::Recovering(_) => ("Recovering", answer.round),
-                Decision::Abstention => ("Abstain", answer.round),
-                Decision::Broken => ("Broken", answer.round),
-            },
-        };
-        write!(f, "{word}(round {})", round.number)
+            Kind::Report(_, report) => write_epoch("Report", report.epoch(), f),
+        }
     }
 }
 

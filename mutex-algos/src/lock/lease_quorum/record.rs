@@ -6,11 +6,11 @@ use alloc::vec::Vec;
 use core::time::Duration;
 
 use super::effects::Effects;
-use super::lock_queue::StoredLock;
 use super::paxos::Acceptor;
+use super::votes::StoredVotes;
 use super::{Contact, Membership, Nanos, nanos};
 use crate::FencingToken;
-use crate::named::{Listed, Name};
+use crate::named::Listed;
 
 /// What a voter with a disk persists. Only the last one counts.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -57,17 +57,8 @@ pub(super) struct State {
     /// No vote that may be live lasts longer.
     pub(super) max_lease: Nanos,
     /// Present only from a clean stop until the voter votes again.
+    #[cfg_attr(feature = "serde", serde(with = "clean_stop"))]
     pub(super) votes: Option<Arc<StoredVotes>>,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
-#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
-pub(super) struct StoredVotes {
-    /// The wall time.
-    pub(super) stopped_at: Nanos,
-    pub(super) locks: Vec<(Name, StoredLock)>,
-    /// The tokens whose renewals are refused.
-    pub(super) broken: Vec<(Name, FencingToken)>,
 }
 
 /// A voter changes `latest`, and acts only on `stored`. Without a disk, a flush makes them equal at once.
@@ -154,5 +145,39 @@ impl Disk {
 
     pub(super) fn is_idle(&self) -> bool {
         !self.is_writing && self.latest == self.stored
+    }
+}
+
+/// The stored form of the votes, which is the last part of a record.
+#[cfg(feature = "serde")]
+mod clean_stop {
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    use super::{Arc, StoredVotes};
+
+    #[derive(Serialize, Deserialize)]
+    enum Form {
+        None,
+        /// Votes from before there were sessions. They are not read, so the voter recovers as after a crash.
+        WithoutSessions,
+        Votes(Arc<StoredVotes>),
+    }
+
+    #[expect(clippy::ref_option, reason = "serde passes a reference to the field")]
+    pub(super) fn serialize<S: Serializer>(
+        votes: &Option<Arc<StoredVotes>>,
+        serializer: S,
+    ) -> Result<S::Ok, S::Error> {
+        votes.clone().map_or(Form::None, Form::Votes).serialize(serializer)
+    }
+
+    pub(super) fn deserialize<'de, D: Deserializer<'de>>(
+        deserializer: D,
+    ) -> Result<Option<Arc<StoredVotes>>, D::Error> {
+        Ok(if let Form::Votes(votes) = Form::deserialize(deserializer)? {
+            Some(votes)
+        } else {
+            None
+        })
     }
 }

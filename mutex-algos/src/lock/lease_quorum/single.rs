@@ -6,7 +6,7 @@ use core::time::Duration;
 use protocol_core::{Effect, Input, Needs, Now, Protocol, Sink};
 
 use super::{Member, Message, Record, Timer};
-use crate::named::{self, Name, Ticket, Wait};
+use crate::named::{self, Name, Target, Ticket, Wait};
 use crate::{Command, Error, Event};
 
 /// A [`Member`] with one lock, as a [`MutexProtocol`](crate::MutexProtocol). A request waits for
@@ -54,13 +54,8 @@ impl LeaseQuorum {
             (Command::Acquire, Phase::Idle) => {
                 (self.ticket, self.phase) = (self.ticket + 1, Phase::Waiting);
                 let wait = Wait::WhileReachable(Duration::MAX);
-                let name = self.name.clone();
-                return Ok(named::Command::Acquire {
-                    ticket: self.ticket,
-                    name,
-                    lease: None,
-                    wait,
-                });
+                let target = Target::Lock(self.name.clone());
+                return Ok(named::Command::acquire(self.ticket, target, wait));
             }
             (Command::Release, Phase::Holding) => {}
             (Command::Cancel, Phase::Waiting) => out.emit(Event::Cancelled),

@@ -2,6 +2,7 @@
 
 use core::fmt;
 
+use super::votes::ClientId;
 use crate::named::{Name, Ticket};
 
 /// A timer of a [`Member`](super::Member).
@@ -10,21 +11,53 @@ pub struct Timer(pub(super) TimerKind);
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) enum TimerKind {
-    Refresh(Ticket),
-    Expiry(Name),
+    Client(ClientTimer),
+    Votes(VotesTimer),
     EndOfRecovery,
     /// Voters are queried again.
     Poll,
-    /// Renewals should have been answered by now.
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) enum ClientTimer {
+    /// A holder's lease may be over.
+    EndOfLease,
+    Beat,
+    /// Heartbeats should have been answered by now.
     Watchdog,
-    /// Clients that have reconnected are sent their votes again.
-    Resend,
+    /// Requests that have asked only a quorum tell the other voters.
+    Young,
+    Waiter(Ticket),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) enum VotesTimer {
+    /// The client's session may have expired.
+    Expiry(ClientId),
+    /// A holder of this lock may get a second vote.
+    SecondVote(Name),
     /// Clients that have gone, and broken holders, are forgotten.
     Sweep,
 }
 
+impl From<ClientTimer> for TimerKind {
+    fn from(timer: ClientTimer) -> Self {
+        Self::Client(timer)
+    }
+}
+
+impl From<VotesTimer> for TimerKind {
+    fn from(timer: VotesTimer) -> Self {
+        Self::Votes(timer)
+    }
+}
+
 impl fmt::Debug for Timer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
+        match &self.0 {
+            TimerKind::Client(timer) => timer.fmt(f),
+            TimerKind::Votes(timer) => timer.fmt(f),
+            other => other.fmt(f),
+        }
     }
 }

@@ -12,12 +12,13 @@ use super::admission::{Admission, Source};
 use super::discovery::Discovery;
 use super::effects::Effects;
 use super::membership::Epoch;
-use super::message::{ClaimState, Inspection, Kind, Query, QueryId, Report, Request, Step};
+use super::message::{Inspection, Kind, Query, QueryId, Report, Step};
+use super::session::{ClientOp, Request};
 use super::timer::TimerKind;
 use super::votes::{Limit, Term, Votes};
-use super::{Config, Contact, MAX_TOKEN, Membership, Record, Storage, nanos};
+use super::{Config, Contact, Membership, Record, Storage, nanos};
 use crate::error::expect;
-use crate::named::{Event, LockStatus, Name, NotReady, Ticket, VoterStatus};
+use crate::named::{Event, LockStatus, NotReady, Ticket, VoterStatus};
 use crate::{Error, FencingToken};
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -44,7 +45,8 @@ enum Phase {
 
 impl Voter {
     pub(super) fn new(me: Contact, run: u64, config: Config, storage: Storage) -> Self {
-        let (votes, needed, first_floor, unanswered, announced) = Default::default();
+        let (needed, first_floor, unanswered, announced) = Default::default();
+        let votes = Votes::new(run);
         let admission = Admission::new(me, run, config, storage);
         Self { admission, votes, needed, first_floor, unanswered, announced, phase: Phase::Running }
     }
@@ -81,20 +83,20 @@ impl Voter {
         self.admission.disk.stored.membership.as_ref()
     }
 
-    pub(super) fn on_claim(
+    pub(super) fn on_request(
         &mut self,
         from: NodeId,
-        name: &Name,
-        request: &Request,
+        request: Request,
         out: &mut Effects<'_>,
     ) -> Result<(), Error> {
-        if let ClaimState::Waiting(token) | ClaimState::Holding(token, _) = request.state {
-            expect(token.get() < MAX_TOKEN, from)?;
-            self.needed = self.needed.max(token);
-        }
-        self.votes.on_claim(from, name, request, out);
+        expect(request.is_valid(), from)?;
+        let ops = &request.segment.ops;
+        self.needed = ops.iter().map(ClientOp::token).fold(self.needed, FencingToken::max);
+        let is_claim = |op: &ClientOp| matches!(op, ClientOp::Claim(..) | ClientOp::Announce(..));
+        let is_use = self.votes.term.epoch == Some(request.epoch) && ops.iter().any(is_claim);
+        self.votes.on_request(from, request, out);
         let state = &mut self.admission.disk.latest;
-        let is_first_use = !state.is_used && self.votes.term.epoch == Some(request.epoch);
+        let is_first_use = is_use && !state.is_used;
         state.is_used |= is_first_use;
         if self.reserve() || is_first_use {
             self.flush(out);
@@ -107,21 +109,23 @@ impl Voter {
         inspection: &Inspection,
         out: &mut Effects<'_>,
     ) -> VoterStatus {
-        let name = match inspection {
-            Inspection::Look(name) => name.as_ref(),
-            Inspection::End(name, token, how) => {
-                self.votes.end(name, *token, *how, out);
-                Some(name)
+        let listed = match inspection {
+            Inspection::Look(name) => self.votes.list(name.as_ref(), out.now),
+            Inspection::End(requests, how) => {
+                for &request in requests {
+                    self.votes.end(request, *how, out);
+                }
+                Vec::new()
             }
         };
-        self.status(self.votes.list(name, out.now), out)
+        self.status(listed, out)
     }
 
     /// Returns whether it has learned a membership from it.
     pub(super) fn on_query(&mut self, from: NodeId, query: &Query, out: &mut Effects<'_>) -> bool {
         let epoch = |it: &Admission| it.disk.latest.membership.as_ref().map(|it| it.epoch);
         let before = epoch(&self.admission);
-        self.votes.clients.register(from, &query.label);
+        self.votes.register(from, &query.label);
         if let Some(theirs) = &query.membership {
             let source = match query.step {
                 Step::Invite => Source::Invitation,
@@ -152,7 +156,7 @@ impl Voter {
         if report.membership.as_ref().is_some_and(is_related) {
             self.needed = self.needed.max(report.highest);
             if !self.admission.has_recovered {
-                self.votes.highest = self.votes.highest.max(report.highest);
+                self.votes.raise_highest(report.highest);
             }
         }
     }
@@ -172,7 +176,7 @@ impl Voter {
                 out.wake_at(TimerKind::EndOfRecovery, ready_at);
             } else {
                 // Rule 14. The wall clock is above the tokens of any run without this disk.
-                self.first_floor = self.votes.highest.max(out.wall_token());
+                self.first_floor = self.votes.highest().max(out.wall_token());
                 self.votes.raise_floors(self.first_floor);
                 (admission.has_recovered, admission.disk.latest.votes) = (true, None);
                 admission.consult(peers, out.now);
@@ -188,7 +192,7 @@ impl Voter {
         let Admission { disk, has_recovered, .. } = &mut self.admission;
         if self.phase == Phase::Running && *has_recovered && disk.is_real {
             disk.latest.votes = Some(self.votes.store(out).into());
-            disk.latest.tokens = self.votes.highest;
+            disk.latest.tokens = self.votes.highest();
         }
         self.phase = Phase::Stopping(ticket);
         self.flush(out);
@@ -210,7 +214,7 @@ impl Voter {
         let Some(mandate) = self.votes.mandate(out) else {
             return Some(self.admission.not_ready(out.now));
         };
-        let behind = self.votes.idle_floor.get().checked_sub(mandate.limit.get())?;
+        let behind = self.votes.idle_floor().get().checked_sub(mandate.limit.get())?;
         let follows_clock = self.votes.term.limit == Limit::WallClock;
         follows_clock.then_some(NotReady::ClockBehind(Duration::from_nanos(behind)))
     }
@@ -221,7 +225,8 @@ impl Voter {
     /// whole lease, so tokens do not outrun the wall clock.
     fn reserve(&mut self) -> bool {
         let Admission { disk, has_recovered, .. } = &mut self.admission;
-        let (needed, ahead) = (self.needed.max(self.votes.highest), self.votes.term.max_lease / 2);
+        let (needed, ahead) =
+            (self.needed.max(self.votes.highest()), self.votes.term.max_lease / 2);
         let is_due =
             disk.is_real && *has_recovered && disk.latest.tokens < needed.saturating_add(ahead / 2);
         if is_due {
@@ -250,7 +255,7 @@ impl Voter {
         let has_pledged = !self.admission.disk.stored.lists.is_empty();
         let news = (self.votes.term.epoch, has_pledged, self.admission.has_recovered);
         if mem::replace(&mut self.announced, news) != news {
-            self.send_report(self.votes.clients.connected().map(|client| (client, None)), out);
+            self.send_report(self.votes.connected().map(|client| (client, None)), out);
         }
         if is_idle {
             let unanswered = mem::take(&mut self.unanswered);
@@ -275,7 +280,6 @@ impl Voter {
             term.max_lease = membership.longest_lease();
             if term.epoch != self.votes.term.epoch {
                 self.votes.raise_floors(membership.floor);
-                self.votes.note_earlier_votes();
             }
         }
         self.votes.set_term(term, out);
@@ -312,7 +316,7 @@ impl Voter {
             vouches: self.admission.vouches(out.now),
             not_ready: self.not_ready(out),
             acceptor: stored.acceptor.clone(),
-            highest: self.votes.highest,
+            highest: self.votes.highest(),
             earlier_votes_left: self.votes.earlier_votes_end.saturating_sub(out.now),
             latest_stamp: self.votes.latest_stamp,
         })

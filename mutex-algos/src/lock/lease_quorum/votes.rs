@@ -1,43 +1,60 @@
-//! A voter's votes on all locks: rules 8 to 14.
+//! A voter's votes on all locks, and the sessions that keep them alive: rules 8 to 15 and 22 to 25.
+
+mod claim;
+mod clients;
+mod decisions;
+mod listing;
+mod operations;
+mod queue;
+mod sessions;
+mod stored;
+mod table;
+mod watches;
 
 use alloc::collections::BTreeMap;
-use alloc::collections::btree_map::Entry;
 use alloc::vec::Vec;
+use core::mem;
 
 use protocol_core::NodeId;
+use smol_str::SmolStr;
 
-use super::clients::Clients;
+use self::claim::State;
+use self::clients::Clients;
+use self::sessions::{Open, Session, Sessions};
+pub(super) use self::stored::StoredVotes;
+use self::table::Table;
+use self::watches::Watches;
+use super::Nanos;
 use super::effects::Effects;
-use super::lock_queue::{Key, LockQueue, Mandate};
 use super::membership::{Epoch, Seats};
-use super::message::{Answer, ClaimState, Decision, Kind, Release, Request, Round, Wants};
-use super::record::StoredVotes;
-use super::timer::TimerKind;
-use super::{Nanos, nanos};
+use super::message::Kind;
+use super::session::{Answer, Body, Decision, Instance, Request, SessionId};
+use super::timer::VotesTimer;
 use crate::FencingToken;
-use crate::named::{Ending, LockStatus, Name, Notice};
+use crate::named::{Ending, LockStatus, Name, Notice, RequestId, Ticket};
 
-const MAX_LISTED: usize = 1000;
-
-/// Clients often reconnect together, and one pass over the locks serves all that do within this time.
-const RESEND_AFTER: Nanos = 10_000_000;
-
-#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub(super) struct Votes {
+    run: u64,
     pub(super) term: Term,
-    /// The queue of each lock that has claims.
-    queues: BTreeMap<Name, LockQueue>,
-    /// The floor of every other lock.
-    pub(super) idle_floor: FencingToken,
-    /// The highest floor or ceiling so far.
-    pub(super) highest: FencingToken,
+    table: Table,
+    sessions: Sessions,
+    watches: Watches,
+    clients: Clients,
     /// When the last of the votes ends that it had given as this epoch began.
     pub(super) earlier_votes_end: Nanos,
     pub(super) latest_stamp: u64,
-    pub(super) clients: Clients,
-    /// The token whose renewals are refused, and when to forget that unless more of them come.
-    broken: BTreeMap<Name, (FencingToken, Nanos)>,
+    /// The holders whose renewals are refused, and when to forget each if it has no claim here.
+    broken: BTreeMap<RequestId, Nanos>,
     is_sweeping: bool,
+}
+
+/// One run of a client.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub(super) struct ClientId {
+    node: NodeId,
+    run: u64,
 }
 
 /// The terms on which the voter votes. They follow from its disk and its recovery.
@@ -60,292 +77,313 @@ pub(super) enum Limit {
     Reserved(FencingToken),
 }
 
+/// The voter may vote now.
+#[derive(Clone, Copy)]
+pub(super) struct Mandate {
+    /// No ceiling is raised above this.
+    pub(super) limit: FencingToken,
+}
+
 impl Votes {
-    pub(super) fn on_claim(
-        &mut self,
-        from: NodeId,
-        name: &Name,
-        request: &Request,
-        out: &mut Effects<'_>,
-    ) {
-        let (key, mandate) = ((request.id, from), self.mandate(out));
-        self.on_arrival(from, out);
-        let refusal = self.refusal(name, request, out.now);
-        let mut decision = match (refusal, self.term.limit) {
-            (Some(refusal), _) => refusal,
-            (_, Limit::Recovering(until)) => Decision::Recovering(until.saturating_sub(out.now)),
-            _ => Decision::Queued,
-        };
-        if refusal.is_none() && request.state != ClaimState::Probing {
-            self.latest_stamp = self.latest_stamp.max(request.id.stamp);
-            let queue =
-                self.queues.entry(name.clone()).or_insert_with(|| LockQueue::new(self.idle_floor));
-            let (earlier_expiry, limit) = (queue.next_expiry, limit_of(mandate));
-            let is_new = queue.on_claim(from, request, limit, out.now);
-            if queue.next_expiry < earlier_expiry {
-                out.wake_at(TimerKind::Expiry(name.clone()), queue.next_expiry);
-            }
-            self.send_due_vote(name, out);
-            let Some(queue) = self.queues.get(name) else { return };
-            if !is_new || queue.has_vote(key) {
-                return;
-            }
-            if let Some(Mandate { seats, .. }) = mandate {
-                match queue.second_vote(seats, out.now).filter(|&(holder, ..)| holder == key) {
-                    Some((.., vote)) => decision = vote,
-                    None if request.wants == Wants::Nothing => return,
-                    None if queue.first() == Some(key) => decision = Decision::Next,
-                    None => {}
-                }
-            }
+    pub(super) fn new(run: u64) -> Self {
+        let (term, sessions, watches, clients, earlier_votes_end, latest_stamp, broken) =
+            Default::default();
+        Self {
+            run,
+            term,
+            table: Table::new(run),
+            sessions,
+            watches,
+            clients,
+            earlier_votes_end,
+            latest_stamp,
+            broken,
+            is_sweeping: false,
         }
-        let queue =
-            (request.wants == Wants::Queue).then(|| self.status_of(name, Some(key), out.now));
-        let answer = self.answer(key, request.round, decision);
-        let queue = queue.flatten().map(Into::into);
-        out.send(from, Kind::Answer(name.clone(), Answer { queue, ..answer }));
     }
 
-    pub(super) fn on_release(
-        &mut self,
-        from: NodeId,
-        name: &Name,
-        release: Release,
-        out: &mut Effects<'_>,
-    ) {
-        let limit = limit_of(self.mandate(out));
-        match self.queues.get_mut(name) {
-            Some(queue) => queue.on_release(from, release, limit),
-            None => self.idle_floor = self.idle_floor.max(release.token.min(limit)),
+    /// Rules 8, 17 and 22.
+    pub(super) fn on_request(&mut self, from: NodeId, request: Request, out: &mut Effects<'_>) {
+        let Request { session: id, lease, sent, .. } = request;
+        let (client, term) = (ClientId { node: from, run: id.run }, self.term);
+        self.clients.arrive(from);
+        if term.epoch != Some(request.epoch) || !term.seats.any() || lease > term.max_lease {
+            return out.send(from, self.answer(id, sent, Body::Abstention(term.epoch), out.now));
         }
-        // Rule 15.
-        let is_third =
-            |&successor: &NodeId| successor != from && successor != out.me && from != out.me;
-        let elected = release.successor.filter(is_third).filter(|_| self.term.two_votes_suffice);
-        self.send_due_vote_except(elected, name, out);
+        if request.opens && self.sessions.all.get(&client).is_none_or(|it| it.number < id.number) {
+            self.open(client, id.number, lease, out);
+        }
+        let session = self.sessions.all.get_mut(&client).filter(|it| it.number == id.number);
+        let Some(Session { expires, lease, open: Some(open), .. }) = session.map(|it| &mut **it)
+        else {
+            return out.send(from, self.answer(id, sent, Body::Closed, out.now));
+        };
+        *expires = out.now.saturating_add(*lease).max(*expires);
+        (open.echo, open.votes_for_itself) = (open.echo.max(sent), request.votes_for_itself);
+        let was_backlogged = open.stream.is_backlogged();
+        let ops = open.stream.receive(request.segment);
+        if request.is_heartbeat {
+            open.stream.rewind();
+            open.owes_answer = true;
+        }
+        if open.owes_answer || open.stream.needs_acknowledgement() || was_backlogged {
+            self.sessions.mark_due(client);
+        }
+        for op in ops {
+            self.apply(client, op, out);
+        }
     }
 
     /// Rule 12.
-    pub(super) fn end(
-        &mut self,
-        name: &Name,
-        token: FencingToken,
-        how: Ending,
-        out: &mut Effects<'_>,
-    ) {
-        let limit = limit_of(self.mandate(out));
-        if how == Ending::Break && self.broken.get(name).is_none_or(|&(known, _)| known <= token) {
-            self.refuse(name, token, out);
+    pub(super) fn end(&mut self, request: RequestId, how: Ending, out: &mut Effects<'_>) {
+        if how == Ending::Break {
+            self.refuse(request, out);
         }
-        let Some(queue) = self.queues.get_mut(name) else { return };
-        let Some((key, round)) = queue.holder_with(token) else { return };
+        let Some(id) = self.table.find(request) else { return };
         match how {
-            Ending::Release => queue.remove(key, token, limit),
+            Ending::Release => self.drop_claim(id),
+            // One that has not entered yet is told again when it announces that.
             Ending::Break => {
-                out.send(
-                    key.1,
-                    Kind::Answer(name.clone(), self.answer(key, round, Decision::Broken)),
-                );
+                self.sessions.tell_claim(&self.table[id], Decision::Broken);
+                self.table.touch(id);
             }
         }
-        self.send_due_vote(name, out);
+        self.decide(None, out);
     }
 
-    pub(super) fn on_expiry(&mut self, name: &Name, out: &mut Effects<'_>) {
-        let mandate = self.mandate(out);
-        let Some(queue) = self.queues.get_mut(name) else { return };
-        if queue.expire(out.now) {
-            out.notify(Notice::Expired(name.clone()));
+    pub(super) fn on_timer(&mut self, timer: VotesTimer, out: &mut Effects<'_>) {
+        match timer {
+            VotesTimer::Expiry(client) => match self.sessions.all.get(&client) {
+                Some(session) if session.expires > out.now => out.wake_at(timer, session.expires),
+                _ => self.expire(client, out),
+            },
+            VotesTimer::SecondVote(name) => {
+                self.table.find_lock(&name).into_iter().for_each(|it| self.table.touch_lock(it));
+            }
+            VotesTimer::Sweep => self.sweep(out),
         }
-        out.wake_at(TimerKind::Expiry(name.clone()), queue.next_expiry);
-        if let Some((key, round, vote)) =
-            mandate.and_then(|it| queue.second_vote(it.seats, out.now))
-        {
-            out.send(key.1, Kind::Answer(name.clone(), self.answer(key, round, vote)));
-        }
-        self.send_due_vote(name, out);
+        self.decide(None, out);
     }
 
-    pub(super) fn on_departure(&mut self, client: NodeId, out: &mut Effects<'_>) {
-        self.clients.depart(client, out.now.saturating_add(self.term.max_lease));
+    /// Rule 8. If the client is alive, it claims again with the same stamps once it is back.
+    pub(super) fn on_departure(&mut self, node: NodeId, out: &mut Effects<'_>) {
+        self.clients.depart(node, out.now.saturating_add(self.term.max_lease));
+        self.sweep_later(out);
+        let runs = ClientId { node, run: 0 }..=ClientId { node, run: u64::MAX };
+        let claims = self.sessions.all.range(runs).flat_map(|(&it, _)| self.table.claims_of(it));
+        let queued: Vec<_> = claims.filter(|&id| self.table[id].is_queued()).collect();
+        for id in queued {
+            self.drop_claim(id);
+        }
+        self.decide(None, out);
+    }
+
+    pub(super) fn on_arrival(&mut self, node: NodeId) {
+        self.clients.arrive(node);
+    }
+
+    pub(super) fn register(&mut self, node: NodeId, label: &SmolStr) {
+        self.clients.register(node, label);
+    }
+
+    pub(super) fn connected(&self) -> impl Iterator<Item = NodeId> {
+        self.clients.connected()
+    }
+
+    /// Takes up new terms, and sends the votes that they allow.
+    pub(super) fn set_term(&mut self, term: Term, out: &mut Effects<'_>) {
+        let before = mem::replace(&mut self.term, term);
+        if before.epoch != term.epoch {
+            self.note_earlier_votes();
+            for it in self.sessions.all.keys().copied().collect::<Vec<_>>() {
+                self.close(it);
+            }
+        }
+        if before != term && self.mandate(out).is_some() {
+            for id in self.table.all_claims().collect::<Vec<_>>() {
+                let claim = &self.table[id];
+                match claim.state {
+                    State::Voted { wanted }
+                        if claim.ceiling <= self.table.floor_of(id).max(wanted) =>
+                    {
+                        self.repeat_vote(id, out);
+                    }
+                    _ if claim.is_queued() || claim.is_unconfirmed() => self.table.touch(id),
+                    _ => {}
+                }
+            }
+            self.watches.names().iter().for_each(|name| self.report_leader(name, out));
+        }
+        self.decide(None, out);
+    }
+
+    /// Sends the answers that are due to these nodes.
+    pub(super) fn flush(&mut self, is_to: impl Fn(NodeId) -> bool, out: &mut Effects<'_>) {
+        let mut due = mem::take(&mut self.sessions.due);
+        for client in due.extract_if(.., |client| is_to(client.node)) {
+            while let Some((id, echo, body)) = self.next_answer(client) {
+                out.send(client.node, self.answer(id, echo, body, out.now));
+            }
+        }
+        self.sessions.due = due;
+    }
+
+    /// The highest floor or ceiling so far.
+    pub(super) fn highest(&self) -> FencingToken {
+        self.table.highest
+    }
+
+    pub(super) fn raise_highest(&mut self, token: FencingToken) {
+        self.table.highest = self.table.highest.max(token);
+    }
+
+    /// The floor of a lock that has no claims.
+    pub(super) fn idle_floor(&self) -> FencingToken {
+        self.table.idle_floor
+    }
+
+    pub(super) fn raise_floors(&mut self, floor: FencingToken) {
+        self.table.raise_floors(floor);
+    }
+
+    /// Rule 15: the node that gets the vote when `request` is released, if it votes for itself.
+    pub(super) fn successor(&self, request: RequestId) -> Option<NodeId> {
+        let id = self.table.find(request).filter(|&id| !self.table[id].is_queued())?;
+        let lock = self.table[id].lock;
+        let is_alone = self.table[lock].queue()?.placed.len() == 1;
+        let next = self.table.first_queued(lock).filter(|&it| is_alone && self.is_plain(it))?;
+        let client = ClientId::from(self.table[next].request);
+        let votes_for_itself = self.sessions.all.get(&client)?.open.as_ref()?.votes_for_itself;
+        (votes_for_itself && self.is_plain(id)).then_some(client.node)
+    }
+
+    /// `None` while the voter may not vote.
+    pub(super) fn mandate(&self, out: &Effects<'_>) -> Option<Mandate> {
+        let limit = match self.term.limit {
+            Limit::Recovering(_) => return None,
+            Limit::WallClock => out.wall_token().saturating_add(self.term.max_lease / 2),
+            Limit::Reserved(limit) => limit,
+        };
+        self.term.seats.any().then_some(Mandate { limit })
+    }
+
+    pub(super) fn count(&self) -> u64 {
+        self.table.locks().len() as u64
+    }
+
+    /// The lock `name`, or else the first few.
+    pub(super) fn list(&self, name: Option<&Name>, now: Nanos) -> Vec<LockStatus> {
+        self.listing(name, now)
+    }
+
+    /// Rule 14.
+    pub(super) fn store(&self, out: &Effects<'_>) -> StoredVotes {
+        StoredVotes::of(self, out)
+    }
+
+    /// Rule 14.
+    pub(super) fn restore(&mut self, stored: &StoredVotes, out: &mut Effects<'_>) {
+        stored.restore(self, out);
+        self.note_earlier_votes();
+    }
+
+    /// Rule 22. The new session takes over the votes of the client's earlier one, and its time.
+    fn open(&mut self, client: ClientId, number: u64, lease: Nanos, out: &mut Effects<'_>) {
+        self.close(client);
+        self.decide(None, out);
+        let earlier = self.sessions.all.get(&client).map(|session| session.expires);
+        let expires = earlier.unwrap_or(out.now.saturating_add(lease));
+        if earlier.is_none() {
+            out.wake_at(VotesTimer::Expiry(client), expires);
+        }
+        let session = Session { number, lease, expires, open: Some(Open::new(out.now)) };
+        self.sessions.all.insert(client, session.into());
+    }
+
+    /// Keeps only the votes that the client may count on.
+    fn close(&mut self, client: ClientId) {
+        if self.sessions.all.get_mut(&client).and_then(|it| it.open.take()).is_none() {
+            return;
+        }
+        self.watches.remove_all(client);
+        for id in self.table.claims_of(client).collect::<Vec<_>>() {
+            if self.table[id].is_queued() {
+                self.drop_claim(id);
+            } else {
+                self.table.update(id, |claim| claim.is_stale = true);
+            }
+        }
+    }
+
+    /// Rule 8.
+    fn expire(&mut self, client: ClientId, out: &mut Effects<'_>) {
+        self.sessions.all.remove(&client);
+        self.watches.remove_all(client);
+        for id in self.table.claims_of(client).collect::<Vec<_>>() {
+            if !self.table[id].is_queued() {
+                out.notify(Notice::Expired(self.table[self.table[id].lock].name.clone()));
+            }
+            self.drop_claim(id);
+        }
+        self.table.forget(client);
+    }
+
+    /// Rule 20.
+    fn note_earlier_votes(&mut self) {
+        let has_vote = |client| self.table.claims_of(client).any(|id| !self.table[id].is_queued());
+        let with_votes = self.sessions.all.iter().filter(|&(&client, _)| has_vote(client));
+        self.earlier_votes_end = with_votes.map(|(_, session)| session.expires).max().unwrap_or(0);
+    }
+
+    fn refuse(&mut self, request: RequestId, out: &mut Effects<'_>) {
+        self.broken.insert(request, out.now.saturating_add(self.term.max_lease));
         self.sweep_later(out);
     }
 
-    pub(super) fn on_arrival(&mut self, client: NodeId, out: &mut Effects<'_>) {
-        if self.clients.arrive(client) {
-            out.wake_at(TimerKind::Resend, out.now.saturating_add(RESEND_AFTER));
-        }
-    }
-
-    /// A client answers the vote for a claim that it has ended with the release that was lost.
-    pub(super) fn resend(&mut self, out: &mut Effects<'_>) {
-        let returned = self.clients.take_returned();
-        self.repeat_votes(|queue| queue.voted_for().is_some_and(|it| returned.contains(&it)), out);
-    }
-
-    pub(super) fn sweep(&mut self, out: &mut Effects<'_>) {
+    fn sweep(&mut self, out: &mut Effects<'_>) {
         self.is_sweeping = false;
-        self.broken.retain(|_, &mut (_, forget_at)| forget_at > out.now);
+        self.broken.retain(|&it, &mut until| until > out.now || self.table.find(it).is_some());
         if self.clients.sweep(out.now) || !self.broken.is_empty() {
             self.sweep_later(out);
         }
     }
 
-    /// Takes up new terms, and sends the votes that they allow.
-    pub(super) fn set_term(&mut self, term: Term, out: &mut Effects<'_>) {
-        if core::mem::replace(&mut self.term, term) != term && self.mandate(out).is_some() {
-            self.repeat_votes(
-                |queue| queue.voted_for().is_none() || queue.is_ceiling_too_low(),
-                out,
-            );
-        }
-    }
-
-    /// Rule 20.
-    pub(super) fn note_earlier_votes(&mut self) {
-        self.earlier_votes_end = self.queues.values().map(LockQueue::votes_end).max().unwrap_or(0);
-    }
-
-    pub(super) fn raise_floors(&mut self, floor: FencingToken) {
-        (self.idle_floor, self.highest) = (self.idle_floor.max(floor), self.highest.max(floor));
-        for queue in self.queues.values_mut() {
-            queue.floor = queue.floor.max(floor);
-        }
-    }
-
-    /// Rule 15: the node that gets the vote when `key` is released, if it votes for itself.
-    pub(super) fn successor(&self, name: &Name, key: Key) -> Option<NodeId> {
-        self.queues.get(name).filter(|queue| queue.has_vote(key))?.successor(&self.clients)
-    }
-
-    /// `None` while the voter may not vote.
-    pub(super) fn mandate(&self, out: &Effects<'_>) -> Option<Mandate> {
-        let Term { seats, max_lease, limit, .. } = self.term;
-        let limit = match limit {
-            Limit::Recovering(_) => return None,
-            Limit::WallClock => out.wall_token().saturating_add(max_lease / 2),
-            Limit::Reserved(limit) => limit,
-        };
-        seats.any().then_some(Mandate { seats, limit })
-    }
-
-    pub(super) fn count(&self) -> u64 {
-        self.queues.len() as u64
-    }
-
-    /// The lock `name`, or else the first few.
-    pub(super) fn list(&self, name: Option<&Name>, now: Nanos) -> Vec<LockStatus> {
-        let listed = match name {
-            Some(name) => self.queues.range(name..=name),
-            None => self.queues.range::<Name, _>(..),
-        };
-        listed.take(MAX_LISTED).filter_map(|(name, _)| self.status_of(name, None, now)).collect()
-    }
-
-    /// Rule 14.
-    pub(super) fn store(&self, out: &Effects<'_>) -> StoredVotes {
-        let locks = self.queues.iter();
-        StoredVotes {
-            stopped_at: nanos(out.wall),
-            locks: locks
-                .filter_map(|(name, queue)| Some((name.clone(), queue.store(out.now)?)))
-                .collect(),
-            broken: self.broken.iter().map(|(name, &(token, _))| (name.clone(), token)).collect(),
-        }
-    }
-
-    /// Rule 14.
-    pub(super) fn restore(&mut self, stored: &StoredVotes, out: &mut Effects<'_>) {
-        for (name, lock) in &stored.locks {
-            let mut queue = LockQueue::restore(lock, self.idle_floor, out.now);
-            queue.expire(out.now);
-            out.wake_at(TimerKind::Expiry(name.clone()), queue.next_expiry);
-            if let Some(client) = queue.voted_for().or(queue.first().map(|(_, node)| node)) {
-                self.on_departure(client, out);
-                self.queues.insert(name.clone(), queue);
-            }
-        }
-        for (name, token) in &stored.broken {
-            self.refuse(name, *token, out);
-        }
-        self.note_earlier_votes();
-    }
-
-    /// Rules 12 and 17: why a round is not even queued, if it is not.
-    fn refusal(&mut self, name: &Name, request: &Request, now: Nanos) -> Option<Decision> {
-        let Term { epoch, seats, max_lease, .. } = self.term;
-        if let ClaimState::Holding(token, _) = request.state
-            && let Some((_, forget_at)) = self.broken.get_mut(name).filter(|it| it.0 == token)
-        {
-            *forget_at = now.saturating_add(max_lease);
-            return Some(Decision::Broken);
-        }
-        let abstains = epoch != Some(request.epoch) || !seats.any() || request.lease > max_lease;
-        abstains.then_some(Decision::Abstention)
-    }
-
-    fn refuse(&mut self, name: &Name, token: FencingToken, out: &mut Effects<'_>) {
-        self.broken.insert(name.clone(), (token, out.now.saturating_add(self.term.max_lease)));
-        self.sweep_later(out);
-    }
-
     fn sweep_later(&mut self, out: &mut Effects<'_>) {
-        if !core::mem::replace(&mut self.is_sweeping, true) {
-            out.wake_at(TimerKind::Sweep, out.now.saturating_add(self.term.max_lease));
+        if !mem::replace(&mut self.is_sweeping, true) {
+            out.wake_at(VotesTimer::Sweep, out.now.saturating_add(self.term.max_lease));
         }
     }
 
-    fn status_of(&self, name: &Name, asker: Option<Key>, now: Nanos) -> Option<LockStatus> {
-        let broken = self.broken.get(name).map(|&(token, _)| token);
-        Some(self.queues.get(name)?.status(name, asker, broken, &self.clients, now))
+    fn next_answer(&mut self, client: ClientId) -> Option<(SessionId, Nanos, Body)> {
+        let session = self.sessions.all.get_mut(&client)?;
+        let (id, open) =
+            (SessionId { run: client.run, number: session.number }, session.open.as_mut()?);
+        open.is_due = mem::take(&mut open.owes_answer) || open.stream.is_due();
+        open.is_due.then(|| {
+            let instance = Instance { run: self.run, opened_at: open.opened_at };
+            let (end, segment) = (open.stream.end(), open.stream.next_segment(|_| 1));
+            (id, open.echo, Body::Open { instance, seats: self.term.seats, end, segment })
+        })
     }
 
-    fn repeat_votes(&mut self, is_due: impl Fn(&LockQueue) -> bool, out: &mut Effects<'_>) {
-        let due = self.queues.iter_mut().filter(|(_, queue)| is_due(queue));
-        let names = due.map(|(name, queue)| {
-            queue.repeat_vote();
-            name.clone()
-        });
-        for name in names.collect::<Vec<_>>() {
-            self.send_due_vote(&name, out);
-        }
+    fn answer(&self, session: SessionId, echo: Nanos, body: Body, now: Nanos) -> Kind {
+        let recovering = match self.term.limit {
+            Limit::Recovering(until) => Some(until.saturating_sub(now)),
+            _ => None,
+        };
+        Kind::Answer(Answer { session, echo, latest_stamp: self.latest_stamp, recovering, body })
     }
+}
 
-    fn send_due_vote(&mut self, name: &Name, out: &mut Effects<'_>) {
-        self.send_due_vote_except(None, name, out);
+impl ClientId {
+    fn request(self, ticket: Ticket) -> RequestId {
+        RequestId { node: self.node, run: self.run, ticket }
     }
+}
 
-    /// Sends the vote that is due, unless it is for a node that is `elected` without it. Forgets a lock
-    /// that is idle.
-    fn send_due_vote_except(
-        &mut self,
-        elected: Option<NodeId>,
-        name: &Name,
-        out: &mut Effects<'_>,
-    ) {
-        let mandate = self.mandate(out);
-        let Entry::Occupied(mut entry) = self.queues.entry(name.clone()) else { return };
-        let queue = entry.get_mut();
-        queue.skip_departed(&self.clients);
-        self.highest = self.highest.max(queue.floor);
-        if queue.is_idle() {
-            self.idle_floor = self.idle_floor.max(entry.remove().floor);
-            out.cancel(TimerKind::Expiry(name.clone()));
-        } else if let Some((key, round, decision)) =
-            mandate.and_then(|it| queue.next_vote(it, out.now))
-        {
-            if let Decision::Vote { ceiling, .. } = decision {
-                self.highest = self.highest.max(ceiling);
-            }
-            if elected != Some(key.1) {
-                out.send(key.1, Kind::Answer(name.clone(), self.answer(key, round, decision)));
-            }
-        }
-    }
-
-    fn answer(&self, (id, _): Key, round: Round, decision: Decision) -> Answer {
-        let (epoch, latest_stamp) = (self.term.epoch, self.latest_stamp);
-        Answer { id, epoch, round, latest_stamp, decision, queue: None }
+impl From<RequestId> for ClientId {
+    fn from(RequestId { node, run, .. }: RequestId) -> Self {
+        Self { node, run }
     }
 }
 
@@ -353,8 +391,4 @@ impl Default for Limit {
     fn default() -> Self {
         Self::Recovering(0)
     }
-}
-
-fn limit_of(mandate: Option<Mandate>) -> FencingToken {
-    mandate.map(|mandate| mandate.limit).unwrap_or_default()
 }

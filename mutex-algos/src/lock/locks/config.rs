@@ -3,12 +3,14 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::Voters;
+use protocol_net::ServerAddress;
+
+use super::{JoinError, Voters};
 use crate::Error;
 use crate::lease_quorum;
 
 /// The version of the messages. A node with another is refused.
-const PROTOCOL: &str = "rota-locks/2";
+const PROTOCOL: &str = "rota-locks/3";
 
 /// How long a shutdown waits to deliver releases. After that, the leases must expire.
 const LINGER: Duration = Duration::from_millis(250);
@@ -18,7 +20,7 @@ const LINGER: Duration = Duration::from_millis(250);
 #[must_use]
 pub struct Config {
     pub(super) voters: Voters,
-    pub(super) lease: Option<Duration>,
+    lease: Option<Duration>,
     max_lease: Option<Duration>,
     label: Option<String>,
     is_new: bool,
@@ -26,7 +28,7 @@ pub struct Config {
     pub(super) give_up_after: Duration,
     pub(super) data: Option<PathBuf>,
     #[cfg(feature = "tls")]
-    pub(super) tls: Option<protocol_net::Tls>,
+    tls: Option<protocol_net::Tls>,
     is_insecure: bool,
     busy_poll: Option<Duration>,
 }
@@ -108,9 +110,11 @@ impl Config {
     }
 
     pub(super) fn settings(&self) -> Result<lease_quorum::Config, Error> {
-        self.lease.map(lease_quorum::Config::check_lease).transpose()?;
         let label = self.label.clone().unwrap_or_else(default_label);
         let mut settings = lease_quorum::Config::listing(self.voters.contacts()).label(&label)?;
+        if let Some(lease) = self.lease {
+            settings = settings.lease(lease)?;
+        }
         if let Some(max_lease) = self.max_lease {
             settings = settings.max_lease(max_lease)?;
         }
@@ -118,6 +122,19 @@ impl Config {
             settings = settings.new_group();
         }
         self.drift.into_iter().try_fold(settings, lease_quorum::Config::drift_ppm)
+    }
+
+    /// Checks that the node at `me` can vote with these settings.
+    pub(super) fn check_voter(&self, me: &ServerAddress) -> Result<(), JoinError> {
+        lease_quorum::Config::check_voters(self.voters.addresses().len())?;
+        if !self.voters.addresses().contains(me) {
+            return Err(JoinError::NotAVoter { me: me.clone(), voters: self.voters.clone() });
+        }
+        #[cfg(feature = "tls")]
+        if self.tls.as_ref().is_some_and(|tls| !tls.is_valid_for(me.host())) {
+            return Err(JoinError::Certificate(me.clone()));
+        }
+        Ok(())
     }
 
     /// The lease that this node asks for, unless the voters allow only less.

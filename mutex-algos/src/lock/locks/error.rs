@@ -7,7 +7,7 @@ use std::sync::Arc;
 use protocol_net::{ParseServerAddressError, ServerAddress, StartError};
 
 use super::Voters;
-use crate::named::{ChangeError, Denial};
+use crate::named::{ChangeError, Denial, Name};
 
 /// [`Locks`](super::Locks) could not start.
 #[derive(Debug, thiserror::Error)]
@@ -74,6 +74,12 @@ pub enum JoinError {
         /// The file's format version.
         version: u8,
     },
+    /// The voter cannot listen on this address.
+    #[error("cannot listen on {0}")]
+    Listen(ServerAddress, #[source] io::Error),
+    /// The [blocking](super::blocking) API got no thread or no runtime.
+    #[error("cannot start the node's thread")]
+    Thread(#[source] io::Error),
     /// The network settings are unusable.
     #[error(transparent)]
     Network(#[from] StartError),
@@ -86,6 +92,9 @@ pub enum LockError {
     /// The lock is taken, or too few voters could vote.
     #[error(transparent)]
     Denied(#[from] Denial),
+    /// The lock was held, but its lease has run out, it was broken, or the node has stopped.
+    #[error("the lock {0:?} was lost")]
+    Lost(Name),
     /// The voters were not changed.
     #[error(transparent)]
     NotChanged(#[from] Box<ChangeError>),

@@ -9,7 +9,8 @@ use tokio::sync::{mpsc, watch};
 use tokio::time::timeout;
 
 use super::LockError;
-use super::dispatch::{Reply, Started, Submission};
+use super::dispatch::{Reply, Shared, Submission};
+use super::holdings::Holdings;
 use super::quorum::Quorum;
 use crate::named::{Command, Event, Ticket, Wait};
 
@@ -25,7 +26,8 @@ pub(super) struct NodeHandle {
     next_ticket: AtomicU64,
     /// `None` in a classic group.
     pub(super) quorum: Option<Arc<Quorum>>,
-    started: Started,
+    pub(super) holdings: Arc<Holdings>,
+    started: watch::Receiver<bool>,
     /// Sending or dropping it stops the node.
     stop: watch::Sender<()>,
     end: watch::Receiver<Option<LockError>>,
@@ -35,7 +37,7 @@ pub(super) struct NodeHandle {
 #[derive(Debug)]
 pub(super) struct Request {
     pub(super) node: Arc<NodeHandle>,
-    ticket: Ticket,
+    pub(super) ticket: Ticket,
 }
 
 /// The events of a request other than for a lock.
@@ -47,18 +49,29 @@ pub(super) struct Events {
 impl NodeHandle {
     pub(super) fn spawn<P: Networked<Command = Submission>>(
         node: Node<P>,
-        started: Started,
-        quorum: Option<Arc<Quorum>>,
+        Shared { started, holdings, quorum }: Shared,
     ) -> Arc<Self> {
         let (commands, stores_votes) = (node.remote(), quorum.is_some());
         let ((stop, told_to_stop), (ended, end)) = (watch::channel(()), watch::channel(None));
         let running = run_node(node, told_to_stop, stores_votes);
         tokio::spawn(async move { ended.send_replace(Some(running.await)) });
-        Arc::new(Self { commands, next_ticket: AtomicU64::new(0), quorum, started, stop, end })
+        Arc::new(Self {
+            commands,
+            next_ticket: AtomicU64::new(0),
+            quorum,
+            holdings,
+            started,
+            stop,
+            end,
+        })
     }
 
     pub(super) fn quorum(&self) -> Result<&Quorum, crate::Error> {
         self.quorum.as_deref().ok_or(crate::Error::NoVoters)
+    }
+
+    pub(super) fn tell(&self, command: Command) {
+        self.commands.send((command, None));
     }
 
     pub(super) fn ask(self: &Arc<Self>, command: impl FnOnce(Ticket) -> Command) -> Events {
@@ -117,7 +130,7 @@ impl Events {
 
 impl Drop for Request {
     fn drop(&mut self) {
-        self.node.commands.send((Command::Release(self.ticket), None));
+        self.node.tell(Command::Release(self.ticket));
     }
 }
 

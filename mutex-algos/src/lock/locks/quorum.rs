@@ -9,8 +9,8 @@ use tokio::sync::watch;
 use tracing::{debug, info};
 
 use super::{Config, LockError, Voters};
-use crate::lease_quorum::Membership;
-use crate::named::Notice;
+use crate::lease_quorum::{Member, Membership};
+use crate::named::{Notice, RequestId, Ticket};
 
 #[derive(Debug)]
 pub(super) struct Quorum {
@@ -20,13 +20,16 @@ pub(super) struct Quorum {
     /// The votes that this node's voter has taken back, since their leases ran out.
     pub(super) expired: AtomicU64,
     lease: Duration,
+    /// That of ticket 0.
+    first_request: RequestId,
 }
 
 impl Quorum {
-    pub(super) fn new(config: &Config) -> Arc<Self> {
+    pub(super) fn new(config: &Config, member: &Member) -> Arc<Self> {
         let (mesh, membership, expired) = Default::default();
         let (listed, lease) = (config.voters.clone(), config.longest_lease());
-        let quorum = Self { mesh, listed, membership, expired, lease };
+        let quorum =
+            Self { mesh, listed, membership, expired, lease, first_request: member.request_id(0) };
         quorum.pace_dialing(lease);
         quorum.into()
     }
@@ -53,6 +56,10 @@ impl Quorum {
         }
     }
 
+    pub(super) fn request_id(&self, ticket: Ticket) -> RequestId {
+        RequestId { ticket, ..self.first_request }
+    }
+
     /// The group's voters, or the listed ones while it is unknown.
     pub(super) fn voters(&self) -> Voters {
         let membership = self.membership.borrow();
@@ -67,11 +74,9 @@ impl Quorum {
     pub(super) async fn refusal(&self) -> LockError {
         let mut dial_failures = self.mesh.dial_failures();
         loop {
-            let mut refusals = self.dial_failures();
-            refusals.retain(|(_, failure)| failure.is_refusal);
-            if !refusals.is_empty() {
-                let voters = self.voters();
-                refusals.retain(|(voter, _)| voters.addresses().contains(voter));
+            if dial_failures.borrow().values().any(|failure| failure.is_refusal) {
+                let (mut refusals, voters) = (self.dial_failures(), self.voters());
+                refusals.retain(|(voter, it)| it.is_refusal && voters.addresses().contains(voter));
                 if refusals.len() > voters.addresses().len() / 2 {
                     let (voter, DialFailure { reason, .. }) = refusals.swap_remove(0);
                     return LockError::Refused { voter, reason };

@@ -9,7 +9,7 @@ use protocol_net::ServerAddress;
 use super::Voters;
 use crate::FencingToken;
 use crate::lease_quorum::Membership;
-use crate::named::{Denial, Holder, LockStatus, Name, NotReady, VoterStatus};
+use crate::named::{Denial, Holder, LockStatus, Name, NotReady, Permits, VoterStatus};
 
 /// The voters' answers to [`Locks::status`](super::Locks::status). Each answers at its own moment, so
 /// this is for people to read, and nothing to rely on for exclusion.
@@ -27,11 +27,15 @@ pub struct Status {
 pub struct LockSummary {
     /// The name of the lock.
     pub name: Name,
-    /// Whether one request has the votes of a majority.
+    /// The size of the semaphore, if it is one.
+    pub permits: Option<usize>,
+    /// Whether a request has the votes of a majority.
     pub is_held: bool,
-    /// That request's token, once it has renewed its lease.
+    /// The highest token of such a request, once it has announced its entry.
     pub token: Option<FencingToken>,
-    /// That request, if there is one.
+    /// How many such requests there are.
+    pub holding: u64,
+    /// Those requests, by slot. They are up to 1,024 if one lock was asked for, and otherwise at least 4.
     pub holders: Vec<Holder>,
     /// How many other requests there are.
     pub waiting: u64,
@@ -135,29 +139,38 @@ impl Status {
     }
 
     fn summarise(&self, name: &Name, views: &BTreeMap<NodeId, &LockStatus>) -> LockSummary {
-        let voted = |voter| views.get(&voter).and_then(|view| view.holder.as_ref());
-        let is_elected = |holder: &&Holder| {
-            let backs = |voter| voted(voter).is_some_and(|it| it.request == holder.request);
-            self.membership().is_some_and(|membership| membership.has_quorum(backs))
+        let mut votes = BTreeMap::<_, BTreeMap<_, _>>::new();
+        for (&voter, view) in views {
+            for holder in &view.holders {
+                votes.entry((holder.slot, holder.request)).or_default().insert(voter, holder);
+            }
+        }
+        votes.retain(|_, votes| {
+            self.membership().is_some_and(|it| it.has_quorum(|voter| votes.contains_key(&voter)))
+        });
+        let is_elected = |it: &&Holder| votes.contains_key(&(it.slot, it.request));
+        let best_informed = |votes: &BTreeMap<_, &Holder>| {
+            votes.values().max_by_key(|it| (it.is_broken, it.token, it.held_for)).copied().cloned()
         };
-        let elected = views.keys().filter_map(|&voter| voted(voter)).filter(is_elected);
-        let holder = elected.max_by_key(|it| (it.is_broken, it.token, it.held_for));
-        let request = |holder: Option<&Holder>| holder.map(|it| it.request);
-        let agrees = |view: &LockStatus| {
-            holder.is_none() || request(view.holder.as_ref()) == request(holder)
-        };
-        let (mut waiting, mut waiters) = (0, Vec::new());
-        if let Some(view) = views.values().filter(|it| agrees(it)).max_by_key(|view| view.waiting) {
-            let unelected = view.holder.iter().filter(|_| holder.is_none());
-            waiting = view.waiting.saturating_add(unelected.clone().count() as u64);
-            waiters =
-                unelected.map(|it| &it.label).chain(&view.waiters).take(16).cloned().collect();
+        let holders: Vec<_> = votes.values().filter_map(best_informed).collect();
+        let agreement = |view: &LockStatus| view.holders.iter().filter(is_elected).count();
+        let (mut holding, mut waiting, mut waiters) = (holders.len() as u64, 0, Vec::new());
+        let view = views.values().max_by_key(|view| (agreement(view), view.waiting));
+        if let Some(view) = view {
+            let unelected = view.holders.iter().filter(|it| !is_elected(it));
+            let count = unelected.clone().count() as u64;
+            holding = holding.max(view.holding.saturating_sub(count));
+            waiting = view.waiting.saturating_add(count);
+            let labels = unelected.map(|it| &it.label).chain(&view.waiters);
+            waiters = labels.take(LockStatus::MAX_WAITERS).cloned().collect();
         }
         LockSummary {
             name: name.clone(),
-            is_held: holder.is_some(),
-            token: holder.and_then(|holder| holder.token),
-            holders: holder.cloned().into_iter().collect(),
+            permits: view.and_then(|view| view.permits).map(Permits::get),
+            is_held: !holders.is_empty(),
+            token: holders.iter().filter_map(|holder| holder.token).max(),
+            holding,
+            holders,
             waiting,
             waiters,
         }

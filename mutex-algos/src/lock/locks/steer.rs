@@ -2,18 +2,12 @@
 
 use std::time::Duration;
 
-use protocol_net::monotonic;
-
 use super::health::{Health, health};
 use super::quorum::Quorum;
-use super::survey::{end_lease, survey};
-use super::{Denial, LockError, Locks, Status, Voters};
-use crate::FencingToken;
+use super::survey::{end_leases, survey};
+use super::{LockError, Locks, Status, Voters};
 use crate::lease_quorum::Membership;
-use crate::named::{Command, Ending, Event, Holder, Name};
-
-/// A holder tells the voters its token 10 ms after it enters.
-const UNTIL_FIRST_RENEWAL: Duration = Duration::from_millis(20);
+use crate::named::{Command, Ending, Event, Holder, Name, RequestId};
 
 impl Locks {
     /// Asks each voter for its state and its locks, and waits up to `limit` for the answers.
@@ -87,7 +81,8 @@ impl Locks {
         }
     }
 
-    /// Ends the lock of a holder that hangs, and returns that holder; `None` if the lock is not held.
+    /// Ends the lock of a holder that hangs, and returns that holder; none if the lock is not held. Of readers
+    /// and permits it ends all, up to 1,024 at a time. A multi-lock ends whole.
     ///
     /// The voters refuse its renewals, and tell it of the loss. The next request enters only
     /// once its lease has run out.
@@ -99,41 +94,34 @@ impl Locks {
         &self,
         name: impl AsRef<str>,
         limit: Duration,
-    ) -> Result<Option<Holder>, LockError> {
-        let (name, began): (Name, _) = (name.as_ref().parse()?, monotonic());
-        let holder = |status: &Status| status.locks().pop()?.holders.pop();
-        loop {
-            let status = self.inspect(Some(name.clone()), |it| holder(it).is_some(), limit).await?;
-            status.check_quorum()?;
-            match holder(&status) {
-                Some(holder @ Holder { token: Some(token), .. }) => {
-                    end_lease(&self.node, name, token, Ending::Break, limit).await?;
-                    return Ok(Some(holder));
-                }
-                None => return Ok(None),
-                Some(_) if monotonic().saturating_sub(began) >= limit => {
-                    return Err(Denial::Busy(None).into());
-                }
-                Some(_) => tokio::time::sleep(UNTIL_FIRST_RENEWAL).await,
-            }
+    ) -> Result<Vec<Holder>, LockError> {
+        let holders =
+            |status: &Status| status.locks().pop().map(|it| it.holders).unwrap_or_default();
+        let name = Some(name.as_ref().parse()?);
+        let status = self.inspect(name, |it| !holders(it).is_empty(), limit).await?;
+        status.check_quorum()?;
+        let holders = holders(&status);
+        if !holders.is_empty() {
+            let requests = holders.iter().map(|holder| holder.request).collect();
+            end_leases(&self.node, requests, Ending::Break, limit).await?;
         }
+        Ok(holders)
     }
 
     /// Releases a lock for a holder that has died, so that the next need not wait for its lease.
     ///
     /// This is for a supervisor that has seen the holder's process and all its work end. For any other holder,
-    /// [`break_lock`](Self::break_lock) is the safe way. Nothing happens unless the holder has this token.
+    /// [`break_lock`](Self::break_lock) is the safe way. `holder` is from [`Guard::id`](super::Guard::id).
     ///
     /// # Errors
     ///
-    /// If no majority answers within `limit`, or `name` is invalid.
+    /// If no majority answers within `limit`.
     pub async fn release_for_dead_holder(
         &self,
-        name: impl AsRef<str>,
-        token: FencingToken,
+        holder: RequestId,
         limit: Duration,
     ) -> Result<(), LockError> {
-        end_lease(&self.node, name.as_ref().parse()?, token, Ending::Release, limit).await
+        end_leases(&self.node, vec![holder], Ending::Release, limit).await
     }
 
     async fn inspect(

@@ -7,8 +7,7 @@ use tokio::time::timeout;
 
 use super::node_handle::NodeHandle;
 use super::{LockError, Status};
-use crate::FencingToken;
-use crate::named::{Command, Ending, Event, Name, Ticket};
+use crate::named::{Command, Ending, Event, RequestId, Ticket};
 
 /// Returns once all voters have answered, the answers are enough, or `limit` has passed.
 pub(super) async fn survey(
@@ -39,14 +38,13 @@ pub(super) async fn survey(
     Ok(status)
 }
 
-/// Returns once a quorum of the voters has ended the lease.
-pub(super) async fn end_lease(
+/// Returns once a quorum of the voters has ended the leases.
+pub(super) async fn end_leases(
     node: &Arc<NodeHandle>,
-    name: Name,
-    token: FencingToken,
+    holders: Vec<RequestId>,
     how: Ending,
     limit: Duration,
 ) -> Result<(), LockError> {
-    let end = |ticket| Command::End(ticket, name, token, how);
+    let end = |ticket| Command::End(ticket, holders, how);
     Ok(survey(node, end, Status::is_available, limit).await?.check_quorum()?)
 }

@@ -5,6 +5,7 @@ use alloc::vec::Vec;
 use core::fmt;
 use core::time::Duration;
 
+use super::Permits;
 use super::status::{Listed, LockStatus, NotReady};
 use crate::GroupFailure;
 use crate::lease_quorum::Contact;
@@ -17,6 +18,14 @@ pub enum Denial {
     /// Another request was ahead. A lease quorum tells who, as one of its voters saw it.
     #[error("the lock is taken{}", Takers(.0.as_deref()))]
     Busy(Option<Box<LockStatus>>),
+    /// The name is in use as a semaphore of another size, or as a lock and a semaphore at once.
+    #[error("the name is in use as {}, and was asked for as {}", Kind(*in_use), Kind(*asked))]
+    Mismatch {
+        /// The size that this request gave; `None` if it was for a lock.
+        asked: Option<Permits>,
+        /// The size that an earlier request gave, in the same way.
+        in_use: Option<Permits>,
+    },
     /// Too few voters answered within half a lease.
     #[error("no majority: {answering} of {voters} voters answered in time")]
     NoMajority {
@@ -74,13 +83,30 @@ pub enum ChangeError {
     Superseded(Vec<Contact>),
 }
 
+struct Kind(Option<Permits>);
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0.map(Permits::get) {
+            None => f.write_str("a lock"),
+            Some(1) => f.write_str("a semaphore of 1 permit"),
+            Some(count) => write!(f, "a semaphore of {count} permits"),
+        }
+    }
+}
+
 struct Takers<'a>(Option<&'a LockStatus>);
 
 impl fmt::Display for Takers<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Some(LockStatus { holder, waiting, waiters, .. }) = self.0 else { return Ok(()) };
-        if let Some(holder) = holder {
+        let Some(LockStatus { holding, holders, waiting, waiters, .. }) = self.0 else {
+            return Ok(());
+        };
+        if let Some(holder) = holders.first() {
             write!(f, " by {:?}, for {:.1?} so far", holder.label, holder.held_for)?;
+        }
+        if *holding > 1 {
+            write!(f, ", and by {} more", holding - 1)?;
         }
         if *waiting > 0 { write!(f, "; {waiting} waiting: {waiters:?}") } else { Ok(()) }
     }

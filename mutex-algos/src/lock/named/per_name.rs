@@ -8,7 +8,7 @@ use core::{fmt, mem};
 
 use protocol_core::{Effect, Group, Input, Needs, Now, Protocol, Sink};
 
-use super::{Command, Denial, Event, Name, Ticket, Wait};
+use super::{Command, Denial, Event, Name, Target, Ticket, Wait};
 use crate::{Algorithm, Envelope, Error, GroupFailure, Mutex};
 
 const TRY_FOR: Duration = Duration::from_millis(100);
@@ -103,7 +103,7 @@ impl<A: Algorithm, F: FnMut(Group) -> A> PerName<A, F> {
                 *holder = waiting.pop_first();
                 if let Some(ticket) = *holder {
                     out.cancel_timer(ticket);
-                    out.emit(Event::Granted { ticket, token, until: Duration::MAX });
+                    out.emit(Event::Granted { ticket, token, slot: None, until: Duration::MAX });
                 }
             }
             Effect::Emit(crate::Event::Failed(cause)) => failure = Some(cause),
@@ -152,7 +152,7 @@ impl<A: Algorithm, F: FnMut(Group) -> A> PerName<A, F> {
             (Command::Acquire { ticket, .. }, Some(failure)) => {
                 out.emit(Event::Denied(ticket, Denial::Failed(failure)));
             }
-            (Command::Acquire { ticket, name, wait, .. }, None) => {
+            (Command::Acquire { ticket, target: Target::Lock(name), wait }, None) => {
                 self.acquire(ticket, &name, out)?;
                 match wait {
                     _ if !self.lock(&name).waiting.contains(&ticket) => {}
@@ -161,6 +161,7 @@ impl<A: Algorithm, F: FnMut(Group) -> A> PerName<A, F> {
                     Wait::WhileReachable(_) => {}
                 }
             }
+            (Command::Acquire { .. } | Command::Observe(..), _) => return Err(Error::OnlyLocks),
             (Command::Release(ticket), _) => self.release(ticket, out),
             (Command::Stop(ticket), _) => out.emit(Event::Stopped(ticket)),
             _ => return Err(Error::NoVoters),

@@ -5,7 +5,7 @@ use alloc::vec::Vec;
 use core::fmt;
 use core::time::Duration;
 
-use super::Name;
+use super::{Name, Permits, RequestId};
 use crate::FencingToken;
 use crate::lease_quorum::Contact;
 
@@ -101,8 +101,12 @@ pub enum Recovery {
 pub struct LockStatus {
     /// The name of the lock.
     pub name: Name,
-    /// The request that has the vote.
-    pub holder: Option<Holder>,
+    /// The size of the semaphore, if it is one.
+    pub permits: Option<Permits>,
+    /// How many requests have a vote.
+    pub holding: u64,
+    /// The first of those: up to 1,024 if one lock is listed, and at least 4. A denial names one.
+    pub holders: Vec<Holder>,
     /// How many other requests there are.
     pub waiting: u64,
     /// The labels of the first 16 of those, in their order.
@@ -114,16 +118,25 @@ pub struct LockStatus {
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct Holder {
-    /// A number for the request, the same at every voter.
-    pub request: u64,
+    /// Its id, which is the same at every voter.
+    pub request: RequestId,
     /// The label of its client.
     pub label: String,
-    /// Its token, once it has renewed its lease.
+    /// Its token, once it has announced its entry, which takes 10 ms.
     pub token: Option<FencingToken>,
-    /// How long it has held the lock; zero until it has renewed its lease.
+    /// The slot of a permit.
+    pub slot: Option<usize>,
+    /// Whether it shares the lock with other readers.
+    pub is_reader: bool,
+    /// How long it has held the lock; zero until it has announced its entry.
     pub held_for: Duration,
     /// Whether its renewals are refused.
     pub is_broken: bool,
+}
+
+impl LockStatus {
+    /// The most labels in [`waiters`](Self::waiters).
+    pub(crate) const MAX_WAITERS: usize = 16;
 }
 
 /// Addresses as they are written: `a:7100,b:7100,c:7100`.

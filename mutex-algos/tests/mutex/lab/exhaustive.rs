@@ -20,7 +20,7 @@ fn states(algorithm: Builtin, nodes: usize, entries: u8) -> u64 {
 #[test]
 fn three_nodes_that_ask_once() {
     let all: Vec<_> = Builtin::ALL.iter().map(|&algorithm| states(algorithm, 3, 1)).collect();
-    assert_eq!(all, [820, 530_570, 18_817, 2763, 8089, 3115, 623, 663, 2593, 5041]);
+    assert_eq!(all, [820, 530_570, 18_817, 2763, 8089, 3115, 623, 663, 2593, 14_647]);
 }
 
 #[test]

@@ -2,13 +2,14 @@ use std::time::Duration;
 
 use mutex_algos::Error;
 use mutex_algos::lease_quorum::{Config, Member, Storage};
-use mutex_algos::named::{Command, Ending, Name, Wait};
+use mutex_algos::named::{Command, Ending, Name, Names, Permits, Value, Wait};
 use mutex_algos::protocol_core::{Effect, Input, NodeId, Now, Protocol};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 
-use super::world::{FOR_EVER, LEASE, contacts, ms};
+use super::fault_schedules::any_target;
+use super::world::{FOR_EVER, LEASE, contacts, ms, name};
 
 fn settings(voters: usize) -> Config {
     Config::new(voters).unwrap().max_lease(LEASE).unwrap()
@@ -34,7 +35,7 @@ fn random_messages_never_panic_and_a_rejection_changes_nothing() {
             now.monotonic += ms(rng.random_range(0..20));
             let input = match (rng.random_range(0..10), sent.choose(&mut rng).cloned()) {
                 (0 | 1, _) | (_, None) if !due.is_empty() => due.remove(0),
-                (2, _) | (_, None) => Input::Command(any_command(step % 3, &mut rng)),
+                (2, _) | (_, None) => Input::Command(any_command(step % 3, &member, &mut rng)),
                 (kind, Some(bytes)) => {
                     let mut bytes: Vec<u8> = bytes;
                     let at = rng.random_range(0..bytes.len());
@@ -69,20 +70,21 @@ fn random_messages_never_panic_and_a_rejection_changes_nothing() {
     assert!(accepted > 10_000 && rejected > 5_000, "{accepted} accepted, {rejected} rejected");
 }
 
-fn any_command(ticket: u64, rng: &mut Xoshiro256PlusPlus) -> Command {
-    let lease =
-        *[None, Some(LEASE), Some(Duration::ZERO), Some(Duration::MAX)].choose(rng).unwrap();
+fn any_command(ticket: u64, member: &Member, rng: &mut Xoshiro256PlusPlus) -> Command {
+    let target = any_target(rng);
     let wait = *[FOR_EVER, Wait::Try, Wait::AtMost(Duration::MAX)].choose(rng).unwrap();
-    match rng.random_range(0..8) {
+    match rng.random_range(0..10) {
         0 | 1 => Command::Release(ticket),
         6 => Command::SetVoters(
             ticket,
             contacts(&[0, 2, 4][..rng.random_range(0..4)]),
             Duration::MAX,
         ),
-        7 => Command::End(ticket, "a".parse().unwrap(), 1.try_into().unwrap(), Ending::Break),
+        7 => Command::End(ticket, vec![member.request_id(ticket)], Ending::Break),
+        8 => Command::Observe(ticket, name("a")),
+        9 => Command::Publish(ticket, Value::default()),
         2 => Command::inspect(ticket, None),
-        _ => Command::acquire(ticket, "a".parse().unwrap(), lease, wait),
+        _ => Command::acquire(ticket, target, wait),
     }
 }
 
@@ -93,6 +95,7 @@ fn settings_and_names_past_their_limits_are_refused() {
     }
     for lease in [ms(9), Duration::from_hours(25)] {
         assert_eq!(settings(3).max_lease(lease), Err(Error::Lease(lease)));
+        assert_eq!(settings(3).lease(lease), Err(Error::Lease(lease)));
     }
     assert_eq!(settings(3).drift_ppm(100_001), Err(Error::Drift(100_001)));
     for label in ["n".repeat(129), "a\nb".into()] {
@@ -101,5 +104,15 @@ fn settings_and_names_past_their_limits_are_refused() {
     assert!("n".repeat(1024).parse::<Name>().is_ok());
     for length in [0, 1025] {
         assert_eq!("n".repeat(length).parse::<Name>(), Err(Error::NameLength(length)));
+    }
+    assert!(Permits::try_from(1024).is_ok() && Value::new([0; 4096]).is_ok());
+    for count in [0, 1025, usize::MAX] {
+        assert_eq!(Permits::try_from(count), Err(Error::Permits(count)));
+    }
+    assert_eq!(Value::new([0; 4097]), Err(Error::ValueLength(4097)));
+    let names = |count| Names::new((0..count).map(|it: u64| it.to_string()));
+    assert!(names(256).is_ok());
+    for count in [0, 257, u64::MAX] {
+        assert_eq!(names(count), Err(Error::NameCount));
     }
 }

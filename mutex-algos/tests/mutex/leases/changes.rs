@@ -172,7 +172,7 @@ fn a_voter_that_lost_its_disk_votes_again_only_after_a_change() {
 fn a_change_that_cannot_work_says_why_and_changes_nothing() {
     let mut world = before_change(3, &[3], true, 0);
     world.hold(6);
-    world.ask_for(3, "other", None, mutex_algos::named::Wait::Try);
+    world.ask_for(3, "other", mutex_algos::named::Wait::Try);
     world.next_grant(ms(20));
     let three = contacts(&[3]).remove(0);
     assert_eq!(world.set_voters(7, &[0, 1, 3]), Err(ChangeError::OtherGroup(three)));

@@ -26,19 +26,19 @@ fn voters(count: usize) -> Config {
 
 #[test]
 fn three_voters_without_faults() {
-    assert_eq!(states(Exhaustive::new(2).run_lease_quorum(voters(3)).unwrap()), 50_641);
+    assert_eq!(states(Exhaustive::new(2).run_lease_quorum(voters(3)).unwrap()), 197_318);
 }
 
 #[test]
 fn one_voter_with_faults() {
     let check = two_nodes_with_faults().cancel(false);
-    assert_eq!(states(check.run_lease_quorum(voters(1)).unwrap()), 329_246);
+    assert_eq!(states(check.run_lease_quorum(voters(1)).unwrap()), 382_184);
 }
 
 #[test]
 fn three_voters_with_faults_and_few_deliveries() {
     let check = two_nodes_with_faults().cancel(false).deliveries(Some(2));
-    assert_eq!(states(check.run_lease_quorum(voters(3)).unwrap()), 26_559);
+    assert_eq!(states(check.run_lease_quorum(voters(3)).unwrap()), 26_667);
 }
 
 #[test]
@@ -51,7 +51,7 @@ fn one_voter_with_a_disk_and_faults() {
             LeaseQuorum::new(Member::new(me, 9, voters(1), Storage::Disk(record)))
         },
     );
-    assert_eq!(states(checked.unwrap()), 187_624);
+    assert_eq!(states(checked.unwrap()), 347_514);
 }
 
 /// The voter's disk tells it to recover for an hour, which the check does not wait for.

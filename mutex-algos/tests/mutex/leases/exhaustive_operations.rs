@@ -2,47 +2,18 @@
 //! a lease.
 
 use std::collections::BTreeMap;
-use std::convert::identity as same;
 use std::sync::Arc;
 use std::time::Duration;
 
 use mutex_algos::FencingToken;
-use mutex_algos::lease_quorum::{Config, Member, Membership, Message, Record, Storage, Timer};
-use mutex_algos::named::{Command, Ending, Event, Notice};
-use mutex_algos::protocol_core::{Effect, Group, Input, Needs, NodeId, Now, Protocol, Sink};
+use mutex_algos::lease_quorum::{Config, Member, Membership, Record, Storage};
+use mutex_algos::named::{Command, Ending, Event, Notice, RequestId, Target};
+use mutex_algos::protocol_core::{Group, NodeId};
 use mutex_algos::protocol_sim::exhaustive::Search;
 use mutex_algos::protocol_sim::{Cluster, Scenario};
 
+use super::two_nodes::Node;
 use super::world::{FOR_EVER, LEASE, contacts};
-
-/// A member whose messages to node 2 are lost.
-#[derive(Clone, Hash)]
-struct Node(Member);
-
-impl Protocol for Node {
-    type Command = Command;
-    type Message = Message;
-    type Event = Event;
-    type Timer = Timer;
-    type Record = Record;
-    type Error = mutex_algos::Error;
-
-    fn needs(&self) -> Needs {
-        Needs::FIFO
-    }
-
-    fn handle(
-        &mut self,
-        now: Now,
-        input: Input<Self>,
-        out: &mut impl Sink<Self>,
-    ) -> Result<(), Self::Error> {
-        self.0.handle(now, input.cast(), &mut |effect: Effect<Member>| match effect {
-            Effect::Send { to: NodeId(2), .. } => {}
-            other => out.push(other.map(same, same, same, same)),
-        })
-    }
-}
 
 #[derive(Clone, Copy, PartialEq, Hash)]
 enum Act {
@@ -65,12 +36,17 @@ struct Operations {
     memberships: BTreeMap<u64, Arc<Membership>>,
 }
 
+/// That of ticket 0, in the node's first run.
+fn request_of(node: NodeId) -> RequestId {
+    Member::new(node, node.0, Config::new(1).unwrap(), Storage::None).request_id(0)
+}
+
 impl Operations {
     fn command(&self, act: Act) -> Option<Command> {
         let name = "a".parse().unwrap();
         Some(match act {
-            Act::Lock => Command::acquire(0, name, None, FOR_EVER),
-            Act::Break => self.holder.map(|_| Command::End(1, name, self.token, Ending::Break))?,
+            Act::Lock => Command::acquire(0, Target::Lock(name), FOR_EVER),
+            Act::Break => Command::End(1, vec![request_of(self.holder?)], Ending::Break),
             Act::Stop => Command::Stop(2),
             Act::Set(voters) => Command::SetVoters(3, contacts(voters), Duration::MAX),
         })
@@ -147,12 +123,15 @@ fn states(search: Search, voters: usize, newcomers: &'static [u64], acts: &[(u64
     };
     let again = move |group: Group, records: &[Record]| {
         let (me, record) = (group.me(), records.last().cloned());
-        Node(Member::new(me, 9, settings(me), Storage::Disk(record.or_else(|| first(me).record()))))
+        Node(
+            Member::new(me, 9, settings(me), Storage::Disk(record.or_else(|| first(me).record()))),
+            None,
+        )
     };
     let scenario = Operations { left: acts.to_vec(), ..Operations::default() };
     let search = search.message_faults(0).stop_at_rest(true).settle_time(10 * LEASE);
     let searched =
-        search.run_with_rebuild(|group| Node(first(group.me())), again, &scenario).unwrap();
+        search.run_with_rebuild(|group| Node(first(group.me()), None), again, &scenario).unwrap();
     if let Some(run) = searched.counterexample {
         panic!("{run}");
     }
@@ -166,19 +145,19 @@ fn search(ticks: u8) -> Search {
 #[test]
 fn a_break() {
     let acts = [(1, Act::Lock), (0, Act::Lock), (0, Act::Break)];
-    assert_eq!(states(search(3), 1, &[], &acts), 52_139);
+    assert_eq!(states(search(3), 1, &[], &acts), 127_895);
 }
 
 #[test]
 fn a_clean_stop_or_a_crash_at_any_point() {
     let acts = [(1, Act::Lock), (0, Act::Lock), (0, Act::Stop)];
-    assert_eq!(states(search(1).restarts(1), 1, &[], &acts), 58_086);
+    assert_eq!(states(search(1).restarts(1), 1, &[], &acts), 99_390);
 }
 
 #[test]
 fn a_change_from_one_voter_to_another() {
     let acts = [(1, Act::Lock), (0, Act::Lock), (0, Act::Set(&[1]))];
-    assert_eq!(states(search(0).deliveries(Some(16)), 1, &[1], &acts), 49_992);
+    assert_eq!(states(search(0).deliveries(Some(16)), 1, &[1], &acts), 55_171);
 }
 
 #[test]
@@ -190,5 +169,5 @@ fn two_changes_at_once() {
 #[test]
 fn a_blank_voter_that_lists_a_running_one() {
     let acts = [(0, Act::Lock), (1, Act::Lock)];
-    assert_eq!(states(search(1).restarts(1), 1, &[1], &acts), 16_316);
+    assert_eq!(states(search(1).restarts(1), 1, &[1], &acts), 17_216);
 }

@@ -10,14 +10,15 @@ use std::thread;
 use std::time::Duration;
 
 use mutex_algos::lease_quorum::Member;
-use mutex_algos::named::{Denial, Event, Ticket, Wait};
+use mutex_algos::named::{Denial, Event, Names, Observation, Target, Ticket, Value, Wait};
 use mutex_algos::protocol_sim::Config;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 
 use super::host::Do;
-use super::world::{DRIFT, FOR_EVER, LEASE, World, ms};
+use super::tamper::Tamper;
+use super::world::{DRIFT, FOR_EVER, LEASE, World, all, ms, name, permit};
 
 const STEPS: usize = 100;
 
@@ -47,8 +48,32 @@ fn exclusion_and_tokens_hold_and_progress_returns() {
         }
     });
     println!("{schedules} schedules: {counts:#?}");
-    assert!(counts.len() == 7 && counts.values().all(|&count| count > schedules / 20));
-    assert!(counts["grants"] > 10 * counts["leases lost"]);
+    assert!(counts.len() == 16 && counts.values().all(|&count| count > schedules / 20));
+    assert!(counts["locks"] > 3 * counts["leases lost"]);
+}
+
+#[test]
+fn the_schedules_catch_a_break_of_each_rule() {
+    for (tamper, violation) in [
+        (Tamper::WritersShare, "a reader beside a writer"),
+        (Tamper::FirstK, "two holders of one slot"),
+        (Tamper::FirstNameOnly, "two holders at"),
+        (Tamper::NoVacancies, "never served"),
+    ] {
+        let is_caught = |seed| {
+            let mut counts = Counts::new();
+            let mut schedule = Schedule::new(seed, false, &mut counts);
+            for node in 0..schedule.nodes {
+                schedule.world.set_flags(node, |flags| flags.tamper = Some(tamper));
+                schedule.restart(node);
+            }
+            let panic = catch_unwind(AssertUnwindSafe(|| schedule.play())).err();
+            panic.is_some_and(|it| {
+                it.downcast_ref().is_some_and(|it: &String| it.starts_with(violation))
+            })
+        };
+        assert!((0..100).any(is_caught), "{tamper:?} was not caught");
+    }
 }
 
 /// Returns whether all went well.
@@ -81,6 +106,9 @@ struct Schedule<'a> {
     has_disks: bool,
     /// Whether each request that has not ended holds its lock.
     requests: BTreeMap<Ticket, bool>,
+    observers: Vec<Ticket>,
+    /// The kinds of request that this schedule makes, so that some are crowded with one kind.
+    targets: Vec<Target>,
     changes: Vec<Ticket>,
     counts: &'a mut Counts,
 }
@@ -110,7 +138,21 @@ impl<'a> Schedule<'a> {
         let world = World::start(config, voters, has_disks);
         let (nodes, servers, requests, changes) =
             (nodes as u64, servers as u64, [].into(), [].into());
-        Self { world, rng, kind, nodes, servers, has_disks, requests, changes, counts }
+        let targets = (0..pick(&[1, 2, 4, 12], &mut rng)).map(|_| any_target(&mut rng)).collect();
+        let observers = Vec::new();
+        Self {
+            world,
+            rng,
+            kind,
+            nodes,
+            servers,
+            has_disks,
+            requests,
+            observers,
+            targets,
+            changes,
+            counts,
+        }
     }
 
     fn play(&mut self) {
@@ -143,13 +185,30 @@ impl<'a> Schedule<'a> {
             _ => None,
         };
         let node = self.rng.random_range(0..self.nodes);
+        if self.rng.random_bool(0.1) {
+            // What comes meanwhile is handled as one batch.
+            self.world.tell(node, Do::Pause(ms(8)));
+        }
         if let Some(&ticket) = leaver {
             self.release(ticket);
-        } else if all.len() < 6 && self.is_up(node) {
-            let name = pick(&["a", "a", "b"], &mut self.rng);
-            let lease = pick(&[None, None, Some(LEASE * 7 / 10)], &mut self.rng);
+        } else if self.rng.random_bool(0.1) {
+            self.observe_or_publish(node, &holders);
+        } else if all.len() < 8 && self.is_up(node) {
+            let target = self.targets.choose(&mut self.rng).unwrap().clone();
             let wait = pick(&[FOR_EVER, FOR_EVER, Wait::Try, Wait::AtMost(LEASE)], &mut self.rng);
-            self.requests.insert(self.world.ask_for(node, name, lease, wait), false);
+            self.requests.insert(self.world.acquire(node, target, wait), false);
+        }
+    }
+
+    fn observe_or_publish(&mut self, node: u64, holders: &[Ticket]) {
+        let leads = |&&it: &&Ticket| matches!(self.world.target_of(it), Target::Leadership(..));
+        if let Some(&leader) = holders.iter().find(leads) {
+            self.world.publish(leader, &self.rng.random::<u16>().to_string());
+        }
+        if self.observers.len() == 2 {
+            self.world.release(self.observers.remove(0));
+        } else if self.is_up(node) {
+            self.observers.push(self.world.observe(node, "a"));
         }
     }
 
@@ -181,17 +240,27 @@ impl<'a> Schedule<'a> {
         self.repair();
         for node in 0..self.nodes {
             self.world.tell(node, Do::Lag(Duration::ZERO));
-            self.requests.insert(self.world.ask_for(node, "a", None, FOR_EVER), false);
+            let target = self.targets.choose(&mut self.rng).unwrap().clone();
+            self.requests.insert(self.world.acquire(node, target, FOR_EVER), false);
         }
         for _ in 0..1000 {
-            for (ticket, _) in self.requests.clone().into_iter().filter(|&(_, holds)| holds) {
+            // Holders stay until every observer has caught up with them.
+            let (invariants, now) = (&self.world.invariants, self.world.sim.now());
+            let done = self
+                .observers
+                .extract_if(.., |&mut it| invariants.is_up_to_date(it, &name("a"), now));
+            let holders = self.requests.iter().filter(|(_, holds)| **holds).map(|(&it, _)| it);
+            let mut leavers: Vec<_> = done.collect();
+            leavers.extend(holders.filter(|_| self.observers.is_empty()));
+            for ticket in leavers {
                 self.release(ticket);
             }
             let is_joint = (0..self.servers).any(|node| {
                 let membership = self.world.member(node).and_then(Member::membership);
                 membership.is_some_and(|it| it.next_voters().iter().any(|it| it.node().0 == node))
             });
-            if self.requests.is_empty() && self.changes.is_empty() && !is_joint {
+            let is_served = self.requests.is_empty() && self.observers.is_empty();
+            if is_served && self.changes.is_empty() && !is_joint {
                 // A voter with no seat keeps asking for one.
                 if self.kind == Kind::Faults {
                     self.pass(5 * LEASE);
@@ -202,7 +271,10 @@ impl<'a> Schedule<'a> {
             }
             self.pass(LEASE / 10);
         }
-        panic!("never served: {:?} {:?} {:?}", self.requests, self.changes, self.world.membership);
+        panic!(
+            "never served: {:?}",
+            (&self.requests, &self.observers, &self.changes, &self.world.membership)
+        );
     }
 
     fn pass(&mut self, span: Duration) {
@@ -210,7 +282,13 @@ impl<'a> Schedule<'a> {
         while let Some(event) = self.world.next_within(end.saturating_sub(self.world.sim.now())) {
             match event {
                 Event::Granted { ticket, .. } => {
-                    self.count("grants");
+                    self.count(match self.world.target_of(ticket) {
+                        Target::Read(_) => "reads",
+                        Target::Permit(..) => "permits",
+                        Target::All(_) => "multi-locks",
+                        Target::Leadership(..) => "terms",
+                        _ => "locks",
+                    });
                     self.requests.entry(ticket).and_modify(|holds| *holds = true);
                 }
                 Event::Denied(_, denial @ Denial::LeaseTooLong { .. })
@@ -218,7 +296,16 @@ impl<'a> Schedule<'a> {
                 {
                     panic!("{denial}")
                 }
-                Event::Denied(ticket, _) => drop(self.requests.remove(&ticket)),
+                Event::Denied(ticket, denial) => {
+                    let is_mismatch = matches!(denial, Denial::Mismatch { .. });
+                    self.count(if is_mismatch { "mismatches" } else { "other denials" });
+                    self.requests.remove(&ticket);
+                }
+                Event::Observed(_, seen) => self.count(match seen {
+                    Observation::Leader(_) => "leaders seen",
+                    Observation::NoLeader => "vacancies seen",
+                    Observation::OutOfTouch => "observers out of touch",
+                }),
                 Event::Lost(ticket) if self.requests.remove(&ticket).is_some() => {
                     self.count("leases lost");
                 }
@@ -249,12 +336,15 @@ impl<'a> Schedule<'a> {
 
     fn crash(&mut self, node: u64) {
         self.requests.retain(|&ticket, _| self.world.node_of(ticket) != node);
+        self.observers.retain(|&ticket| self.world.node_of(ticket) != node);
         self.changes.retain(|&ticket| self.world.node_of(ticket) != node);
         self.world.crash(node);
     }
 
     fn restart(&mut self, node: u64) {
         self.crash(node);
+        let lease = pick(&[None, None, Some(LEASE * 7 / 10)], &mut self.rng);
+        self.world.set_flags(node, |flags| flags.lease = lease);
         self.world.restart(node);
         if !self.is_up(node) {
             self.count("starts refused");
@@ -263,6 +353,21 @@ impl<'a> Schedule<'a> {
 
     fn is_up(&self, node: u64) -> bool {
         self.world.member(node).is_some()
+    }
+}
+
+pub(super) fn any_target(rng: &mut Xoshiro256PlusPlus) -> Target {
+    let lock = name(pick(&["a", "a", "b"], rng));
+    match rng.random_range(0..11) {
+        0..3 => Target::Lock(lock),
+        3 | 4 => Target::Read(lock),
+        5 | 6 => permit("s", pick(&[2, 2, 2, 3], rng)),
+        7 | 8 => all(pick(&[&["a", "b"][..], &["c", "b"], &["c", "a"], &["b", "c", "a"]], rng)),
+        9 if rng.random_bool(0.2) => Target::Lock(name("s")),
+        _ => {
+            let names = Names::new(pick(&[&["a"][..], &["a"], &["a", "b"]], rng)).unwrap();
+            Target::Leadership(names, Value::new([rng.random()]).unwrap())
+        }
     }
 }
 

@@ -256,7 +256,7 @@ fn a_dead_holder_is_replaced_within_a_lease_past_five_dead_waiters() {
 fn a_waiter_that_has_queued_for_ten_leases_enters_and_stays() {
     for mut world in worlds(3, 2) {
         let (holder, _) = world.hold(3);
-        let waiter = world.ask_for(4, "lock", None, Wait::WhileReachable(LEASE));
+        let waiter = world.ask_for(4, "lock", Wait::WhileReachable(LEASE));
         world.stay_quiet(10 * LEASE);
         world.release(holder);
         assert_eq!(world.next_grant(ms(5)).0, waiter);
@@ -270,7 +270,7 @@ fn without_a_majority_a_request_ends_and_says_so() {
         let mut world = World::new(3, 1, 0);
         world.crash(0);
         world.crash(2);
-        world.ask_for(3, "lock", None, wait);
+        world.ask_for(3, "lock", wait);
         assert_eq!(world.next_denial(2 * LEASE), Denial::NoMajority { answering: 1, voters: 3 });
     }
 }
@@ -280,12 +280,12 @@ fn a_try_or_a_timeout_finds_a_held_lock_taken_and_another_free() {
     for mut world in worlds(3, 1) {
         world.hold(0);
         world.stay_quiet(ms(5));
-        world.ask_for(3, "lock", None, Wait::Try);
+        world.ask_for(3, "lock", Wait::Try);
         assert!(matches!(world.next_denial(ms(5)), Denial::Busy(_)));
-        world.ask_for(3, "lock", None, Wait::AtMost(ms(700)));
+        world.ask_for(3, "lock", Wait::AtMost(ms(700)));
         world.stay_quiet(ms(699));
         assert!(matches!(world.next_denial(ms(1)), Denial::Busy(_)));
-        world.ask_for(3, "other", None, Wait::Try);
+        world.ask_for(3, "other", Wait::Try);
         world.next_grant(ms(5));
     }
 }
@@ -293,7 +293,8 @@ fn a_try_or_a_timeout_finds_a_held_lock_taken_and_another_free() {
 #[test]
 fn a_lease_above_the_maximum_is_refused() {
     let mut world = World::new(3, 1, 0);
-    world.ask_for(3, "lock", Some(2 * LEASE), FOR_EVER);
+    world.restart_with_lease(3, 2 * LEASE);
+    world.ask_for(3, "lock", FOR_EVER);
     assert_eq!(world.next_denial(ms(5)), Denial::LeaseTooLong { lease: 2 * LEASE, max: LEASE });
 }
 
@@ -302,9 +303,10 @@ fn an_idle_lock_is_forgotten_and_its_tokens_still_rise() {
     let mut world = World::new(3, 2, 0);
     for node in [3, 4, 3] {
         for name in 0..100 {
-            world.ask_for(node, &name.to_string(), None, FOR_EVER);
+            world.ask_for(node, &name.to_string(), FOR_EVER);
         }
         let held: Vec<_> = (0..100).map(|_| world.next_grant(ms(10)).0).collect();
+        world.stay_quiet(ms(20));
         assert!(world.inspect(0).iter().all(|voter| voter.locks == 100));
         if node == 4 {
             world.crash(node);

@@ -9,11 +9,14 @@ use mutex_algos::lease_quorum::{self, Member, Message, Record};
 use mutex_algos::named::{Command, Event};
 use mutex_algos::protocol_core::{Effect, Input, Needs, NodeId, Now, Protocol, Sink};
 
+use super::tamper::Tamper;
+
 pub(crate) struct Host {
     /// `None` if it refused to start.
     pub(crate) member: Option<Member>,
     /// Which of the computer's directories it uses.
     directory: u8,
+    tamper: Option<Tamper>,
     loses: Option<Loss>,
     lag: Duration,
     wall_behind: Duration,
@@ -49,11 +52,12 @@ enum Lagging {
 }
 
 impl Host {
-    pub(crate) fn new(member: Option<Member>, directory: u8) -> Self {
+    pub(crate) fn new(member: Option<Member>, directory: u8, tamper: Option<Tamper>) -> Self {
         let (lag, wall_behind) = (Duration::ZERO, Duration::ZERO);
         Self {
             member,
             directory,
+            tamper,
             loses: None,
             lag,
             wall_behind,
@@ -67,11 +71,27 @@ impl Host {
         if let Some(backlog) = &mut self.backlog {
             return backlog.push(input);
         }
+        self.feed_all(now, [input], out);
+    }
+
+    /// As one batch.
+    fn feed_all(
+        &mut self,
+        now: Now,
+        inputs: impl IntoIterator<Item = Input<Member>>,
+        out: &mut impl Sink<Self>,
+    ) {
         let mut effects = Vec::new();
         let now = Now { wall: now.wall.saturating_sub(self.wall_behind), ..now };
         let (Some(member), directory) = (&mut self.member, self.directory) else { return };
-        member.handle(now, input, &mut effects).expect("no proper input is rejected");
-        for effect in effects {
+        for input in inputs {
+            member.handle_batched(now, input, &mut effects).expect("no proper input is rejected");
+        }
+        member.flush(now, &mut effects);
+        for mut effect in effects {
+            if let (Effect::Send { message, .. }, Some(tamper)) = (&mut effect, self.tamper) {
+                *message = tamper.apply(message);
+            }
             match effect {
                 Effect::Send { to, message }
                     if self.loses.is_some_and(|it| it(to.0, &format!("{message:?}"))) => {}
@@ -122,9 +142,7 @@ impl Protocol for Host {
                 // Timers come last, so that no handler can count on them.
                 let mut backlog = self.backlog.take().unwrap();
                 backlog.sort_by_key(|input| matches!(input, Input::Timer(_)));
-                for input in backlog {
-                    self.feed(now, input, out);
-                }
+                self.feed_all(now, backlog, out);
             }
             Input::Command(Do::Lose(loses)) => self.loses = Some(loses),
             Input::Command(Do::Lag(lag)) => self.lag = lag,

@@ -44,7 +44,7 @@ fn voters_with_disks_found_no_group_without_all_of_their_list() {
     for node in [1, 2, 6] {
         world.restart_with_list(node, &[0, 1, 2]);
     }
-    world.ask_for(6, "lock", None, Wait::WhileReachable(5 * LEASE));
+    world.ask_for(6, "lock", Wait::WhileReachable(5 * LEASE));
     let denial = world.next_denial(10 * LEASE).to_string();
     assert!(denial.starts_with("1 is not ready: it waits for 0: a new group"), "{denial}");
     world.heal();
@@ -97,8 +97,14 @@ fn a_rolling_restart_with_a_shorter_lease_or_none_loses_no_lock() {
         [false, true].into_iter().flat_map(|it| [(it, None), (it, Some(LEASE))])
     {
         let directory = has_disks.then_some(0);
-        let flags =
-            Flags { list: vec![0, 1, 2], directory, max_lease: Some(30 * LEASE), is_new: true };
+        let flags = Flags {
+            list: vec![0, 1, 2],
+            directory,
+
+            max_lease: Some(30 * LEASE),
+            is_new: true,
+            ..Flags::default()
+        };
         let mut world = World::with_flags(Config::new(5), vec![flags; 5]);
         world.stay_quiet(LEASE);
         world.hold(3);
@@ -157,7 +163,7 @@ fn a_clock_that_is_corrected_stops_only_a_voter_without_a_disk_and_it_says_so() 
             world.tell(voter, set_back(Duration::from_hours(1)));
             world.stay_quiet(2 * LEASE);
         }
-        world.ask_for(5, "lock", None, Wait::WhileReachable(LEASE));
+        world.ask_for(5, "lock", Wait::WhileReachable(LEASE));
         match world.next_within(3 * LEASE).unwrap() {
             Event::Granted { .. } => assert!(has_disks),
             other => assert!(!has_disks && matches!(other, Event::Denied(_, Denial::NoToken))),
@@ -171,7 +177,7 @@ fn a_client_that_lists_two_groups_uses_neither() {
     world.restart_with_list(1, &[1]);
     world.stay_quiet(2 * LEASE);
     world.restart_with_list(5, &[0, 1, 2]);
-    world.ask_for(5, "lock", None, Wait::Try);
+    world.ask_for(5, "lock", Wait::Try);
     let [zero, one] = contacts(&[0, 1]).try_into().unwrap();
     assert_eq!(world.next_denial(LEASE), Denial::TwoGroups(zero, one));
 }
@@ -245,14 +251,14 @@ fn a_holder_does_not_go_over_to_a_stranger_at_an_address_that_it_started_with() 
     world.cut_off(&[0, 5]);
     world.restart(0);
     assert_eq!(world.next_within(LEASE), Some(Event::Lost(holder)));
-    world.ask_for(5, "lock", None, Wait::AtMost(3 * LEASE));
+    world.ask_for(5, "lock", Wait::AtMost(3 * LEASE));
     assert!(matches!(world.next_denial(3 * LEASE), Denial::NoMajority { .. }));
 }
 
 #[test]
 fn a_founder_with_a_short_lease_does_not_lend_it_to_an_absent_voter() {
     let flags =
-        |max_lease| Flags { list: vec![0, 1, 2], directory: None, max_lease, is_new: false };
+        |max_lease| Flags { list: vec![0, 1, 2], directory: None, max_lease, ..Flags::default() };
     let mut world =
         World::with_flags(Config::new(3), [Some(ms(10)), Some(LEASE), None].map(flags).into());
     world.crash(2);
@@ -285,9 +291,10 @@ fn a_voter_that_hears_of_another_group_at_its_address_waits_for_that_groups_leas
         world.restart(voter);
     };
     (0..3).for_each(|voter| switch(&mut world, voter, None, 3 * LEASE));
-    world.ask_for(5, "lock", None, Wait::AtMost(ms(1)));
+    world.ask_for(5, "lock", Wait::AtMost(ms(1)));
     world.pass(3 * LEASE + ms(500));
-    world.ask_for(5, "lock", Some(3 * LEASE), Wait::Try);
+    world.restart_with_lease(5, 3 * LEASE);
+    world.ask_for(5, "lock", Wait::Try);
     let (holder, _) = world.next_grant(ms(20));
     world.cut_off(&[5]);
     (0..2).for_each(|voter| switch(&mut world, voter, Some(0), LEASE));

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use mutex_algos::named::{Command, Denial, Event, PerName, Wait};
+use mutex_algos::named::{Command, Denial, Event, PerName, Target, Wait};
 use mutex_algos::protocol_core::{Group, NodeId};
 use mutex_algos::protocol_sim::{Config, Emitted, Fault, Simulation};
 use mutex_algos::{
@@ -14,7 +14,7 @@ use rand::{RngExt, SeedableRng};
 use super::world::{FOR_EVER, ms};
 
 fn acquire(ticket: u64, name: u64, wait: Wait) -> Command {
-    Command::acquire(ticket, name.to_string().parse().unwrap(), None, wait)
+    Command::acquire(ticket, Target::Lock(name.to_string().parse().unwrap()), wait)
 }
 
 /// Ticket `t` is on node `t % 3`, and asks for lock `t % 2`.

@@ -12,7 +12,7 @@ fn of_several_tries_at_once_exactly_one_enters() {
     {
         let mut world = World::new(voters, 3, seed);
         for node in (0..voters as u64 + 3).rev().take(3 + seed as usize % 2) {
-            world.ask_for(node, "lock", None, Wait::Try);
+            world.ask_for(node, "lock", Wait::Try);
         }
         let events: Vec<_> = std::iter::from_fn(|| world.next_within(ms(50))).collect();
         let grants = events.iter().filter(|event| matches!(event, Event::Granted { .. })).count();
@@ -122,10 +122,10 @@ fn a_denial_says_who_holds_the_lock_and_who_waits() {
     let (_, token) = world.hold(3);
     world.ask(4);
     world.stay_quiet(2 * LEASE);
-    world.ask_for(5, "lock", None, Wait::Try);
+    world.ask_for(5, "lock", Wait::Try);
     let denial = world.next_denial(ms(5));
     let text = r#"the lock is taken by "node 3", for 2.0s so far; 1 waiting: ["node 4"]"#;
     assert_eq!(denial.to_string(), text);
     let Denial::Busy(Some(lock)) = denial else { unreachable!() };
-    assert_eq!(lock.holder.unwrap().token, Some(token));
+    assert_eq!(lock.holders[0].token, Some(token));
 }

@@ -14,7 +14,7 @@ fn a_holder_gets_no_second_vote_while_the_first_can_elect_a_waiter() {
         let entered = world.sim.now();
         // This lifts voter 2's range of tokens above the holder's.
         for _ in 0..5 {
-            let other = world.ask_for(4, "other", None, FOR_EVER);
+            let other = world.ask_for(4, "other", FOR_EVER);
             world.next_grant(ms(10));
             world.release(other);
         }

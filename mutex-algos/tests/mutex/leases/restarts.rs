@@ -22,7 +22,7 @@ fn voters_that_have_crashed_recover_for_a_lease_and_say_so() {
     (0..3).for_each(|voter| world.restart(voter));
     world.stay_quiet(ms(5));
     assert_eq!(recovery(&mut world, 0), Some((ms(995), Recovery::Crash)));
-    world.ask_for(4, "lock", None, Wait::Try);
+    world.ask_for(4, "lock", Wait::Try);
     assert!(matches!(world.next_denial(ms(5)), Denial::Recovering(_)));
     world.ask(4);
     assert_eq!(world.next_within(LEASE), Some(Event::Lost(holder)));

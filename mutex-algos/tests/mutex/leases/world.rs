@@ -1,4 +1,4 @@
-//! A simulated group, in which every grant is checked for exclusion and rising tokens.
+//! A simulated group, in which every grant and observation is checked against the invariants.
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
@@ -9,12 +9,15 @@ use std::time::Duration;
 use mutex_algos::FencingToken;
 use mutex_algos::lease_quorum::{self, Contact, Member, Membership, Record, Storage};
 use mutex_algos::named::{
-    ChangeError, Command, Denial, Ending, Event, Name, Notice, Ticket, VoterStatus, Wait,
+    ChangeError, Command, Denial, Ending, Event, Name, Names, Notice, RequestId, Target, Ticket,
+    Value, VoterStatus, Wait,
 };
 use mutex_algos::protocol_core::NodeId;
 use mutex_algos::protocol_sim::{Config, Emitted, Fault, Simulation};
 
 use super::host::{Do, Host};
+use super::invariants::Invariants;
+use super::tamper::Tamper;
 
 pub(crate) const LEASE: Duration = Duration::from_secs(1);
 pub(crate) const FOR_EVER: Wait = Wait::WhileReachable(Duration::MAX);
@@ -29,27 +32,22 @@ pub(crate) struct World {
     pub(crate) membership: Option<Arc<Membership>>,
     /// The voters that a client has found silent.
     pub(crate) unanswered: BTreeSet<u64>,
-    requests: Vec<(NodeId, Name)>,
-    locks: BTreeMap<Name, Holder>,
+    pub(crate) invariants: Invariants,
+    /// By ticket. An observer's target is the lock that it follows.
+    requests: Vec<(NodeId, Target, Option<RequestId>)>,
     /// A paused node may still be granted one of these, before it reads the release.
     released: BTreeSet<Ticket>,
 }
 
 /// How a node is started. It is a voter if it lists itself.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub(crate) struct Flags {
     pub(crate) list: Vec<u64>,
     pub(crate) directory: Option<u8>,
+    pub(crate) lease: Option<Duration>,
     pub(crate) max_lease: Option<Duration>,
     pub(crate) is_new: bool,
-}
-
-/// The latest holder of a lock. One that has crashed or stalled counts until its lease ends.
-#[derive(Debug, Clone, Copy, Default)]
-struct Holder {
-    ticket: Ticket,
-    token: FencingToken,
-    until: Duration,
+    pub(crate) tamper: Option<Tamper>,
 }
 
 pub(crate) fn contacts(nodes: &[u64]) -> Vec<Contact> {
@@ -62,6 +60,9 @@ impl Flags {
         let list = contacts(&self.list);
         let mut settings = lease_quorum::Config::listing(list.clone()).drift_ppm(100_000).unwrap();
         settings = settings.label(&format!("node {me}")).unwrap();
+        if let Some(lease) = self.lease {
+            settings = settings.lease(lease).unwrap();
+        }
         if let Some(max_lease) = self.max_lease {
             settings = settings.max_lease(max_lease).unwrap();
         }
@@ -72,6 +73,22 @@ impl Flags {
         let storage = self.directory.map_or(Storage::None, |_| Storage::Disk(record));
         Some(Member::new(me, run, settings, storage))
     }
+}
+
+pub(crate) fn name(text: &str) -> Name {
+    text.parse().unwrap()
+}
+
+pub(crate) fn permit(lock: &str, permits: usize) -> Target {
+    Target::Permit(name(lock), permits.try_into().unwrap())
+}
+
+pub(crate) fn all(locks: &[&str]) -> Target {
+    Target::All(Names::new(locks).unwrap())
+}
+
+pub(crate) fn leadership(lock: &str, value: &str) -> Target {
+    Target::Leadership(Names::new([lock]).unwrap(), Value::new(value).unwrap())
 }
 
 pub(crate) fn ms(millis: u64) -> Duration {
@@ -101,7 +118,7 @@ impl World {
             directory: has_disks.then_some(0),
             // The second client has to learn the voters' maximum from them.
             max_lease: Some(if node == voters + 1 { 2 * LEASE } else { LEASE }),
-            is_new: false,
+            ..Flags::default()
         };
         let flags = (0..config.nodes()).map(flags).collect();
         Self::with_flags(config, flags)
@@ -115,10 +132,10 @@ impl World {
             let flags = &shared.borrow()[group.me().index()];
             let record = records.iter().rfind(|(directory, _)| Some(*directory) == flags.directory);
             let member = flags.member(group.me(), run, record.map(|(_, it)| it.clone()));
-            Host::new(member, flags.directory.unwrap_or(0))
+            Host::new(member, flags.directory.unwrap_or(0), flags.tamper)
         });
-        let (membership, unanswered, requests, locks, released) = Default::default();
-        Self { sim: sim.unwrap(), flags, membership, unanswered, requests, locks, released }
+        let (membership, unanswered, invariants, requests, released) = Default::default();
+        Self { sim: sim.unwrap(), flags, membership, unanswered, invariants, requests, released }
     }
 
     pub(crate) fn member(&self, node: u64) -> Option<&Member> {
@@ -134,6 +151,11 @@ impl World {
         change(&mut self.flags.borrow_mut()[node as usize]);
     }
 
+    pub(crate) fn restart_with_lease(&mut self, node: u64, lease: Duration) {
+        self.set_flags(node, |flags| flags.lease = Some(lease));
+        self.restart(node);
+    }
+
     pub(crate) fn restart_with_list(&mut self, node: u64, list: &[u64]) {
         self.set_flags(node, |flags| flags.list = list.to_vec());
         self.restart(node);
@@ -141,8 +163,21 @@ impl World {
 
     /// A command other than an acquire.
     pub(crate) fn command(&mut self, node: u64, command: impl FnOnce(Ticket) -> Command) -> Ticket {
+        self.request(node, Target::Lock(name("-")), command)
+    }
+
+    fn request(
+        &mut self,
+        node: u64,
+        target: Target,
+        command: impl FnOnce(Ticket) -> Command,
+    ) -> Ticket {
         let ticket = self.requests.len() as Ticket;
-        self.requests.push((NodeId(node), "-".parse().unwrap()));
+        self.requests.push((
+            NodeId(node),
+            target,
+            self.member(node).map(|it| it.request_id(ticket)),
+        ));
         self.tell(node, Do::Tell(command(ticket)));
         ticket
     }
@@ -175,39 +210,49 @@ impl World {
 
     /// Has `node` end the lease of the latest holder of `name`.
     pub(crate) fn end_lease(&mut self, node: u64, name: &str, how: Ending) {
-        let name = name.parse::<Name>().unwrap();
-        let Some(&Holder { ticket: holder, token, .. }) = self.locks.get(&name) else { return };
+        let Some(holder) = self.latest_holder(name) else { return };
         if how == Ending::Release {
-            self.released.insert(holder);
+            self.invariants.on_end(holder);
         }
-        let ticket = self.command(node, |ticket| Command::End(ticket, name, token, how));
+        let holders = Vec::from_iter(self.requests[holder as usize].2);
+        let ticket = self.command(node, |ticket| Command::End(ticket, holders, how));
         self.release(ticket);
     }
 
-    pub(crate) fn latest_holder(&self, name: &str) -> Option<Ticket> {
-        self.locks.get(&name.parse().unwrap()).map(|holder| holder.ticket)
+    pub(crate) fn latest_holder(&self, lock: &str) -> Option<Ticket> {
+        self.invariants.latest_holder(&name(lock))
     }
 
     pub(crate) fn ask(&mut self, node: u64) -> Ticket {
-        self.ask_for(node, "lock", None, FOR_EVER)
+        self.ask_for(node, "lock", FOR_EVER)
     }
 
-    pub(crate) fn ask_for(
-        &mut self,
-        node: u64,
-        name: &str,
-        lease: Option<Duration>,
-        wait: Wait,
-    ) -> Ticket {
-        let (ticket, name) = (self.requests.len() as Ticket, name.parse::<Name>().unwrap());
-        self.requests.push((NodeId(node), name.clone()));
-        self.tell(node, Do::Tell(Command::acquire(ticket, name, lease, wait)));
-        ticket
+    pub(crate) fn ask_for(&mut self, node: u64, lock: &str, wait: Wait) -> Ticket {
+        self.acquire(node, Target::Lock(name(lock)), wait)
+    }
+
+    pub(crate) fn acquire(&mut self, node: u64, target: Target, wait: Wait) -> Ticket {
+        self.request(node, target.clone(), |ticket| Command::acquire(ticket, target, wait))
+    }
+
+    pub(crate) fn observe(&mut self, node: u64, lock: &str) -> Ticket {
+        self.request(node, Target::Lock(name(lock)), |ticket| Command::Observe(ticket, name(lock)))
+    }
+
+    pub(crate) fn publish(&mut self, ticket: Ticket, value: &str) {
+        let value = Value::new(value).unwrap();
+        self.invariants.on_publish(ticket, &value);
+        self.tell(self.node_of(ticket), Do::Tell(Command::Publish(ticket, value)));
     }
 
     pub(crate) fn release(&mut self, ticket: Ticket) {
         self.released.insert(ticket);
+        self.invariants.on_end(ticket);
         self.tell(self.node_of(ticket), Do::Tell(Command::Release(ticket)));
+    }
+
+    pub(crate) fn target_of(&self, ticket: Ticket) -> &Target {
+        &self.requests[ticket as usize].1
     }
 
     /// A node that is down is told nothing.
@@ -241,40 +286,48 @@ impl World {
     pub(crate) fn next_within(&mut self, span: Duration) -> Option<Event> {
         let deadline = self.sim.now() + span;
         loop {
-            let Emitted { at, event: (clock, event), .. } =
+            let Emitted { at, node, event: (clock, event), .. } =
                 self.sim.next_event_by(deadline).unwrap()?;
-            let in_real_time =
-                |until: Duration| at + until.saturating_sub(clock).div_f64(1.0 - DRIFT);
-            match event {
-                Event::Granted { ticket, token, until, .. } => {
-                    let before = *self.holder_of(ticket);
-                    let has_left = before.until <= at || self.released.contains(&before.ticket);
-                    assert!(until > clock, "{event:?} is over at {clock:?}");
-                    assert!(has_left, "two holders at {at:?}: {before:?}, {event:?}");
-                    assert!(before.token < token, "a stale token: {before:?}, {event:?}");
-                    *self.holder_of(ticket) = Holder { ticket, token, until: in_real_time(until) };
-                }
-                Event::Renewed { ticket, until, .. } => {
-                    let holder = self.holder_of(ticket);
-                    assert_eq!(holder.ticket, ticket, "a renewal at {at:?} after the next grant");
-                    holder.until = in_real_time(until);
-                    continue;
-                }
-                Event::Lost(ticket) if self.holder_of(ticket).ticket == ticket => {
-                    self.holder_of(ticket).until = Duration::ZERO;
-                }
-                Event::Notice(notice) => {
-                    match notice {
-                        Notice::Membership(news) => self.note(news),
-                        Notice::Unanswered(voter) => drop(self.unanswered.insert(voter.0)),
-                        _ => {}
-                    }
-                    continue;
-                }
-                _ => {}
+            if let Err(violation) = self.check(node, &event, (at, clock)) {
+                panic!("{violation} at {at:?}: {event:?}, after {:#?}", self.invariants);
             }
-            return Some(event);
+            match event {
+                Event::Notice(Notice::Membership(news)) => self.note(news),
+                Event::Notice(Notice::Unanswered(voter)) => drop(self.unanswered.insert(voter.0)),
+                Event::Notice(_) | Event::Renewed { .. } => {}
+                event => return Some(event),
+            }
         }
+    }
+
+    fn check(
+        &mut self,
+        node: NodeId,
+        event: &Event,
+        (at, clock): (Duration, Duration),
+    ) -> Result<(), &'static str> {
+        let Self { invariants, requests, released, .. } = self;
+        let in_real_time = |until: Duration| at + until.saturating_sub(clock).div_f64(1.0 - DRIFT);
+        match *event {
+            Event::Granted { until, .. } if until <= clock => return Err("a grant that is over"),
+            Event::Granted { ticket, token, slot, until, .. } => {
+                let request = (ticket, &requests[ticket as usize].1);
+                invariants.on_grant(request, (token, slot), (at, in_real_time(until)))?;
+                if released.contains(&ticket) {
+                    invariants.on_end(ticket);
+                }
+            }
+            Event::Renewed { ref tickets, until, .. } => {
+                let is_renewed = |it| tickets.contains(&it) && requests[it as usize].0 == node;
+                invariants.on_renewal(is_renewed, in_real_time(until))?;
+            }
+            Event::Lost(ticket) => invariants.on_end(ticket),
+            Event::Observed(ticket, ref seen) => {
+                invariants.on_observation(ticket, &requests[ticket as usize].1.names()[0], seen)?;
+            }
+            _ => {}
+        }
+        Ok(())
     }
 
     #[track_caller]
@@ -341,9 +394,5 @@ impl World {
         if known.is_none_or(|known| known.epoch() < news.epoch()) {
             self.membership = Some(news);
         }
-    }
-
-    fn holder_of(&mut self, ticket: Ticket) -> &mut Holder {
-        self.locks.entry(self.requests[ticket as usize].1.clone()).or_default()
     }
 }

@@ -3,7 +3,7 @@
 use std::fs;
 use std::time::Duration;
 
-use mutex_algos::locks::{Config, Locks, NotReady, Voters};
+use mutex_algos::locks::{Config, LockSummary, Locks, NotReady, Voters};
 use mutex_algos::named::Recovery;
 use mutex_algos::protocol_net::ServerAddress;
 use mutex_algos::{Fenced, FencingToken};
@@ -48,24 +48,45 @@ async fn three_voters_continue_from_their_directories_of_format_1() {
     assert!(token.await > LOWEST);
 }
 
-/// The only voter, at 127.0.0.1:1 with leases of an hour, was stopped while `held` was held and `broken`
-/// had been broken.
-#[tokio::test]
-async fn a_voter_continues_from_a_clean_stop_in_format_2() {
+/// The only voter is at 127.0.0.1:1, and has leases of an hour.
+async fn start_after(clean_stop: &[u8]) -> (Vec<LockSummary>, Recovery) {
     let (folder, cluster) = (tempfile::tempdir().unwrap(), Cluster::down(1));
-    fs::write(folder.path().join("reservation"), include_bytes!("golden/clean-stop")).unwrap();
+    fs::write(folder.path().join("reservation"), clean_stop).unwrap();
     let me: ServerAddress = "127.0.0.1:1".parse().unwrap();
     let config = Config::new(Voters::new([&me]).unwrap()).data(folder.path());
     let voter = Locks::join(config, &me, cluster.listener(0)).unwrap();
 
     let status = voter.status(TIMEOUT).await.unwrap();
     assert_eq!(status.membership().unwrap().max_lease(), Duration::from_hours(1));
-    let locks = status.locks();
-    let broken = locks.iter().map(|lock| (lock.name.as_str(), lock.holders[0].is_broken));
-    assert_eq!(broken.collect::<Vec<_>>(), [("broken", true), ("held", false)]);
-    // It was stopped long ago. Had it not stopped cleanly, that would be the cause.
-    let not_ready = voter.health().await.unwrap().not_ready;
-    assert!(matches!(not_ready, Some(NotReady::Recovering { cause: Recovery::LongStop, .. })));
+    match voter.health().await.unwrap().not_ready {
+        Some(NotReady::Recovering { cause, .. }) => (status.locks(), cause),
+        other => panic!("{other:?}"),
+    }
+}
+
+#[tokio::test]
+async fn a_voter_continues_from_a_clean_stop_in_format_2_as_after_a_crash() {
+    assert_eq!(start_after(include_bytes!("golden/clean-stop-2")).await, (vec![], Recovery::Crash));
+}
+
+#[tokio::test]
+async fn a_voter_continues_from_a_clean_stop_in_format_3() {
+    let (locks, cause) = start_after(include_bytes!("golden/clean-stop-3")).await;
+    assert!(matches!(cause, Recovery::CleanStop | Recovery::LongStop));
+    let describe = |lock: &LockSummary| {
+        let holder = &lock.holders[0];
+        (lock.name.to_string(), lock.holding, lock.permits, holder.is_reader, holder.is_broken)
+    };
+    let expected = [
+        ("all-1", 1, None, false, false),
+        ("all-2", 1, None, false, false),
+        ("broken", 1, None, false, true),
+        ("leader", 1, None, false, false),
+        ("permits", 2, Some(3), false, false),
+        ("readers", 2, None, true, false),
+    ];
+    let expected = expected.map(|(name, a, b, c, d)| (name.to_owned(), a, b, c, d));
+    assert_eq!(locks.iter().map(describe).collect::<Vec<_>>(), expected);
 }
 
 #[test]
@@ -74,4 +95,31 @@ fn a_released_fenced_value_opens_with_its_fence() {
     expected.access(FencingToken::try_from(300).unwrap()).unwrap();
     assert_eq!(postcard::from_bytes::<Fenced<u8>>(&[0xac, 2, 7]).unwrap(), expected);
     assert_eq!(serde_json::from_str::<Fenced<u8>>(r#"{"fence":300,"data":7}"#).unwrap(), expected);
+}
+
+#[test]
+fn a_fence_is_stored_as_it_was_until_a_reader_raises_it() {
+    let token = |number: u64| FencingToken::try_from(number).unwrap();
+    let mut fenced = Fenced::new(7_u8);
+    fenced.access(token(300)).unwrap();
+    let forms: [(_, &[u8]); 2] = [
+        (r#"{"fence":300,"data":7}"#, b"\xac\x02\x07"),
+        (
+            r#"{"fence":301,"data":7,"written":300}"#,
+            b"\xad\x82\x80\x80\x80\x80\x80\x80\x80\x01\x07\xac\x02",
+        ),
+    ];
+    for (json, bytes) in forms {
+        assert_eq!(serde_json::to_string(&fenced).unwrap(), json);
+        assert_eq!(serde_json::from_str::<Fenced<u8>>(json).unwrap(), fenced);
+        assert_eq!(postcard::to_stdvec(&fenced).unwrap(), bytes);
+        // What follows it in a file stays unread.
+        assert_eq!(postcard::from_bytes(&[bytes, &[9]].concat()), Ok((fenced, 9_u8)));
+        fenced.read(token(301)).unwrap();
+    }
+    for damaged in
+        [r#"{"fence":1,"data":7,"written":2}"#, r#"{"fence":9223372036854775808,"data":7}"#]
+    {
+        assert!(serde_json::from_str::<Fenced<u8>>(damaged).is_err());
+    }
 }

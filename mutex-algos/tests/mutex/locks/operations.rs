@@ -127,14 +127,14 @@ async fn a_try_after_a_release_succeeds_and_of_three_tries_one_does() {
 async fn a_holder_is_shown_by_its_label_and_can_be_broken() {
     let cluster = Cluster::up(3).await;
     let operator = cluster.client();
-    assert_eq!(operator.break_lock("a", TIMEOUT).await.unwrap(), None);
+    assert_eq!(operator.break_lock("a", TIMEOUT).await.unwrap(), []);
     let hung = Locks::connect(cluster.config.clone().label("the night job")).unwrap();
     let guard = hung.lock("a").await.unwrap();
     let taken = operator.try_lock("a").await.unwrap_err().to_string();
     assert!(taken.starts_with(r#"the lock is taken by "the night job", for "#), "{taken}");
 
-    let broken = operator.break_lock("a", TIMEOUT).await.unwrap().unwrap();
-    assert_eq!((&*broken.label, broken.token), ("the night job", Some(guard.token())));
+    let broken = operator.break_lock("a", TIMEOUT).await.unwrap().remove(0);
+    assert_eq!((&*broken.label, Some(broken.request)), ("the night job", guard.id()));
     let mut end = Duration::ZERO;
     while let Some(later) = guard.lease_end(end).await {
         end = later;

@@ -51,7 +51,7 @@ pub(super) fn contend_for_token(number: usize) -> Result<(), Failure> {
     contend(&mut server, &acquire, &then_wait(release.clone(), "token"), &release)
 }
 
-fn contend(
+pub(super) fn contend(
     server: &mut Connection,
     acquire: &[u8],
     release_and_acquire: &[u8],
@@ -75,7 +75,7 @@ fn await_grant(server: &mut Connection, request: &[u8]) -> Result<(), Failure> {
 }
 
 /// `command` without its reply, which would wake the client for nothing, and then a wait on `list`.
-fn then_wait(command: Cmd, list: &str) -> Vec<u8> {
+pub(super) fn then_wait(command: Cmd, list: &str) -> Vec<u8> {
     let mut commands = pipe();
     commands.cmd("CLIENT").arg("REPLY").arg("SKIP").add_command(command).add_command(wait_on(list));
     commands.get_packed_pipeline()
@@ -87,6 +87,6 @@ fn wait_on(list: &str) -> Cmd {
     command
 }
 
-fn connect_to_server() -> Result<Connection, Failure> {
+pub(super) fn connect_to_server() -> Result<Connection, Failure> {
     connect(&Setup::get("-")?.setting).map_err(Failure::other)
 }

@@ -6,13 +6,10 @@
 
 use redis::{Connection, RedisResult, Script, Value};
 
-use super::{LEASE_MILLIS, acquire, connect};
+use super::{LEASE_MILLIS, RELEASE, acquire, connect};
 use crate::case::Failure;
 use crate::handoffs::Race;
 use crate::workers::Setup;
-
-const RELEASE: &str =
-    "if redis.call('GET', KEYS[1]) ~= ARGV[1] then return 0 end return redis.call('DEL', KEYS[1])";
 
 /// Sends a command to each server, and returns those that accepted it.
 type Ask = for<'a> fn(Vec<&'a mut Connection>, &[u8]) -> RedisResult<Vec<&'a mut Connection>>;

@@ -16,7 +16,7 @@ impl Schedule<'_> {
     pub(super) fn operate(&mut self) {
         let node = self.rng.random_range(0..self.nodes);
         let server = self.rng.random_range(0..self.servers);
-        let name = pick(&["a", "b"], &mut self.rng);
+        let name = pick(&["a", "b", "s"], &mut self.rng);
         match self.rng.random_range(0..if self.kind == Kind::Faults { 4 } else { 12 }) {
             0 => self.world.end_lease(node, name, Ending::Break),
             1 => {

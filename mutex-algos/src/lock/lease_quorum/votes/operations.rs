@@ -1,0 +1,149 @@
+//! What each operation of a client does to a voter's claims: rules 8, 10 and 11.
+
+use alloc::vec::Vec;
+
+use super::claim::{Mode, Place, State};
+use super::table::ClaimId;
+use super::{ClientId, Mandate, Votes};
+use crate::FencingToken;
+use crate::lease_quorum::effects::Effects;
+use crate::lease_quorum::session::{ClientOp, Decision, Holding, Waiting};
+use crate::named::{RequestId, Target};
+
+impl Votes {
+    pub(super) fn apply(&mut self, client: ClientId, op: ClientOp, out: &mut Effects<'_>) {
+        let mut elected = None;
+        match op {
+            ClientOp::Claim(ticket, target, waiting) => {
+                self.on_claim(client.request(ticket), &target, waiting, out);
+            }
+            ClientOp::Announce(ticket, target, holding) => {
+                self.on_announce(client.request(ticket), &target, holding, out);
+            }
+            ClientOp::Release { ticket, held, successor } => {
+                self.on_release(client.request(ticket), held, out);
+                // Rule 15.
+                let is_third = |&it: &_| it != client.node && it != out.me && client.node != out.me;
+                elected = successor.filter(is_third).filter(|_| self.term.two_votes_suffice);
+            }
+            ClientOp::Watch(ticket, name) => {
+                self.watches.add(client.request(ticket), &name, &mut self.sessions);
+                self.report_leader(&name, out);
+            }
+            ClientOp::Unwatch(ticket) => self.watches.remove(client.request(ticket)),
+            ClientOp::Synced => {
+                let stale = self.table.claims_of(client).filter(|&id| self.table[id].is_stale);
+                for id in stale.collect::<Vec<_>>() {
+                    self.drop_claim(id);
+                }
+            }
+        }
+        self.decide(elected, out);
+    }
+
+    /// Ends a claim that may have used any token of its vote, and tells its client.
+    pub(super) fn drop_claim(&mut self, id: ClaimId) {
+        let claim = self.table.remove(id, self.table[id].ceiling);
+        self.sessions.tell_claim(&claim, Decision::Dropped { yields: claim.yields });
+    }
+
+    fn on_claim(
+        &mut self,
+        request: RequestId,
+        target: &Target,
+        Waiting { stamp, wanted, wish, yields, wants_position }: Waiting,
+        out: &mut Effects<'_>,
+    ) {
+        self.latest_stamp = self.latest_stamp.max(stamp);
+        let queued = State::Queued { wanted, wish };
+        let id = match self.table.find(request) {
+            Some(id) => id,
+            None if let Some(other) = self.other_kind(target) => {
+                return self.sessions.tell(request, Decision::Mismatch(other.permits()));
+            }
+            None => self.table.insert((stamp, request), target, queued),
+        };
+        let claim = &self.table[id];
+        // A client disregards the votes of its earlier sessions.
+        let has_yielded = claim.is_stale || claim.yields != yields;
+        match claim.state {
+            State::Holding { .. } => return,
+            State::Queued { .. } if claim.state == queued && !has_yielded => {}
+            State::Voted { .. } if !has_yielded => {
+                self.table.update(id, |claim| claim.state = State::Voted { wanted });
+                self.repeat_vote(id, out);
+            }
+            State::Inquired { .. } if !has_yielded => {}
+            _ => self.table.update(id, |claim| {
+                (claim.state, claim.yields, claim.is_stale) = (queued, yields, false);
+                claim.ceiling = FencingToken::default();
+            }),
+        }
+        self.table.touch(id);
+        if wants_position {
+            self.decide(None, out);
+            if self.table[id].is_queued() {
+                self.sessions.tell(request, self.position(id, out));
+            }
+        }
+    }
+
+    /// Rule 23: the mode in which one of the target's names is in use, if it does not go with the target.
+    fn other_kind(&self, target: &Target) -> Option<Mode> {
+        let locks = target.names().iter().filter_map(|name| self.table.find_lock(name));
+        let mut modes =
+            locks.filter_map(|lock| Some(self.table[self.table[lock].any_claim()?].mode));
+        modes.find(|mode| mode.permits() != target.permits())
+    }
+
+    fn on_announce(
+        &mut self,
+        request: RequestId,
+        target: &Target,
+        Holding { token, slot, held_for, version }: Holding,
+        out: &Effects<'_>,
+    ) {
+        let holding =
+            State::Holding { token, since: out.now.wrapping_sub(held_for), is_confirmed: false };
+        let id = self.table.find(request);
+        let id = id.unwrap_or_else(|| self.table.insert((0, request), target, holding));
+        self.table.update(id, |claim| {
+            (claim.state, claim.slot, claim.is_stale) = (holding, slot, false);
+            claim.set_value(target, version);
+        });
+        self.table.touch(id);
+        let place = self.table[id].place();
+        if self.table.conflicts(id, place).any(|other| self.table[other].token() > Some(token)) {
+            return self.drop_claim(id);
+        }
+        self.note_entry(id, place, token, out);
+    }
+
+    fn on_release(
+        &mut self,
+        request: RequestId,
+        held: Option<(FencingToken, u16)>,
+        out: &Effects<'_>,
+    ) {
+        let Some(id) = self.table.find(request) else { return };
+        if let Some((token, slot)) = held {
+            self.note_entry(id, (self.table[id].mode, slot), token, out);
+        }
+        self.table.remove(id, FencingToken::default());
+    }
+
+    /// Rules 8 and 11. A higher token shows that an earlier holder has left, even if its release was lost. No
+    /// token above the voter's limit is taken on trust.
+    fn note_entry(&mut self, id: ClaimId, place: Place, token: FencingToken, out: &Effects<'_>) {
+        let limit = self.mandate(out).map(|Mandate { limit }| limit).unwrap_or_default();
+        self.table.raise_floor(id, token.min(limit.max(self.table[id].ceiling)));
+        let has_left = |&other: &ClaimId| self.table[other].token().is_some_and(|it| it < token);
+        let earlier = self.table.conflicts(id, place).filter(has_left);
+        for request in earlier.map(|other| self.table[other].request).collect::<Vec<_>>() {
+            // A multi-lock is listed once for each lock that the two share.
+            if let Some(other) = self.table.find(request) {
+                self.drop_claim(other);
+            }
+        }
+    }
+}

@@ -1,0 +1,71 @@
+//! The blocking API, from threads that have no runtime.
+
+use std::net::TcpListener;
+use std::thread;
+use std::time::Duration;
+
+use mutex_algos::locks::blocking::Locks;
+use mutex_algos::locks::{Config, Denial, JoinError, Observation, Voters};
+
+use super::cluster::{LEASE, TIMEOUT, denial};
+
+/// The only voter, and the settings of its clients.
+fn voter(lease: Duration) -> (Locks, Config) {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let me = listener.local_addr().unwrap().into();
+    let config = Config::new(Voters::new([&me]).unwrap()).max_lease(lease);
+    (Locks::join(config.clone().new_group(), &me, listener).unwrap(), config)
+}
+
+#[test]
+fn a_lock_is_renewed_while_its_thread_is_busy() {
+    let (voter, config) = voter(LEASE);
+    let guard = Locks::connect(config).unwrap().lock("a").unwrap();
+    thread::sleep(2 * LEASE);
+    assert!(guard.check().is_ok() && !guard.lost_within(Duration::ZERO));
+    assert!(matches!(denial(voter.try_lock("a")), Denial::Busy(_)));
+
+    voter.call(async |locks| locks.break_lock("a", TIMEOUT).await).unwrap();
+    assert!(guard.lost_within(TIMEOUT) && guard.was_broken() && guard.check().is_err());
+}
+
+/// A lease outlasts the test, so only releases can free the locks. They are more than fit into a window.
+#[test]
+fn the_last_handle_to_be_dropped_delivers_all_releases() {
+    let (voter, config) = voter(10 * TIMEOUT);
+    let client = Locks::connect(config).unwrap();
+    let guards: Vec<_> = (0..5000).map(|name| client.lock(name.to_string()).unwrap()).collect();
+    drop(client);
+    drop(guards);
+    for name in ["0", "4999"] {
+        assert!(voter.lock_within(name, TIMEOUT).is_ok());
+    }
+}
+
+#[test]
+fn each_kind_of_lock_has_its_blocking_form() {
+    let (voter, config) = voter(LEASE);
+    let client = Locks::connect(config.clone()).unwrap();
+    let mut observer = voter.observe("job").unwrap();
+    assert_eq!(observer.next(), Some(Observation::NoLeader));
+    let term = client.elect("job", "a").unwrap();
+    term.publish("b").unwrap();
+    assert!(observer.any(|seen| seen.leader().is_some_and(|it| it.value.as_bytes() == b"b")));
+    assert!(voter.try_elect("job", "c").is_err());
+    term.resign();
+    assert_eq!(observer.next_within(TIMEOUT), Some(Observation::NoLeader));
+
+    let _readers = [client.read("r").unwrap(), voter.try_read("r").unwrap()];
+    assert!(client.try_lock_all(["q", "r"]).is_err());
+    assert_eq!(client.lock_all(["q", "p"]).unwrap().names().len(), 2);
+    let semaphore = client.semaphore("s", 2);
+    let permits = [semaphore.acquire().unwrap(), semaphore.try_acquire().unwrap()];
+    assert_eq!([permits[0].slot(), permits[1].slot()], [0, 1]);
+    thread::scope(|scope| {
+        let waiter = scope.spawn(|| semaphore.acquire_within(TIMEOUT).unwrap().slot());
+        let [_kept, released] = permits;
+        released.release();
+        assert_eq!(waiter.join().unwrap(), 1);
+    });
+    assert!(matches!(Locks::bind(config, "nonsense"), Err(JoinError::ServerAddress(_))));
+}
