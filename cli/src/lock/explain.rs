@@ -25,24 +25,10 @@ pub(super) async fn failure(locks: &Locks, error: LockError) -> Failure {
 
 /// The error, and a line for each voter that cannot be reached or has no seat.
 pub(super) async fn explain(locks: &Locks, error: &LockError) -> String {
-    match error {
-        LockError::Refused { .. } | LockError::Denied(Denial::Busy(_)) => error.to_string(),
-        _ => with_voters(error.to_string(), locks).await,
+    if matches!(error, LockError::Refused { .. } | LockError::Denied(Denial::Busy(_))) {
+        return error.to_string();
     }
-}
-
-/// Why an observer is out of touch.
-pub(super) async fn explain_silence(locks: &Locks) -> String {
-    with_voters("no majority of the voters is ready".into(), locks).await
-}
-
-/// A line for each voter that cannot be reached.
-pub(super) fn dial_failures(locks: &Locks) -> Vec<String> {
-    locks.dial_failures().iter().map(|(voter, it)| format!("{voter}: {}", it.reason)).collect()
-}
-
-async fn with_voters(headline: String, locks: &Locks) -> String {
-    let mut lines = [vec![headline], dial_failures(locks)].concat();
+    let mut lines = [vec![error.to_string()], dial_failures(locks)].concat();
     if let Ok(status) = locks.status(TIME_TO_ASK).await {
         let answers =
             status.voters().filter_map(|(voter, it)| Some((voter, it?.not_ready.as_ref()?)));
@@ -53,6 +39,26 @@ async fn with_voters(headline: String, locks: &Locks) -> String {
         lines.extend(state_of_group(&status));
     }
     lines.join("\n  ")
+}
+
+/// Why an observer is out of touch.
+pub(super) async fn explain_silence(locks: &Locks) -> String {
+    let mut lines = vec!["no majority of the voters has answered in time, and is ready".to_owned()];
+    let (status, failures) = (locks.status(TIME_TO_ASK).await, locks.dial_failures());
+    for (voter, answer) in status.iter().flat_map(Status::voters) {
+        let cause = match (answer, failures.iter().find(|(address, _)| address == voter)) {
+            (Some(answer), _) => answer.not_ready.as_ref().map(NotReady::to_string),
+            (None, Some((_, failure))) => Some(failure.reason.clone()),
+            (None, None) => Some("no answer".into()),
+        };
+        lines.extend(cause.map(|cause| format!("{voter}: {cause}")));
+    }
+    lines.join("\n  ")
+}
+
+/// A line for each voter that cannot be reached.
+pub(super) fn dial_failures(locks: &Locks) -> Vec<String> {
+    locks.dial_failures().iter().map(|(voter, it)| format!("{voter}: {}", it.reason)).collect()
 }
 
 /// What is unusual about the group as a whole, if anything.

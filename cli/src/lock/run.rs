@@ -84,15 +84,16 @@ pub(super) async fn run(args: Args) -> Result<(), Failure> {
 }
 
 async fn acquire(locks: &Locks, target: Target, args: &Args) -> Result<Guard, Failure> {
-    let name = &args.target.name;
     match locks.acquire(target, args.timeout).await {
         Ok(guard) => Ok(guard),
         Err(error @ LockError::Invalid(_)) => Err(Failure::input(error)),
-        Err(LockError::Denied(mismatch @ Denial::Mismatch { .. })) => {
-            Err(Failure::input(format!("{name:?} was not acquired: {mismatch}")))
-        }
+        Err(error @ LockError::Denied(Denial::Mismatch { .. })) => Err(Failure::input(error)),
         Err(error) => {
             let cause = explain(locks, &error).await;
+            let name = match &error {
+                LockError::Denied(Denial::Busy(Some(taken))) => taken.name.as_str(),
+                _ => &args.target.name,
+            };
             Err(Failure::NoLock(format!("{name:?} was not acquired: {cause}").into()))
         }
     }

@@ -14,6 +14,8 @@ use super::explain::state_of_group;
 use crate::failure::{Failure, note};
 use crate::output::print_row;
 
+const HOLDERS_IN_TEXT: usize = 16;
+
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
     /// The lock to show [default: those in use, up to 1,000]
@@ -185,10 +187,13 @@ impl Display for LockRow<'_> {
         write!(f, "lock {:?}", self.lock)?;
         self.permits.iter().try_for_each(|permits| write!(f, " with {permits} permits"))?;
         f.write_str(if self.held { ": held" } else { ": free" })?;
-        for (index, holder) in self.holders.iter().enumerate() {
+        for (index, holder) in self.holders.iter().take(HOLDERS_IN_TEXT).enumerate() {
             write!(f, "{} {holder}", if index == 0 { "" } else { ";" })?;
         }
-        self.more_holders.iter().try_for_each(|more| write!(f, "; by {more} more"))?;
+        let unshown = self.holders.len().saturating_sub(HOLDERS_IN_TEXT) as u64;
+        if let more @ 1.. = unshown + self.more_holders.unwrap_or(0) {
+            write!(f, "; by {more} more")?;
+        }
         let Self { waiting, waiters, .. } = self;
         if *waiting > 0 { write!(f, ", {waiting} waiting: {waiters:?}") } else { Ok(()) }
     }

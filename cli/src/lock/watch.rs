@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::fmt::{self, Display};
 use std::time::Duration;
 
-use mutex_algos::locks::{Locks, Observation, Observer};
+use mutex_algos::locks::Observation;
 use serde::Serialize;
 use tokio::time::{Instant, timeout_at};
 
@@ -12,7 +12,6 @@ use super::Group;
 use super::explain::explain_silence;
 use crate::failure::{Failure, note};
 use crate::output::print_row;
-use crate::runtime::termination;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
@@ -20,7 +19,7 @@ pub(crate) struct Args {
     name: String,
     #[command(flatten)]
     group: Group,
-    /// Give up if no majority has answered this long after the start
+    /// Give up if no majority has answered this long after the start; at least 1s
     #[arg(long, value_name = "D", default_value = "30s", value_parser = humantime::parse_duration)]
     timeout: Duration,
     /// Print one JSON object for each change
@@ -40,26 +39,16 @@ struct Row<'a> {
 }
 
 pub(super) async fn run(args: Args) -> Result<(), Failure> {
-    let told_to_stop = termination().map_err(Failure::input)?;
     let locks = args.group.connect()?;
-    let observer = locks.observe(&args.name).map_err(Failure::input)?;
-    let outcome = tokio::select! {
-        outcome = watch(&locks, observer, &args) => outcome,
-        () = told_to_stop => Ok(()),
-    };
-    locks.shutdown().await;
-    outcome
-}
-
-async fn watch(locks: &Locks, mut observer: Observer, args: &Args) -> Result<(), Failure> {
-    let mut deadline = Instant::now().checked_add(args.timeout);
+    let mut observer = locks.observe(&args.name).map_err(Failure::input)?;
+    let mut deadline = Instant::now().checked_add(args.timeout.max(Duration::from_secs(1)));
     loop {
         let next = match deadline {
             Some(deadline) => timeout_at(deadline, observer.next()).await.ok().flatten(),
             None => observer.next().await,
         };
         let Some(seen) = next else {
-            return Err(Failure::Unavailable(explain_silence(locks).await.into()));
+            return Err(Failure::Unavailable(explain_silence(&locks).await.into()));
         };
         if seen != Observation::OutOfTouch {
             deadline = None;
@@ -68,7 +57,7 @@ async fn watch(locks: &Locks, mut observer: Observer, args: &Args) -> Result<(),
             print_row(&Row::new(&args.name, &seen), args.json)?;
         }
         if seen == Observation::OutOfTouch {
-            note(format_args!("{}", explain_silence(locks).await));
+            note(format_args!("{}", explain_silence(&locks).await));
         }
     }
 }

@@ -28,7 +28,8 @@ pub use self::target::{Names, Permits, Target, Value};
 use crate::FencingToken;
 use crate::lease_quorum::{Contact, Membership};
 
-/// A request id, chosen by the application. It must not be used twice.
+/// A request id, chosen by the application. Exclusion depends on its not being used twice in one run of a
+/// member: a late vote for the first request would count for the second.
 pub type Ticket = u64;
 
 /// Names one request among those of all members, for all time. A token does not: readers may share one.

@@ -167,7 +167,7 @@ fn every_message_of_rota_locks_3_stays_as_it_is() {
         ("inquiry", decision(json!({"Inquiry": {"yields": 2}}))),
         ("next", decision(json!("Next"))),
         ("queued", decision(json!({"Queued": lock}))),
-        ("mismatch", decision(json!({"Mismatch": 4}))),
+        ("mismatch", decision(json!({"Mismatch": ["a", 4]}))),
         ("confirm", decision(json!("Confirm"))),
         ("dropped", decision(json!({"Dropped": {"yields": 2}}))),
         ("broken", decision(json!("Broken"))),

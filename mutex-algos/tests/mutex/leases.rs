@@ -17,6 +17,6 @@ mod progress;
 mod races;
 mod restarts;
 mod sessions;
+mod small_group;
 mod tamper;
-mod two_nodes;
 mod world;

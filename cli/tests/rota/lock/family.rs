@@ -1,6 +1,5 @@
 //! The flags of `rota lock run` for readers, permits, several locks and leaders, and `rota lock watch`.
 
-use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
 use crate::lock::group::Group;
@@ -54,6 +53,7 @@ fn permits_are_numbered_and_their_count_must_agree() {
 fn also_takes_every_name_in_one_step() {
     let group = Group::ready(3);
     let _holder = hold(&group, "b --also a --also c --also b");
+    assert!(try_run(&group, "d --also c").1.contains(r#""c" was not acquired"#));
     for (words, status) in [("a", 75), ("d --also c", 75), ("d", 0)] {
         assert_eq!(try_run(&group, words).0, status, "{words}");
     }
@@ -76,11 +76,14 @@ fn watch_prints_each_leader_and_says_when_it_is_out_of_touch() {
     group.voters[0].kill();
     group.voters[1].kill();
     assert_eq!(row(), json!({"lock": "a", "value": null, "token": null, "out_of_touch": true}));
-    watch.signal(Signal::SIGTERM);
-    assert_eq!(watch.status(), Some(0));
 
     let (status, output, message) = group.lock("watch a --timeout 200ms");
-    assert!(status == 3 && output.is_empty() && message.contains("no majority"), "{message}");
+    assert!(
+        status == 3
+            && output.is_empty()
+            && message.contains(&group.voters[0].relay.address.to_string()),
+        "{message}"
+    );
 }
 
 /// No voter is up.

@@ -114,8 +114,13 @@ impl Client {
         Ok(())
     }
 
-    pub(super) fn publish(&mut self, ticket: Ticket, value: Value, out: &Effects<'_>) {
-        self.holders.publish(ticket, value, &mut self.voters, out.now);
+    /// Values that follow each other closely are merged, so that they cannot flood the sessions.
+    pub(super) fn publish(&mut self, ticket: Ticket, value: Value, out: &mut Effects<'_>) {
+        self.holders.set_value(ticket, value);
+        if self.holders.contains(ticket) && !self.young.contains_key(&ticket) {
+            self.holders.announce(ticket, &mut self.voters, out.now);
+            self.tell_all_later(ticket, out);
+        }
     }
 
     /// Rule 6. `successor` is that of rule 15.
@@ -334,9 +339,10 @@ impl Client {
 
     fn enter(&mut self, ticket: Ticket, election: Election, out: &mut Effects<'_>) {
         let Some(waiter) = self.take_waiter(ticket, out) else { return };
-        let is_leader = waiter.target.value().is_some();
+        let is_urgent = waiter.target.value().is_some() || election.has_other_slots;
         self.holders.enter((ticket, *waiter), election, &self.voters, out);
-        if is_leader {
+        if is_urgent {
+            self.young.remove(&ticket);
             self.holders.announce(ticket, &mut self.voters, out.now);
         } else {
             // Until the other voters hear of it, their votes may be with a waiter that can die.

@@ -206,6 +206,8 @@ impl Parts {
             }
             Command::Inspect { ticket, name } => group.inspect(ticket, Inspection::Look(name), out),
             Command::End(ticket, requests, how) => {
+                // A holder's own release says which token it has used, so it must come first.
+                client.flush(|_| true, out);
                 group.inspect(ticket, Inspection::End(requests, how), out);
             }
             Command::CheckHealth(ticket) => {

@@ -7,7 +7,7 @@ use core::time::Duration;
 use protocol_core::NodeId;
 
 use super::membership::{Epoch, Seats};
-use super::stream::Segment;
+use super::stream::{OP_SIZE, Op, Segment};
 use super::{Config, MAX_TOKEN, Nanos};
 use crate::FencingToken;
 use crate::named::{Leader, LockStatus, Name, Permits, Target, Ticket};
@@ -143,7 +143,7 @@ pub(super) enum Decision {
     /// A holder or an older claim is in the way.
     Queued(Box<LockStatus>),
     /// The name is in use with this other number of permits, or as a lock.
-    Mismatch(Option<Permits>),
+    Mismatch(Name, Option<Permits>),
     /// The vote for a holder.
     Confirm,
     /// The voter no longer has the claim.
@@ -179,14 +179,6 @@ impl Request {
 }
 
 impl ClientOp {
-    /// Its share of a segment.
-    pub(super) fn weight(&self) -> usize {
-        match self {
-            Self::Claim(_, target, _) | Self::Announce(_, target, _) => target.names().len(),
-            _ => 1,
-        }
-    }
-
     /// The token up to which the voter should reserve.
     pub(super) fn token(&self) -> FencingToken {
         match self {
@@ -194,6 +186,34 @@ impl ClientOp {
             Self::Announce(.., holding) => holding.token,
             _ => FencingToken::default(),
         }
+    }
+}
+
+impl Op for ClientOp {
+    fn size(&self) -> usize {
+        OP_SIZE
+            + match self {
+                Self::Claim(_, target, _) | Self::Announce(_, target, _) => {
+                    let names = target.names().iter().map(|name| name.as_str().len() + 2);
+                    names.sum::<usize>() + target.value().map_or(0, |it| it.as_bytes().len())
+                }
+                Self::Watch(_, name) => name.as_str().len(),
+                _ => 0,
+            }
+    }
+}
+
+impl Op for VoterOp {
+    fn size(&self) -> usize {
+        OP_SIZE
+            + match &self.1 {
+                Decision::Leader(Some(leader)) => leader.value.as_bytes().len(),
+                Decision::Queued(lock) => {
+                    lock.name.as_str().len() + (1 + lock.waiters.len()) * Config::MAX_LABEL
+                }
+                Decision::Mismatch(name, _) => name.as_str().len(),
+                _ => 0,
+            }
     }
 }
 
@@ -225,7 +245,7 @@ impl fmt::Debug for Answer {
             Decision::Inquiry { .. } => "Inquire",
             Decision::Next => "Next",
             Decision::Queued(_) => "Queued",
-            Decision::Mismatch(_) => "Mismatch",
+            Decision::Mismatch(..) => "Mismatch",
             Decision::Confirm => "Confirm",
             Decision::Dropped { .. } => "Dropped",
             Decision::Broken => "Broken",

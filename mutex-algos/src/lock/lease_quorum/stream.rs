@@ -3,11 +3,22 @@
 use alloc::collections::{BTreeMap, VecDeque};
 use alloc::vec::Vec;
 
-/// The most operations that are on their way in one direction.
-const WINDOW: u64 = 1024;
+/// The most bytes of operations that are on their way in one direction.
+const WINDOW: usize = 4 << 20;
 
-/// A segment is full at this weight. An operation takes at most about 5 KiB for each unit of its own.
-const SEGMENT_WEIGHT: usize = 128;
+/// A segment is full at this many bytes.
+const SEGMENT: usize = 16 << 10;
+
+/// An acknowledgement is sent by itself once this many bytes have arrived.
+const UNANSWERED: usize = 16 << 10;
+
+/// The least size of an operation.
+pub(super) const OP_SIZE: usize = 32;
+
+pub(super) trait Op: Clone {
+    /// About how many bytes it takes in a message.
+    fn size(&self) -> usize;
+}
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub(super) struct Stream<Out, In> {
@@ -15,12 +26,15 @@ pub(super) struct Stream<Out, In> {
     unacknowledged: VecDeque<Out>,
     acknowledged: u64,
     sent: u64,
-    window: u64,
+    /// The size of all that is unacknowledged, and of the part that has been sent.
+    backlog: usize,
+    in_flight: usize,
+    window: usize,
     received: u64,
     /// Those that have overtaken an earlier one.
     early: BTreeMap<u64, In>,
-    /// How many have arrived since the last acknowledgement.
-    unanswered: u64,
+    /// The size of what has arrived since the last acknowledgement.
+    unanswered: usize,
 }
 
 /// The part of a message that belongs to the streams.
@@ -34,18 +48,31 @@ pub(super) struct Segment<T> {
     pub(super) ops: Vec<T>,
 }
 
-impl<Out: Clone, In> Stream<Out, In> {
+impl<Out: Op, In: Op> Stream<Out, In> {
     pub(super) fn new() -> Self {
-        let (unacknowledged, acknowledged, sent, received, early, unanswered) = Default::default();
-        Self { unacknowledged, acknowledged, sent, window: WINDOW, received, early, unanswered }
+        let (unacknowledged, acknowledged, sent, backlog, in_flight, received, early, unanswered) =
+            Default::default();
+        let window = WINDOW;
+        Self {
+            unacknowledged,
+            acknowledged,
+            sent,
+            backlog,
+            in_flight,
+            window,
+            received,
+            early,
+            unanswered,
+        }
     }
 
-    /// Lets all that has been pushed go out at once.
+    /// Lets all that is pushed go out at once.
     pub(super) fn lift_window(&mut self) {
-        self.window = self.window.max(self.unacknowledged.len() as u64);
+        self.window = usize::MAX;
     }
 
     pub(super) fn push(&mut self, op: Out) {
+        self.backlog += op.size();
         self.unacknowledged.push_back(op);
     }
 
@@ -64,43 +91,41 @@ impl<Out: Clone, In> Stream<Out, In> {
 
     /// Sends again all that is not acknowledged.
     pub(super) fn rewind(&mut self) {
-        self.sent = self.acknowledged;
+        (self.sent, self.in_flight) = (self.acknowledged, 0);
     }
 
     /// Whether there are operations to send, or an acknowledgement.
     pub(super) fn is_due(&self) -> bool {
-        self.sent < self.end().min(self.acknowledged + self.window) || self.needs_acknowledgement()
+        self.in_flight < self.backlog.min(self.window) || self.needs_acknowledgement()
     }
 
-    /// Whether the other end will soon be waiting for one.
     pub(super) fn needs_acknowledgement(&self) -> bool {
-        self.unanswered >= WINDOW / 4
+        self.unanswered >= UNANSWERED
     }
 
-    /// Whether operations wait for the other end to acknowledge earlier ones.
+    /// Whether the other end is well behind. If it works, its acknowledgement is on its way.
     pub(super) fn is_backlogged(&self) -> bool {
-        self.unacknowledged.len() as u64 > self.window
+        self.backlog >= 16 * UNANSWERED
     }
 
-    pub(super) fn next_segment(&mut self, weight: impl Fn(&Out) -> usize) -> Segment<Out> {
-        let (first, skipped) = (self.sent, (self.sent - self.acknowledged) as usize);
-        let (unsent, mut total) = (self.unacknowledged.range(skipped..), 0);
+    pub(super) fn next_segment(&mut self) -> Segment<Out> {
+        let (first, full) = (self.sent, self.window.min(self.in_flight + SEGMENT));
+        let unsent = self.unacknowledged.range((first - self.acknowledged) as usize..);
         let fits = |op: &&Out| {
-            let has_room = total < SEGMENT_WEIGHT;
-            total += weight(op);
+            let has_room = self.in_flight < full;
+            self.in_flight += if has_room { op.size() } else { 0 };
             has_room
         };
-        let count = unsent.clone().take(self.window as usize - skipped).take_while(fits).count();
-        let ops: Vec<_> = unsent.take(count).cloned().collect();
-        (self.sent, self.unanswered) = (first + ops.len() as u64, 0);
-        Segment { received: self.received, first, ops }
+        let count = unsent.clone().take_while(fits).count();
+        (self.sent, self.unanswered) = (first + count as u64, 0);
+        Segment { received: self.received, first, ops: unsent.take(count).cloned().collect() }
     }
 
     /// Returns the operations that are next in order.
     pub(super) fn receive(&mut self, Segment { received, first, mut ops }: Segment<In>) -> Vec<In> {
         self.acknowledge(received.clamp(self.acknowledged, self.end()));
         if first > self.received {
-            self.early.extend((first..self.received + WINDOW).zip(ops));
+            self.early.extend((first..self.received + (WINDOW / OP_SIZE) as u64).zip(ops));
             return Vec::new();
         }
         ops.drain(..(self.received - first).min(ops.len() as u64) as usize);
@@ -110,15 +135,17 @@ impl<Out: Clone, In> Stream<Out, In> {
             ops.extend((number == next(&ops)).then_some(op));
         }
         self.received += ops.len() as u64;
-        self.unanswered += ops.len() as u64;
+        self.unanswered += ops.iter().map(Op::size).sum::<usize>();
         ops
     }
 
     fn acknowledge(&mut self, count: u64) {
-        self.unacknowledged.drain(..(count - self.acknowledged) as usize);
+        let done = self.unacknowledged.drain(..(count - self.acknowledged) as usize);
+        let size: usize = done.map(|op| op.size()).sum();
+        (self.backlog, self.in_flight) = (self.backlog - size, self.in_flight.saturating_sub(size));
         (self.acknowledged, self.sent) = (count, self.sent.max(count));
         if self.unacknowledged.is_empty() {
-            self.unacknowledged.shrink_to(WINDOW as usize / 4);
+            self.unacknowledged.shrink_to(UNANSWERED / OP_SIZE);
         }
     }
 }

@@ -14,6 +14,7 @@ mod watches;
 use alloc::collections::BTreeMap;
 use alloc::vec::Vec;
 use core::mem;
+use core::ops::RangeInclusive;
 
 use protocol_core::NodeId;
 use smol_str::SmolStr;
@@ -31,7 +32,7 @@ use super::message::Kind;
 use super::session::{Answer, Body, Decision, Instance, Request, SessionId};
 use super::timer::VotesTimer;
 use crate::FencingToken;
-use crate::named::{Ending, LockStatus, Name, Notice, RequestId, Ticket};
+use crate::named::{Ending, Notice, RequestId, Ticket};
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub(super) struct Votes {
@@ -128,6 +129,9 @@ impl Votes {
         }
         if open.owes_answer || open.stream.needs_acknowledgement() || was_backlogged {
             self.sessions.mark_due(client);
+        }
+        if was_backlogged {
+            self.watches.catch_up(client, &mut self.sessions);
         }
         for op in ops {
             self.apply(client, op, out);
@@ -271,11 +275,6 @@ impl Votes {
         self.table.locks().len() as u64
     }
 
-    /// The lock `name`, or else the first few.
-    pub(super) fn list(&self, name: Option<&Name>, now: Nanos) -> Vec<LockStatus> {
-        self.listing(name, now)
-    }
-
     /// Rule 14.
     pub(super) fn store(&self, out: &Effects<'_>) -> StoredVotes {
         StoredVotes::of(self, out)
@@ -361,7 +360,7 @@ impl Votes {
         open.is_due = mem::take(&mut open.owes_answer) || open.stream.is_due();
         open.is_due.then(|| {
             let instance = Instance { run: self.run, opened_at: open.opened_at };
-            let (end, segment) = (open.stream.end(), open.stream.next_segment(|_| 1));
+            let (end, segment) = (open.stream.end(), open.stream.next_segment());
             (id, open.echo, Body::Open { instance, seats: self.term.seats, end, segment })
         })
     }
@@ -378,6 +377,10 @@ impl Votes {
 impl ClientId {
     fn request(self, ticket: Ticket) -> RequestId {
         RequestId { node: self.node, run: self.run, ticket }
+    }
+
+    fn requests(self) -> RangeInclusive<RequestId> {
+        self.request(0)..=self.request(Ticket::MAX)
     }
 }
 

@@ -154,6 +154,12 @@ impl Locks {
         Ok(Observer { inner: self.0.locks.observe(name)?, node: Arc::clone(&self.0) })
     }
 
+    /// Delivers the releases so far, and stops the node for every clone and thread: see
+    /// [`Locks::shutdown`](super::Locks::shutdown).
+    pub fn shutdown(self) {
+        self.0.wait(self.0.locks.clone().shutdown());
+    }
+
     /// Makes any other call of the async API, such as `locks.call(async |it| it.status(limit).await)`.
     pub fn call<T>(&self, call: impl AsyncFnOnce(&super::Locks) -> T) -> T {
         self.0.wait(call(&self.0.locks))

@@ -32,7 +32,7 @@ pub struct Observer {
 
 impl Locks {
     /// Waits to become the leader of `name`, and shows its observers `value`, of up to 4,096 bytes. Candidates
-    /// lead in the order of their requests. It is safe to drop the future.
+    /// lead in about the order of their requests. It is safe to drop the future.
     ///
     /// # Errors
     ///
@@ -101,7 +101,7 @@ fn leadership(name: impl AsRef<str>, value: impl AsRef<[u8]>) -> Result<Target, 
 }
 
 impl Term {
-    /// Shows the observers another value, with the same token. It does not wait for them.
+    /// Shows the observers another value, with the same token. It does not wait for them or the voters.
     ///
     /// # Errors
     ///

@@ -1,11 +1,12 @@
 //! The calls with which an operator looks at a group and steers it.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::health::{Health, health};
 use super::quorum::Quorum;
 use super::survey::{end_leases, survey};
-use super::{LockError, Locks, Status, Voters};
+use super::{LockError, LockSummary, Locks, Status, Voters};
 use crate::lease_quorum::Membership;
 use crate::named::{Command, Ending, Event, Holder, Name, RequestId};
 
@@ -82,7 +83,7 @@ impl Locks {
     }
 
     /// Ends the lock of a holder that hangs, and returns that holder; none if the lock is not held. Of readers
-    /// and permits it ends all, up to 1,024 at a time. A multi-lock ends whole.
+    /// and permits it ends all. A multi-lock ends whole.
     ///
     /// The voters refuse its renewals, and tell it of the loss. The next request enters only
     /// once its lease has run out.
@@ -95,17 +96,28 @@ impl Locks {
         name: impl AsRef<str>,
         limit: Duration,
     ) -> Result<Vec<Holder>, LockError> {
-        let holders =
-            |status: &Status| status.locks().pop().map(|it| it.holders).unwrap_or_default();
-        let name = Some(name.as_ref().parse()?);
-        let status = self.inspect(name, |it| !holders(it).is_empty(), limit).await?;
-        status.check_quorum()?;
-        let holders = holders(&status);
-        if !holders.is_empty() {
+        let (name, mut broken): (Name, _) = (name.as_ref().parse()?, BTreeMap::new());
+        let is_held = |status: &Status| status.locks().pop().is_some_and(|lock| lock.is_held);
+        // A voter lists 1,024 at a time. Holders that enter meanwhile must not keep this going.
+        let mut at_first = None;
+        loop {
+            let status = self.inspect(Some(name.clone()), is_held, limit).await?;
+            status.check_quorum()?;
+            let Some(LockSummary { mut holders, holding, .. }) = status.locks().pop() else {
+                break;
+            };
+            holders.retain(|holder| !broken.contains_key(&holder.request));
+            if holders.is_empty() {
+                break;
+            }
             let requests = holders.iter().map(|holder| holder.request).collect();
             end_leases(&self.node, requests, Ending::Break, limit).await?;
+            broken.extend(holders.into_iter().map(|holder| (holder.request, holder)));
+            if broken.len() as u64 >= *at_first.get_or_insert(holding) {
+                break;
+            }
         }
-        Ok(holders)
+        Ok(broken.into_values().collect())
     }
 
     /// Releases a lock for a holder that has died, so that the next need not wait for its lease.

@@ -5,8 +5,8 @@ use alloc::vec::Vec;
 use core::fmt;
 use core::time::Duration;
 
-use super::Permits;
-use super::status::{Listed, LockStatus, NotReady};
+use super::status::{Holder, Listed, LockStatus, NotReady};
+use super::{Name, Permits};
 use crate::GroupFailure;
 use crate::lease_quorum::Contact;
 
@@ -16,11 +16,13 @@ use crate::lease_quorum::Contact;
 #[non_exhaustive]
 pub enum Denial {
     /// Another request was ahead. A lease quorum tells who, as one of its voters saw it.
-    #[error("the lock is taken{}", Takers(.0.as_deref()))]
+    #[error("{}", Takers(.0.as_deref()))]
     Busy(Option<Box<LockStatus>>),
     /// The name is in use as a semaphore of another size, or as a lock and a semaphore at once.
-    #[error("the name is in use as {}, and was asked for as {}", Kind(*in_use), Kind(*asked))]
+    #[error("{name:?} is in use as {}, and was asked for as {}", Kind(*in_use), Kind(*asked))]
     Mismatch {
+        /// The name.
+        name: Name,
         /// The size that this request gave; `None` if it was for a lock.
         asked: Option<Permits>,
         /// The size that an earlier request gave, in the same way.
@@ -99,11 +101,17 @@ struct Takers<'a>(Option<&'a LockStatus>);
 
 impl fmt::Display for Takers<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Some(LockStatus { holding, holders, waiting, waiters, .. }) = self.0 else {
-            return Ok(());
+        let Some(LockStatus { permits, holding, holders, waiting, waiters, .. }) = self.0 else {
+            return f.write_str("the lock is taken");
         };
-        if let Some(holder) = holders.first() {
-            write!(f, " by {:?}, for {:.1?} so far", holder.label, holder.held_for)?;
+        if let Some(Holder { label, held_for, .. }) = holders.first() {
+            let what = if permits.is_some() { "the permits are" } else { "the lock is" };
+            write!(f, "{what} taken by {label:?}")?;
+            if !held_for.is_zero() {
+                write!(f, ", for {held_for:.1?} so far")?;
+            }
+        } else {
+            f.write_str("earlier requests are ahead")?;
         }
         if *holding > 1 {
             write!(f, ", and by {} more", holding - 1)?;

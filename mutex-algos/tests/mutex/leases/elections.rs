@@ -5,6 +5,7 @@ use std::time::Duration;
 use mutex_algos::named::{Ending, Event, Observation};
 use mutex_algos::protocol_sim::Config;
 
+use super::host::Do;
 use super::world::{FOR_EVER, LEASE, World, leadership, ms};
 
 /// What observers see in this time: each value, `-` for no leader, and `?` for out of touch.
@@ -108,4 +109,33 @@ fn a_plain_holder_keeps_candidates_out_but_is_no_leader() {
     assert_eq!(seen(&mut world, LEASE), "-");
     world.release(holder);
     assert_eq!(seen(&mut world, ms(10)), "b");
+}
+
+#[test]
+fn values_that_follow_each_other_closely_are_merged() {
+    let mut world = World::new(3, 3, 0);
+    let leader = elect(&mut world);
+    for value in 0..1000 {
+        world.publish(leader, &format!("{value};"));
+    }
+    assert_eq!(seen(&mut world, LEASE), "0;999;");
+}
+
+#[test]
+fn an_observer_that_falls_far_behind_is_sent_only_the_latest_state() {
+    let mut world = World::start(Config::new(6).delay(ms(1)..=ms(1)).trace(true), 3, false);
+    world.stay_quiet(2 * LEASE);
+    world.observe(5, "lock");
+    assert_eq!(seen(&mut world, ms(10)), "-");
+    world.tell(5, Do::Pause(ms(650)));
+    for _ in 0..300 {
+        let leader = world.acquire(3, leadership("lock", &"x".repeat(4096)), FOR_EVER);
+        world.next_grant(ms(5));
+        world.release(leader);
+    }
+    world.acquire(4, leadership("lock", "last"), FOR_EVER);
+    assert!(seen(&mut world, ms(100)).ends_with("last"));
+    // Each term makes two reports at each voter, and the trace has a line as each is sent or arrives.
+    let reports = world.sim.trace().to_string().matches("Leader").count();
+    assert!((300..1500).contains(&reports), "{reports}");
 }

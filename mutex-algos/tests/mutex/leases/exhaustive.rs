@@ -32,7 +32,7 @@ fn three_voters_without_faults() {
 #[test]
 fn one_voter_with_faults() {
     let check = two_nodes_with_faults().cancel(false);
-    assert_eq!(states(check.run_lease_quorum(voters(1)).unwrap()), 382_184);
+    assert_eq!(states(check.run_lease_quorum(voters(1)).unwrap()), 382_067);
 }
 
 #[test]
@@ -51,7 +51,7 @@ fn one_voter_with_a_disk_and_faults() {
             LeaseQuorum::new(Member::new(me, 9, voters(1), Storage::Disk(record)))
         },
     );
-    assert_eq!(states(checked.unwrap()), 347_514);
+    assert_eq!(states(checked.unwrap()), 347_220);
 }
 
 /// The voter's disk tells it to recover for an hour, which the check does not wait for.

@@ -12,16 +12,26 @@ use mutex_algos::protocol_sim::exhaustive::Search;
 use mutex_algos::protocol_sim::{Cluster, Scenario};
 
 use super::invariants::Invariants;
+use super::small_group::Node;
 use super::tamper::Tamper;
-use super::two_nodes::Node;
 use super::world::{FOR_EVER, LEASE, all, leadership, name, permit};
 
 const OBSERVER: Ticket = 9;
 
+#[derive(Clone, Copy, Default, PartialEq, Hash)]
+enum Voters {
+    /// Node 1 does not vote, so all its messages can be tampered with.
+    One,
+    #[default]
+    TwoOfThree,
+    Three,
+}
+
 /// Each node gives its commands in their order, at any time. A holder releases at any time.
 #[derive(Clone, Default, Hash)]
 struct Requests {
-    scripts: [Vec<Command>; 2],
+    scripts: [Vec<Command>; 3],
+    voters: Voters,
     targets: Vec<Target>,
     waiting: BTreeSet<Ticket>,
     holders: BTreeSet<(NodeId, Ticket)>,
@@ -101,11 +111,21 @@ impl Requests {
 
     /// The number of states, or what went wrong.
     fn check(&self, tamper: Option<Tamper>) -> Result<u64, String> {
-        let settings = Config::new(3).unwrap().max_lease(LEASE).unwrap();
+        let settings = Config::new(if self.voters == Voters::One { 1 } else { 3 })
+            .unwrap()
+            .max_lease(LEASE)
+            .unwrap();
+        let nodes = 2 + usize::from(self.voters == Voters::Three);
         let build = move |group: Group, _: &[_]| {
-            Node(Member::in_new_group(group.me(), settings.clone(), Storage::None), tamper)
+            let member = Member::in_new_group(group.me(), settings.clone(), Storage::None);
+            Node { member, nodes, tamper }
         };
-        let search = Search::new(2).unwrap().stop_at_rest(true);
+        let search = Search::new(nodes).unwrap().stop_at_rest(true);
+        let search = if self.voters == Voters::Three {
+            search.message_faults(0).deliveries(Some(10))
+        } else {
+            search
+        };
         let searched = search.settle_time(2 * LEASE).run(build, self).unwrap();
         searched.counterexample.map_or(Ok(searched.states), |run| Err(run.to_string()))
     }
@@ -122,14 +142,17 @@ fn two_readers_and_a_writer() {
     let (read, write) = (Target::Read(name("a")), Target::Lock(name("a")));
     let requests = Requests::of(&[(0, read.clone()), (1, write), (1, read)]);
     assert_eq!(requests.check(None), Ok(12_642));
-    requests.assert_catches(Tamper::WritersShare, "a reader beside a writer");
+    Requests { voters: Voters::One, ..requests }
+        .assert_catches(Tamper::WritersShare, "a reader beside a writer");
 }
 
 #[test]
 fn three_requests_for_two_permits() {
     let requests = Requests::of(&[0, 1, 1].map(|node| (node, permit("a", 2))));
     assert_eq!(requests.check(None), Ok(23_600));
-    requests.assert_catches(Tamper::FirstK, "two holders of one slot");
+    let remote = Requests::of(&[1, 1].map(|node| (node, permit("a", 2))));
+    Requests { voters: Voters::One, ..remote }
+        .assert_catches(Tamper::FirstK, "two holders of one slot");
 }
 
 #[test]
@@ -148,4 +171,12 @@ fn two_candidates_and_an_observer() {
     requests.may_publish = Some(1);
     assert_eq!(requests.check(None), Ok(78_336));
     requests.assert_catches(Tamper::NoVacancies, "never catches up");
+}
+
+/// With all three voters up and no message lost, the two can enter through different majorities. At most
+/// ten messages arrive.
+#[test]
+fn two_permits_with_any_majorities() {
+    let requests = Requests::of(&[0, 1].map(|node| (node, permit("a", 2))));
+    assert_eq!(Requests { voters: Voters::Three, ..requests }.check(None), Ok(12_511));
 }

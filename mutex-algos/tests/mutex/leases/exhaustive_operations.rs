@@ -12,7 +12,7 @@ use mutex_algos::protocol_core::{Group, NodeId};
 use mutex_algos::protocol_sim::exhaustive::Search;
 use mutex_algos::protocol_sim::{Cluster, Scenario};
 
-use super::two_nodes::Node;
+use super::small_group::Node;
 use super::world::{FOR_EVER, LEASE, contacts};
 
 #[derive(Clone, Copy, PartialEq, Hash)]
@@ -123,15 +123,17 @@ fn states(search: Search, voters: usize, newcomers: &'static [u64], acts: &[(u64
     };
     let again = move |group: Group, records: &[Record]| {
         let (me, record) = (group.me(), records.last().cloned());
-        Node(
-            Member::new(me, 9, settings(me), Storage::Disk(record.or_else(|| first(me).record()))),
-            None,
-        )
+        Node::of_two(Member::new(
+            me,
+            9,
+            settings(me),
+            Storage::Disk(record.or_else(|| first(me).record())),
+        ))
     };
     let scenario = Operations { left: acts.to_vec(), ..Operations::default() };
     let search = search.message_faults(0).stop_at_rest(true).settle_time(10 * LEASE);
     let searched =
-        search.run_with_rebuild(|group| Node(first(group.me()), None), again, &scenario).unwrap();
+        search.run_with_rebuild(|group| Node::of_two(first(group.me())), again, &scenario).unwrap();
     if let Some(run) = searched.counterexample {
         panic!("{run}");
     }
@@ -145,7 +147,7 @@ fn search(ticks: u8) -> Search {
 #[test]
 fn a_break() {
     let acts = [(1, Act::Lock), (0, Act::Lock), (0, Act::Break)];
-    assert_eq!(states(search(3), 1, &[], &acts), 127_895);
+    assert_eq!(states(search(3), 1, &[], &acts), 127_833);
 }
 
 #[test]
@@ -157,7 +159,7 @@ fn a_clean_stop_or_a_crash_at_any_point() {
 #[test]
 fn a_change_from_one_voter_to_another() {
     let acts = [(1, Act::Lock), (0, Act::Lock), (0, Act::Set(&[1]))];
-    assert_eq!(states(search(0).deliveries(Some(16)), 1, &[1], &acts), 55_171);
+    assert_eq!(states(search(0).deliveries(Some(16)), 1, &[1], &acts), 55_142);
 }
 
 #[test]

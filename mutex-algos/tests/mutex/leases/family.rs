@@ -174,7 +174,7 @@ fn callers_that_disagree_on_the_permits_are_told_so_until_the_name_is_free() {
     {
         world.acquire(4, target, FOR_EVER);
         let text =
-            format!("the name is in use as a semaphore of 4 permits, and was asked for as {asked}");
+            format!("\"s\" is in use as a semaphore of 4 permits, and was asked for as {asked}");
         assert_eq!(world.next_denial(ms(5)).to_string(), text);
     }
     world.release(holder);
@@ -247,4 +247,33 @@ fn every_kind_of_holder_outlives_a_clean_restart_and_a_change_of_voters() {
     world.set_voters(4, &[1]).unwrap();
     world.crash(0);
     world.stay_quiet(3 * LEASE);
+}
+
+#[test]
+fn a_voter_that_is_late_to_hear_of_a_release_causes_no_mismatch() {
+    let mut world = World::start(Config::new(5).delay(ms(1)..=ms(1)), 3, false);
+    world.stay_quiet(2 * LEASE);
+    let holder = world.acquire(3, permit("s", 4), FOR_EVER);
+    world.next_grant(ms(5));
+    world.tell(3, Do::Lose(|to, _| to == 0));
+    world.release(holder);
+    world.acquire(4, permit("s", 5), Wait::Try);
+    world.next_grant(ms(5));
+}
+
+/// Node 4 enters slot 1 through voters 1 and 2, while voter 0 keeps slot 0 for it.
+#[test]
+fn a_slot_that_a_holder_did_not_take_is_free_again_at_once() {
+    let mut world = World::start(Config::new(6).delay(ms(1)..=ms(1)), 3, false);
+    world.stay_quiet(2 * LEASE);
+    world.tell(3, Do::Lose(|to, _| to == 0));
+    world.tell(5, Do::Lose(|to, _| to == 2));
+    let first = world.acquire(3, permit("s", 2), FOR_EVER);
+    world.next_grant(ms(5));
+    world.tell(0, Do::Pause(ms(2)));
+    world.acquire(4, permit("s", 2), FOR_EVER);
+    world.next_grant(ms(5));
+    world.release(first);
+    world.acquire(5, permit("s", 2), FOR_EVER);
+    world.next_grant(ms(7));
 }

@@ -58,6 +58,7 @@ fn the_schedules_catch_a_break_of_each_rule() {
         (Tamper::WritersShare, "a reader beside a writer"),
         (Tamper::FirstK, "two holders of one slot"),
         (Tamper::FirstNameOnly, "two holders at"),
+        (Tamper::NoVersions, "a leader or a value that never was"),
         (Tamper::NoVacancies, "never served"),
     ] {
         let is_caught = |seed| {

@@ -88,18 +88,22 @@ fn an_answer_that_does_not_name_the_voters_run_renews_forgotten_votes() {
 }
 
 #[test]
-fn more_holders_than_fit_into_a_window_outlive_a_rolling_restart() {
+fn thousands_of_holders_on_a_slow_link_outlive_restarts_and_a_change() {
     let mut world = World::new(3, 1, 0);
     let holders = hold_many(&mut world, 3, 3000);
     for voter in 0..3 {
         world.restart(voter);
         world.stay_quiet(LEASE + ms(100));
     }
+    world.tell(3, Do::Lag(ms(80)));
+    world.set_voters(0, &[0]).unwrap();
+    world.stay_quiet(2 * LEASE);
+    world.tell(3, Do::Lag(ms(0)));
     for ticket in holders {
         world.release(ticket);
     }
-    world.stay_quiet(ms(50));
-    assert!(world.inspect(3).iter().all(|voter| voter.locks == 0));
+    world.stay_quiet(LEASE / 2);
+    assert_eq!(world.health(0).locks, 0);
 }
 
 /// Its session goes on, so nothing expires by itself.

@@ -15,6 +15,8 @@ pub(crate) enum Tamper {
     NoYielding,
     /// Observers hear of leaders, but not that one has gone.
     NoVacancies,
+    /// Leaders do not count the changes of their values.
+    NoVersions,
     /// A voter answers any heartbeat as if it had always had the session.
     NamelessRuns,
 }
@@ -48,6 +50,9 @@ impl Tamper {
             Self::NoYielding if fields.contains_key("Inquiry") => *value = json!("Next"),
             Self::NoVacancies if fields.get("Leader") == Some(&Value::Null) => {
                 *value = json!("Next");
+            }
+            Self::NoVersions if let Some(version) = fields.get_mut("version") => {
+                *version = json!(0)
             }
             Self::NamelessRuns if let Some(opens) = fields.get_mut("opens") => *opens = json!(true),
             Self::NamelessRuns if let Some(instance) = fields.get_mut("instance") => {

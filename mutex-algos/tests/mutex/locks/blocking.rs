@@ -29,7 +29,7 @@ fn a_lock_is_renewed_while_its_thread_is_busy() {
     assert!(guard.lost_within(TIMEOUT) && guard.was_broken() && guard.check().is_err());
 }
 
-/// A lease outlasts the test, so only releases can free the locks. They are more than fit into a window.
+/// A lease outlasts the test, so only releases can free the locks.
 #[test]
 fn the_last_handle_to_be_dropped_delivers_all_releases() {
     let (voter, config) = voter(10 * TIMEOUT);
@@ -67,5 +67,7 @@ fn each_kind_of_lock_has_its_blocking_form() {
         released.release();
         assert_eq!(waiter.join().unwrap(), 1);
     });
+    voter.shutdown();
+    assert_eq!(observer.next(), None);
     assert!(matches!(Locks::bind(config, "nonsense"), Err(JoinError::ServerAddress(_))));
 }

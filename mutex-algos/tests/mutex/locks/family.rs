@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use mutex_algos::Error;
 use mutex_algos::locks::{
-    Config, Denial, JoinError, LockError, Locks, Observation, Observer, Voters,
+    Config, Denial, Guard, JoinError, LockError, Locks, Observation, Observer, Voters,
 };
 use tokio::task::{JoinSet, yield_now};
 use tokio::time::timeout;
@@ -81,6 +81,28 @@ async fn readers_share_a_lock_and_are_listed_and_broken_together() {
     let writer = other.lock("a").await.unwrap();
     assert!(readers.iter().all(|reader| !reader.is_held() && reader.token() < writer.token()));
     assert!(matches!(denial(locks.read_within("a", TIMEOUT / 1000).await), Denial::Busy(_)));
+}
+
+#[tokio::test]
+async fn a_break_ends_more_readers_than_a_voter_lists() {
+    let cluster = Cluster::up(3).await;
+    let (locks, mut readers) = (cluster.client(), Vec::new());
+    for _ in 0..1100 {
+        readers.push(locks.read("a").await.unwrap());
+    }
+    assert_eq!(locks.break_lock("a", TIMEOUT).await.unwrap().len(), 1100);
+    until(async || readers.iter().all(Guard::was_broken)).await;
+}
+
+/// A voter that took it for an expiry would skip all the tokens of its vote.
+#[tokio::test]
+async fn a_release_that_waits_for_the_voters_uses_up_no_tokens() {
+    let cluster = Cluster::up(1).await;
+    let locks = cluster.client();
+    let guard = locks.lock("a").await.unwrap();
+    let token = guard.token().get();
+    guard.release().await;
+    assert_eq!(locks.lock("a").await.unwrap().token().get(), token + 1);
 }
 
 #[tokio::test(flavor = "multi_thread")]

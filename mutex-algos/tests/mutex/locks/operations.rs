@@ -131,7 +131,7 @@ async fn a_holder_is_shown_by_its_label_and_can_be_broken() {
     let hung = Locks::connect(cluster.config.clone().label("the night job")).unwrap();
     let guard = hung.lock("a").await.unwrap();
     let taken = operator.try_lock("a").await.unwrap_err().to_string();
-    assert!(taken.starts_with(r#"the lock is taken by "the night job", for "#), "{taken}");
+    assert!(taken.starts_with(r#"the lock is taken by "the night job""#), "{taken}");
 
     let broken = operator.break_lock("a", TIMEOUT).await.unwrap().remove(0);
     assert_eq!((&*broken.label, Some(broken.request)), ("the night job", guard.id()));

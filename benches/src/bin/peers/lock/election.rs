@@ -4,6 +4,7 @@
 
 use std::time::{Duration, Instant};
 
+use mutex_algos::locks::Observation;
 use tokio::time::sleep;
 
 use super::roles::connect_to;
@@ -28,9 +29,9 @@ pub(super) async fn ours(voters: &str) -> Result<f64, Failure> {
         sleep(PAUSE).await;
         let began = Instant::now();
         drop(term);
-        while let Some(seen) = observer.next().await
-            && seen.leader().is_none_or(|leader| leader.value.as_str() != Some(&value))
-        {}
+        let is_next =
+            |seen: Observation| seen.leader().is_some_and(|it| it.value.as_str() == Some(&value));
+        while !is_next(observer.next().await.ok_or_else(ended)?) {}
         times.push(began.elapsed());
         term = next.await.map_err(Failure::other)?.map_err(Failure::other)?;
     }
@@ -65,15 +66,18 @@ pub(super) async fn of_etcd(urls: &str) -> Result<f64, Failure> {
         let (next, value) = (campaign(round), round.to_string());
         sleep(PAUSE).await;
         let (began, resigned) = (Instant::now(), tokio::spawn(resign));
-        while let Some(Leader { entry }) = observer.message().await.map_err(Failure::other)?
-            && entry.is_none_or(|entry| entry.value != value)
-        {}
+        let is_next = |Leader { entry }| entry.is_some_and(|entry| entry.value == value);
+        while !is_next(observer.message().await.map_err(Failure::other)?.ok_or_else(ended)?) {}
         times.push(began.elapsed());
         resigned.await.map_err(Failure::other)??;
         resign = next.await.map_err(Failure::other)??;
     }
     resign.await?;
     Ok(median(times))
+}
+
+fn ended() -> Failure {
+    Failure::WrongAnswer("an observer has ended".into())
 }
 
 fn median(mut times: Vec<Duration>) -> f64 {

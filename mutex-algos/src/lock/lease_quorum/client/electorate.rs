@@ -169,9 +169,7 @@ impl Electorate {
             let has_more = |link: &Link| link.session.as_ref().is_some_and(|it| it.stream.is_due());
             while link.is_heartbeat_due || has_more(link) {
                 let (number, opens, segment) = match &mut link.session {
-                    Some(it) => {
-                        (it.number, it.instance.is_none(), it.stream.next_segment(ClientOp::weight))
-                    }
+                    Some(it) => (it.number, it.instance.is_none(), it.stream.next_segment()),
                     None => (0, false, Segment::empty()),
                 };
                 let is_heartbeat = !has_more(link) && mem::take(&mut link.is_heartbeat_due);

@@ -39,8 +39,8 @@ struct Holder {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 enum Phase {
-    /// The voters still take it for a waiter.
-    Entered,
+    /// The voters still take it for a waiter, or have an earlier value.
+    Unannounced,
     Announced,
     /// Rule 12. It keeps its votes until its lease is over, so that no release lets the next in sooner.
     Broken,
@@ -61,7 +61,7 @@ impl Holders {
     pub(super) fn enter(
         &mut self,
         (ticket, waiter): (Ticket, Waiter),
-        Election { token, slot, votes }: Election,
+        Election { token, slot, votes, .. }: Election,
         voters: &Electorate,
         out: &mut Effects<'_>,
     ) {
@@ -73,7 +73,7 @@ impl Holders {
             slot: permit,
             until: Duration::from_nanos(until),
         });
-        let (since, phase) = (out.now, Phase::Entered);
+        let (since, phase) = (out.now, Phase::Unannounced);
         let holder = Holder { target, token, slot, version: 0, since, until, asked, votes, phase };
         self.all.insert(ticket, holder.into());
         self.wake_by(until, out);
@@ -93,26 +93,21 @@ impl Holders {
         }
     }
 
-    /// Tells every voter that it has entered, unless it has done so.
+    /// Tells every voter of its entry and its value, unless it has done so.
     pub(super) fn announce(&mut self, ticket: Ticket, voters: &mut Electorate, now: Nanos) {
-        if let Some(holder) = self.all.get_mut(&ticket).filter(|it| it.phase == Phase::Entered) {
+        if let Some(holder) = self.all.get_mut(&ticket).filter(|it| it.phase == Phase::Unannounced)
+        {
             holder.phase = Phase::Announced;
             voters.all().for_each(|voter| holder.announce(ticket, voter, voters, now));
         }
     }
 
-    pub(super) fn publish(
-        &mut self,
-        ticket: Ticket,
-        new: Value,
-        voters: &mut Electorate,
-        now: Nanos,
-    ) {
+    /// Changes a leader's value, for its next announcement.
+    pub(super) fn set_value(&mut self, ticket: Ticket, new: Value) {
         if let Some(holder) = self.all.get_mut(&ticket).filter(|holder| holder.is_held())
             && let Target::Leadership(_, value) = &mut holder.target
         {
-            (*value, holder.version) = (new, holder.version + 1);
-            voters.all().for_each(|voter| holder.announce(ticket, voter, voters, now));
+            (*value, holder.version, holder.phase) = (new, holder.version + 1, Phase::Unannounced);
         }
     }
 
@@ -143,6 +138,10 @@ impl Holders {
             Decision::Confirm => holder.votes.insert(voter),
             Decision::Dropped { .. } => holder.votes.remove(voter),
             Decision::Inquiry { .. } => self.announce(ticket, voters, out.now),
+            // That voter's idea of which slots are free is wrong.
+            Decision::Vote { vote, .. } if vote.slot != holder.slot => {
+                self.announce(ticket, voters, out.now)
+            }
             Decision::Broken if holder.is_held() && out.now < holder.until => {
                 holder.phase = Phase::Broken;
                 out.emit(Event::Broken(ticket));
@@ -218,7 +217,7 @@ impl Holders {
 
 impl Holder {
     fn is_held(&self) -> bool {
-        matches!(self.phase, Phase::Entered | Phase::Announced)
+        matches!(self.phase, Phase::Unannounced | Phase::Announced)
     }
 
     /// Returns whether the lease now ends at `end`. It moves nearer only when new voters allow a shorter one.

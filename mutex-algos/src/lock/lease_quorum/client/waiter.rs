@@ -3,6 +3,7 @@
 use alloc::boxed::Box;
 use alloc::vec;
 use alloc::vec::Vec;
+use core::mem;
 use core::time::Duration;
 
 use super::PATIENCE;
@@ -58,6 +59,8 @@ enum Position {
     Voted(Vote),
     Next,
     Queued,
+    /// It has refused the claim for its number of permits.
+    Mismatch,
 }
 
 /// With what a waiter enters.
@@ -65,6 +68,8 @@ pub(super) struct Election {
     pub(super) token: FencingToken,
     pub(super) slot: u16,
     pub(super) votes: VoterSet,
+    /// A voter keeps another slot for it, which nobody can use until that voter knows.
+    pub(super) has_other_slots: bool,
 }
 
 impl Waiter {
@@ -178,8 +183,15 @@ impl Waiter {
                     self.queue = Some(queue);
                 }
             }
-            Decision::Mismatch(in_use) => {
-                return Err(Denial::Mismatch { asked: self.target.permits(), in_use });
+            // One voter may only be late to hear of a release, so it is asked a second time.
+            Decision::Mismatch(name, in_use) => {
+                let is_repeated =
+                    mem::replace(&mut view.position, Position::Mismatch) == Position::Mismatch;
+                if is_repeated || self.is_blocked_by(Position::Mismatch, voters) {
+                    return Err(Denial::Mismatch { name, asked: self.target.permits(), in_use });
+                }
+                // Once that voter has taken the claim, it says so.
+                self.wants_position = true;
             }
             _ => {}
         }
@@ -209,7 +221,8 @@ impl Waiter {
             offers().filter_map(|it| Some((it.floor.next().ok()?, it.slot))).filter(is_backed).min()
         };
         let (token, slot) = lowest(true).ok_or_else(|| lowest(false).map(|(token, _)| token))?;
-        Ok(Election { token, slot, votes: with(&|vote| vote.slot == slot) })
+        let votes = with(&|vote| vote.slot == slot);
+        Ok(Election { token, slot, votes, has_other_slots: votes != fresh })
     }
 
     /// Acts on the answers so far. Returns the election if there is one.
@@ -230,10 +243,7 @@ impl Waiter {
             }
             Err(_) => {}
         }
-        let queued = self.those(|position| position == Position::Queued).iter();
-        if self.wait == Wait::Try
-            && voters.quorum.is_blocked_by(queued.map(|voter| voters.links[voter].listed))
-        {
+        if self.wait == Wait::Try && self.is_blocked_by(Position::Queued, voters) {
             return Err(self.denial(voters, now));
         }
         self.plan(voters, out);
@@ -261,13 +271,13 @@ impl Waiter {
         let has_its_answer = self.wait == Wait::Try
             && now - self.asked_at >= voters.lease / 4
             && voters.could_elect(answered)
-            && !self.is_next();
+            && !self.must_ask_again();
         if has_its_answer || now >= self.deadline(voters) {
             return Err(self.denial(voters, now));
         }
         if self.is_split(voters, now) {
             self.change_slot(voters, now);
-        } else if self.wish.take().is_some() || self.is_next() {
+        } else if self.wish.take().is_some() || self.must_ask_again() {
             // The slot's younger waiter may be dead. The vote that a try awaits may be with a claim that has
             // just entered, which only its announcement shows.
             self.ask_again(voters, now);
@@ -291,7 +301,7 @@ impl Waiter {
         let pause = if self.wish.is_some() || self.is_split(voters, now) {
             Some(PATIENCE << self.moves.saturating_sub(1).min(16))
         } else {
-            (is_try && self.is_next()).then(|| PATIENCE.max((now - self.asked_at) / 2))
+            self.must_ask_again().then(|| PATIENCE.max((now - self.asked_at) / 2))
         };
         let retry = pause.map(|pause| now.saturating_add(pause.min(beat)));
         let times = [deadline, settles, retry, self.last_call(voters)];
@@ -352,8 +362,18 @@ impl Waiter {
         (0..self.views.len()).filter(|&voter| counts(self.views[voter].position)).collect()
     }
 
-    fn is_next(&self) -> bool {
-        self.views.iter().any(|view| view.position == Position::Next)
+    fn must_ask_again(&self) -> bool {
+        let is_open = |position| match position {
+            Position::Next => self.wait == Wait::Try,
+            other => other == Position::Mismatch,
+        };
+        self.views.iter().any(|view| is_open(view.position))
+    }
+
+    /// Whether every quorum has a voter that has said this.
+    fn is_blocked_by(&self, position: Position, voters: &Electorate) -> bool {
+        let saying = self.those(|it| it == position).iter();
+        voters.quorum.is_blocked_by(saying.map(|voter| voters.links[voter].listed))
     }
 
     fn fresh_votes(&self, voters: &Electorate, now: Nanos) -> VoterSet {

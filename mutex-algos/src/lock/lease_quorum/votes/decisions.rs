@@ -67,16 +67,18 @@ impl Votes {
         self.watches.report(name, leader, &mut self.sessions);
     }
 
-    /// Rules 12 and 13.
+    /// Rule 13.
     fn confirm_holders(&mut self, lock: LockId, out: &mut Effects<'_>) {
-        let due = match &self.table[lock].claims {
-            Claims::Many(queue) if !queue.unconfirmed.is_empty() => {
-                let holders: Vec<_> = queue.unconfirmed.values().copied().collect();
-                holders.into_iter().filter_map(|id| self.confirm(id, out.now)).min()
+        let (mut after, mut due) = (Unbounded, None);
+        while let Some(id) = self.table.next_unconfirmed(lock, after) {
+            after = Excluded(self.table[id].key());
+            let wait = self.confirm(id, out.now);
+            due = due.into_iter().chain(wait).min();
+            // The other readers wait for the same rivals.
+            if wait.is_some() && self.table[id].mode == Mode::Shared {
+                break;
             }
-            &Claims::One(id) if self.table[id].is_unconfirmed() => self.confirm(id, out.now),
-            _ => None,
-        };
+        }
         if let Some(time) = due {
             out.wake_at(VotesTimer::SecondVote(self.table[lock].name.clone()), time);
         }
@@ -84,10 +86,9 @@ impl Votes {
 
     /// Returns when to try again, if a waiter may still enter with a vote that the holder needs.
     fn confirm(&mut self, id: ClaimId, now: Nanos) -> Option<Nanos> {
-        let is_broken = self.broken.contains_key(&self.table[id].request);
         let rivals: Vec<_> = self.table.conflicts(id, self.table[id].place()).collect();
         let wait = rivals.into_iter().filter_map(|rival| self.inquire(rival)).max();
-        if wait > Some(now) && !is_broken {
+        if wait > Some(now) {
             return wait;
         }
         self.table.update(id, |claim| {
@@ -95,8 +96,7 @@ impl Votes {
                 *is_confirmed = true;
             }
         });
-        let decision = if is_broken { Decision::Broken } else { Decision::Confirm };
-        self.sessions.tell_claim(&self.table[id], decision);
+        self.sessions.tell_claim(&self.table[id], Decision::Confirm);
         None
     }
 

@@ -19,7 +19,11 @@ const MAX_HOLDERS: usize = 4 * MAX_LISTED;
 
 impl Votes {
     /// The lock `name`, or else the first few.
-    pub(super) fn listing(&self, name: Option<&Name>, now: Nanos) -> Vec<LockStatus> {
+    pub(in crate::lock::lease_quorum) fn list(
+        &self,
+        name: Option<&Name>,
+        now: Nanos,
+    ) -> Vec<LockStatus> {
         let mut first = BinaryHeap::<&Name>::new();
         for (_, lock) in self.table.locks().take_while(|_| name.is_none()) {
             if first.len() < MAX_LISTED || first.peek().is_some_and(|&last| lock.name < *last) {
@@ -70,7 +74,16 @@ impl Votes {
         let (mut placed, queued, mut holding, mut waiting): (Vec<_>, Vec<_>, _, _);
         if let Some(queue) = lock.queue() {
             let listed = holders + LockStatus::MAX_WAITERS;
-            placed = queue.placed.values().take(listed).copied().collect();
+            // Broken holders come last, so that one break after another reaches them all.
+            let is_last =
+                |id: &ClaimId| asker.is_none() && self.broken.contains_key(&table[*id].request);
+            let all = queue.placed.values().copied();
+            placed = all
+                .clone()
+                .filter(|id| !is_last(id))
+                .chain(all.filter(is_last))
+                .take(listed)
+                .collect();
             queued = queue.queued.values().take(LockStatus::MAX_WAITERS + 1).copied().collect();
             (holding, waiting) = (queue.placed.len(), queue.queued.len());
         } else {

@@ -2,7 +2,7 @@
 
 use alloc::vec::Vec;
 
-use super::claim::{Mode, Place, State};
+use super::claim::{Place, State};
 use super::table::ClaimId;
 use super::{ClientId, Mandate, Votes};
 use crate::FencingToken;
@@ -58,8 +58,8 @@ impl Votes {
         let queued = State::Queued { wanted, wish };
         let id = match self.table.find(request) {
             Some(id) => id,
-            None if let Some(other) = self.other_kind(target) => {
-                return self.sessions.tell(request, Decision::Mismatch(other.permits()));
+            None if let Some(mismatch) = self.mismatch(target) => {
+                return self.sessions.tell(request, mismatch);
             }
             None => self.table.insert((stamp, request), target, queued),
         };
@@ -88,12 +88,13 @@ impl Votes {
         }
     }
 
-    /// Rule 23: the mode in which one of the target's names is in use, if it does not go with the target.
-    fn other_kind(&self, target: &Target) -> Option<Mode> {
-        let locks = target.names().iter().filter_map(|name| self.table.find_lock(name));
-        let mut modes =
-            locks.filter_map(|lock| Some(self.table[self.table[lock].any_claim()?].mode));
-        modes.find(|mode| mode.permits() != target.permits())
+    /// Rule 23: the refusal, if one of the target's names is in use in a way that does not go with it.
+    fn mismatch(&self, target: &Target) -> Option<Decision> {
+        target.names().iter().find_map(|name| {
+            let claim = self.table[self.table.find_lock(name)?].any_claim()?;
+            let in_use = self.table[claim].mode.permits();
+            (in_use != target.permits()).then(|| Decision::Mismatch(name.clone(), in_use))
+        })
     }
 
     fn on_announce(
@@ -103,14 +104,20 @@ impl Votes {
         Holding { token, slot, held_for, version }: Holding,
         out: &Effects<'_>,
     ) {
-        let holding =
-            State::Holding { token, since: out.now.wrapping_sub(held_for), is_confirmed: false };
+        let (since, is_broken) =
+            (out.now.wrapping_sub(held_for), self.broken.contains_key(&request));
+        let holding = State::Holding { token, since, is_confirmed: is_broken };
         let id = self.table.find(request);
         let id = id.unwrap_or_else(|| self.table.insert((0, request), target, holding));
         self.table.update(id, |claim| {
             (claim.state, claim.slot, claim.is_stale) = (holding, slot, false);
             claim.set_value(target, version);
+            // Not every voter has seen its stamp, and all should list the holders in one order.
+            claim.stamp = 0;
         });
+        if is_broken {
+            self.sessions.tell(request, Decision::Broken);
+        }
         self.table.touch(id);
         let place = self.table[id].place();
         if self.table.conflicts(id, place).any(|other| self.table[other].token() > Some(token)) {

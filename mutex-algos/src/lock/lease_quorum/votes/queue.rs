@@ -2,7 +2,7 @@
 
 use alloc::collections::BTreeMap;
 use alloc::vec::Vec;
-use core::ops::Bound::{Excluded, Unbounded};
+use core::ops::Bound::{Excluded, Included, Unbounded};
 
 use protocol_core::NodeId;
 
@@ -59,10 +59,16 @@ impl Queue {
     /// The placed claims that exclude one in this place: those of any other mode, and those in the same place
     /// unless it is shared.
     pub(super) fn conflicts(&self, (mode, slot): Place) -> impl Iterator<Item = ClaimId> {
-        let before = self.placed.range(..((mode, 0), FIRST));
-        let after = self.placed.range((Excluded(((mode, u16::MAX), LAST)), Unbounded));
-        let same = self.at((mode, slot)).take_while(move |_| mode != Mode::Shared);
-        same.chain(before.chain(after).map(|(_, &id)| id))
+        let bounds = match mode {
+            Mode::Exclusive => [Some((Unbounded, Unbounded)), None, None],
+            _ => [
+                Some((Unbounded, Excluded(((mode, 0), FIRST)))),
+                Some((Excluded(((mode, u16::MAX), LAST)), Unbounded)),
+                mode.permits()
+                    .map(|_| (Included(((mode, slot), FIRST)), Included(((mode, slot), LAST)))),
+            ],
+        };
+        bounds.into_iter().flatten().flat_map(|bounds| self.placed.range(bounds)).map(|(_, &id)| id)
     }
 
     pub(super) fn at(&self, place: Place) -> impl Iterator<Item = ClaimId> {

@@ -64,6 +64,11 @@ impl Sessions {
         }
     }
 
+    pub(super) fn is_backlogged(&self, client: ClientId) -> bool {
+        let open = self.all.get(&client).and_then(|session| session.open.as_ref());
+        open.is_some_and(|open| open.stream.is_backlogged())
+    }
+
     pub(super) fn mark_due(&mut self, client: ClientId) {
         if self.open_mut(client).is_some_and(|open| !mem::replace(&mut open.is_due, true)) {
             self.due.push(client);

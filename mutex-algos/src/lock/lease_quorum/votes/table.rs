@@ -4,6 +4,7 @@ use alloc::boxed::Box;
 use alloc::collections::BTreeMap;
 use alloc::vec::Vec;
 use core::hash::{BuildHasher, Hash, Hasher};
+use core::ops::Bound::{self, Unbounded};
 use core::ops::Index;
 
 use foldhash::fast::FixedState;
@@ -11,7 +12,7 @@ use hashbrown::HashTable;
 use slab::Slab;
 
 use super::ClientId;
-use super::claim::{Claim, Extra, Mode, Place, State};
+use super::claim::{Claim, Extra, Key, Mode, Place, State};
 use super::queue::Queue;
 use crate::FencingToken;
 use crate::named::{Name, RequestId, Target, Ticket};
@@ -94,6 +95,18 @@ impl Table {
         match &self[lock].claims {
             Claims::Many(queue) => queue.queued.values().next().copied(),
             _ => self[lock].any_claim().filter(|&id| self[id].is_queued()),
+        }
+    }
+
+    pub(super) fn next_unconfirmed(&self, lock: LockId, after: Bound<Key>) -> Option<ClaimId> {
+        match &self[lock].claims {
+            Claims::Many(queue) if queue.unconfirmed.is_empty() => None,
+            Claims::Many(queue) => {
+                queue.unconfirmed.range((after, Unbounded)).next().map(|it| *it.1)
+            }
+            _ => {
+                self[lock].any_claim().filter(|&id| after == Unbounded && self[id].is_unconfirmed())
+            }
         }
     }
 

@@ -6,12 +6,15 @@ use alloc::vec::Vec;
 use super::ClientId;
 use super::sessions::Sessions;
 use crate::lease_quorum::session::Decision;
-use crate::named::{Leader, Name, Observation, RequestId, Ticket};
+use crate::named::{Leader, Name, Observation, RequestId};
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub(super) struct Watches {
     names: BTreeMap<RequestId, Name>,
     elections: BTreeMap<Name, Election>,
+    /// The observers that have missed a change, since their sessions were backlogged. An endless queue of
+    /// reports would hold back the echoes that renew their nodes' locks.
+    behind: BTreeSet<RequestId>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -42,6 +45,7 @@ impl Watches {
     }
 
     pub(super) fn remove(&mut self, observer: RequestId) {
+        self.behind.remove(&observer);
         let Some(name) = self.names.remove(&observer) else { return };
         let Some(election) = self.elections.get_mut(&name) else { return };
         election.observers.remove(&observer);
@@ -51,7 +55,7 @@ impl Watches {
     }
 
     pub(super) fn remove_all(&mut self, client: ClientId) {
-        let theirs = self.names.range(client.request(0)..=client.request(Ticket::MAX));
+        let theirs = self.names.range(client.requests());
         for observer in theirs.map(|(&observer, _)| observer).collect::<Vec<_>>() {
             self.remove(observer);
         }
@@ -64,8 +68,24 @@ impl Watches {
             return;
         };
         for &observer in &election.observers {
-            sessions.tell(observer, Decision::Leader(state.leader().cloned()));
+            if sessions.is_backlogged(observer.into()) {
+                self.behind.insert(observer);
+            } else {
+                sessions.tell(observer, Decision::Leader(state.leader().cloned()));
+            }
         }
         election.told = state;
+    }
+
+    /// Tells the client's observers that are behind of the present state, if it has room for that now.
+    pub(super) fn catch_up(&mut self, client: ClientId, sessions: &mut Sessions) {
+        if sessions.is_backlogged(client) {
+            return;
+        }
+        for observer in self.behind.extract_if(client.requests(), |_| true) {
+            let election = self.names.get(&observer).and_then(|name| self.elections.get(name));
+            let leader = election.and_then(|election| election.told.leader().cloned());
+            sessions.tell(observer, Decision::Leader(leader));
+        }
     }
 }
