@@ -147,6 +147,6 @@ const MILLISECOND: Nanos = 1_000_000;
 const MAX_TOKEN: u64 = 1 << 62;
 
 /// Converts to nanoseconds, saturating at 584 years.
-fn nanos(duration: core::time::Duration) -> Nanos {
+pub(crate) fn nanos(duration: core::time::Duration) -> Nanos {
     duration.as_nanos().try_into().unwrap_or(Nanos::MAX)
 }

@@ -1,10 +1,11 @@
 //! Wraps a machine, and dispatches each of its events directly to the task that waits for it.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::convert::{Infallible, identity as same};
 use std::sync::Arc;
 use std::time::Duration;
 
+use foldhash::fast::FixedState;
 use protocol_core::{Effect, Input, Needs, Now, Protocol, Sink};
 use tokio::sync::{broadcast, mpsc, oneshot, watch};
 use tracing::warn;
@@ -32,7 +33,7 @@ pub(super) struct Dispatcher<P> {
 }
 
 struct Recipients {
-    replies: BTreeMap<Ticket, Reply>,
+    replies: HashMap<Ticket, Reply, FixedState>,
     holdings: Arc<Holdings>,
     quorum: Option<Arc<Quorum>>,
     /// When it last logged a loss. All of a node's locks are often lost together.
@@ -80,7 +81,9 @@ impl<P: NamedProtocol> Dispatcher<P> {
             self.recipients.holdings.forget(ticket);
         }
         let ticket = reply.as_ref().map(|&(ticket, _)| ticket);
-        self.recipients.replies.extend(reply);
+        if let Some((ticket, reply)) = reply {
+            self.recipients.replies.insert(ticket, reply);
+        }
         if let Err(error) = self.feed(now, Input::Command(command), out) {
             match ticket.and_then(|ticket| self.recipients.replies.remove(&ticket)) {
                 Some(Reply::Grant(grant)) => drop(grant.send(Err(Box::new(error.into())))),

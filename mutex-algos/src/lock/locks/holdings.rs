@@ -1,6 +1,6 @@
 //! The leases of a node's holders: written by the node's task, and read by the application's.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -9,53 +9,67 @@ use protocol_net::monotonic;
 use tokio::sync::Notify;
 use tokio::time::timeout;
 
+use crate::lease_quorum::nanos;
 use crate::named::Ticket;
 
 #[derive(Debug, Default)]
-pub(super) struct Holdings(Mutex<BTreeMap<Ticket, Holding>>);
+pub(super) struct Holdings(Mutex<Tables>);
 
-#[derive(Debug)]
-struct Holding {
-    until: Duration,
-    was_broken: bool,
-    /// Made when a task first waits for a change.
-    changed: Option<Arc<Notify>>,
+/// A node may have millions of holders, of which few are broken or awaited.
+#[derive(Debug, Default)]
+struct Tables {
+    /// When each lease ends, in nanoseconds.
+    ends: BTreeMap<Ticket, u64>,
+    broken: BTreeSet<Ticket>,
+    awaited: BTreeMap<Ticket, Arc<Notify>>,
 }
 
 impl Holdings {
     pub(super) fn grant(&self, ticket: Ticket, until: Duration) {
-        self.all().insert(ticket, Holding { until, was_broken: false, changed: None });
+        self.tables().ends.insert(ticket, nanos(until));
     }
 
     /// The application may have seen a lease end a moment ago, and that must stay true.
     pub(super) fn renew(&self, tickets: RangeInclusive<Ticket>, until: Duration) {
-        let (mut all, now) = (self.all(), monotonic());
-        let held = all.range_mut(tickets).filter(|(_, holding)| now < holding.until);
-        held.for_each(|(_, holding)| holding.end_at(until));
+        let (mut tables, now, until) = (self.tables(), nanos(monotonic()), nanos(until));
+        let held = tables.ends.range_mut(tickets.clone()).filter(|(_, end)| now < **end);
+        held.for_each(|(_, end)| *end = until);
+        tables.notify(tickets);
     }
 
     pub(super) fn lose(&self, ticket: Ticket, was_broken: bool) {
-        if let Some(holding) = self.all().get_mut(&ticket) {
-            holding.was_broken |= was_broken;
-            holding.end_at(Duration::ZERO);
+        let mut tables = self.tables();
+        if tables.ends.remove(&ticket).is_some() && was_broken {
+            tables.broken.insert(ticket);
         }
+        tables.notify(ticket..=ticket);
     }
 
     pub(super) fn lose_all(&self) {
-        self.all().values_mut().for_each(|holding| holding.end_at(Duration::ZERO));
+        let mut tables = self.tables();
+        tables.ends.clear();
+        tables.notify(0..=Ticket::MAX);
     }
 
     pub(super) fn forget(&self, ticket: Ticket) {
-        self.all().remove(&ticket);
+        let mut tables = self.tables();
+        tables.ends.remove(&ticket);
+        tables.broken.remove(&ticket);
+        tables.awaited.remove(&ticket);
     }
 
     pub(super) fn was_broken(&self, ticket: Ticket) -> bool {
-        self.all().get(&ticket).is_some_and(|holding| holding.was_broken)
+        self.tables().broken.contains(&ticket)
     }
 
     /// When the lease ends, unless it is over.
     pub(super) fn until(&self, ticket: Ticket) -> Option<Duration> {
-        self.all().get(&ticket).map(|holding| holding.until).filter(|&until| monotonic() < until)
+        let tables = self.tables();
+        tables
+            .ends
+            .get(&ticket)
+            .map(|&end| Duration::from_nanos(end))
+            .filter(|&it| monotonic() < it)
     }
 
     /// Waits until the end of the lease is one that `is_news`, or the lock is lost.
@@ -64,7 +78,7 @@ impl Holdings {
         ticket: Ticket,
         is_news: impl Fn(Duration) -> bool,
     ) -> Option<Duration> {
-        let changed = Arc::clone(self.all().get_mut(&ticket)?.changed.get_or_insert_default());
+        let changed = Arc::clone(self.tables().awaited.entry(ticket).or_default());
         loop {
             let changed = changed.notified();
             let until = self.until(ticket)?;
@@ -76,15 +90,14 @@ impl Holdings {
         }
     }
 
-    fn all(&self) -> MutexGuard<'_, BTreeMap<Ticket, Holding>> {
+    fn tables(&self) -> MutexGuard<'_, Tables> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-impl Holding {
-    fn end_at(&mut self, until: Duration) {
-        self.until = until;
-        self.changed.as_ref().inspect(|changed| changed.notify_waiters());
+impl Tables {
+    fn notify(&self, tickets: RangeInclusive<Ticket>) {
+        self.awaited.range(tickets).for_each(|(_, changed)| changed.notify_waiters());
     }
 }
 
@@ -97,8 +110,9 @@ mod tests {
         let holdings = Holdings::default();
         holdings.grant(0, monotonic());
         holdings.grant(1, monotonic() + Duration::from_hours(1));
-        holdings.renew(0..=1, Duration::MAX);
-        assert_eq!([0, 1].map(|ticket| holdings.until(ticket)), [None, Some(Duration::MAX)]);
+        let later = monotonic() + Duration::from_hours(2);
+        holdings.renew(0..=1, later);
+        assert_eq!([0, 1].map(|ticket| holdings.until(ticket)), [None, Some(later)]);
     }
 
     #[tokio::test]
