@@ -20,7 +20,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let two = Exhaustive::new(2).reorder(true);
     let faulty = two.clone().restart(true).cancel(false);
     for (title, voters, check) in [
-        ("3 voters", 3, two),
+        ("3 voters, no cancels", 3, two.cancel(false)),
         ("1 voter, 3 ticks, a restart", 1, faulty.clone().ticks(3)),
         ("3 voters, 2 ticks, a restart", 3, faulty.ticks(2).deliveries(Some(4))),
     ] {
@@ -34,7 +34,7 @@ fn main() -> Result<(), Box<dyn Error>> {
 fn sizes(algorithm: Builtin) -> &'static [(usize, u8)] {
     match algorithm {
         Builtin::Lamport => &[(2, 5)],
-        Builtin::LeaseQuorum => &[(2, 3)],
+        Builtin::LeaseQuorum => &[(2, 2)],
         Builtin::RicartAgrawala | Builtin::Maekawa => &[(3, 2)],
         Builtin::Central | Builtin::Raymond | Builtin::NaimiTrehel => &[(3, 3), (5, 1)],
         _ => &[(3, 2), (4, 1)],

@@ -106,7 +106,8 @@ pub(crate) fn large() -> Result<Vec<Case>, Failure> {
     let mut cases = memory_of(1_000_000, names)?;
     let (redis, voters, field) = (redis_lock::start()?, voters(VOTER)?, Field::of(1000));
     let ours = || best_rate(field, &[CLIENT], &voters.addresses);
-    let theirs = || best_rate(field, WITH_LEASES, &redis.url);
+    // So many spinning clients manage only a few dozen changes of owner a second.
+    let theirs = || best_rate(field, &[QUEUEING], &redis.url);
     cases.push(Case::measure("lock/handoffs-of-1000-clients-vs-redis", HANDOFFS, ours, theirs)?);
     Ok(cases)
 }
