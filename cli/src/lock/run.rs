@@ -86,8 +86,9 @@ pub(super) async fn run(args: Args) -> Result<(), Failure> {
 async fn acquire(locks: &Locks, target: Target, args: &Args) -> Result<Guard, Failure> {
     match locks.acquire(target, args.timeout).await {
         Ok(guard) => Ok(guard),
-        Err(error @ LockError::Invalid(_)) => Err(Failure::input(error)),
-        Err(error @ LockError::Denied(Denial::Mismatch { .. })) => Err(Failure::input(error)),
+        Err(error @ (LockError::Invalid(_) | LockError::Denied(Denial::Mismatch { .. }))) => {
+            Err(Failure::input(error))
+        }
         Err(error) => {
             let cause = explain(locks, &error).await;
             let name = match &error {

@@ -52,7 +52,7 @@ impl Tamper {
                 *value = json!("Next");
             }
             Self::NoVersions if let Some(version) = fields.get_mut("version") => {
-                *version = json!(0)
+                *version = json!(0);
             }
             Self::NamelessRuns if let Some(opens) = fields.get_mut("opens") => *opens = json!(true),
             Self::NamelessRuns if let Some(instance) = fields.get_mut("instance") => {

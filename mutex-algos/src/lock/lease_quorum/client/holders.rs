@@ -140,7 +140,7 @@ impl Holders {
             Decision::Inquiry { .. } => self.announce(ticket, voters, out.now),
             // That voter's idea of which slots are free is wrong.
             Decision::Vote { vote, .. } if vote.slot != holder.slot => {
-                self.announce(ticket, voters, out.now)
+                self.announce(ticket, voters, out.now);
             }
             Decision::Broken if holder.is_held() && out.now < holder.until => {
                 holder.phase = Phase::Broken;

@@ -221,8 +221,8 @@ impl Waiter {
             offers().filter_map(|it| Some((it.floor.next().ok()?, it.slot))).filter(is_backed).min()
         };
         let (token, slot) = lowest(true).ok_or_else(|| lowest(false).map(|(token, _)| token))?;
-        let votes = with(&|vote| vote.slot == slot);
-        Ok(Election { token, slot, votes, has_other_slots: votes != fresh })
+        let backing = with(&|vote| vote.slot == slot);
+        Ok(Election { token, slot, votes: backing, has_other_slots: backing != fresh })
     }
 
     /// Acts on the answers so far. Returns the election if there is one.
