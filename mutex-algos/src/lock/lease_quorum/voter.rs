@@ -13,6 +13,7 @@ use super::discovery::Discovery;
 use super::effects::Effects;
 use super::membership::Epoch;
 use super::message::{Inspection, Kind, Query, QueryId, Report, Step};
+use super::record::State;
 use super::session::{ClientOp, Request};
 use super::timer::TimerKind;
 use super::votes::{Limit, Term, Votes};
@@ -302,6 +303,7 @@ impl Voter {
     fn report(&self, out: &Effects<'_>) -> Option<Report> {
         let Admission { me, config, disk, has_recovered, heard_of, .. } = &self.admission;
         let stored = &disk.stored;
+        let group = |state: &State| state.membership.as_ref().map(|it| it.epoch.group);
         Some(Report {
             contact: me.clone(),
             id: stored.id?,
@@ -311,7 +313,8 @@ impl Voter {
             has_pledged: stored.lists.iter().any(|list| **list == *config.voters),
             membership: stored.membership.clone().or(heard_of.clone()),
             is_in_group: stored.membership.is_some(),
-            is_used: disk.latest.is_used,
+            // While it writes down a move to another group, `latest` is about that one.
+            is_used: disk.latest.is_used && group(&disk.latest) == group(stored),
             has_recovered: *has_recovered,
             vouches: self.admission.vouches(out.now),
             not_ready: self.not_ready(out),

@@ -77,3 +77,14 @@ fn a_holder_that_never_hears_of_a_change_loses_its_lock() {
     world.pass(3 * LEASE);
     assert_eq!(world.latest_holder("lock"), Some(waiter));
 }
+
+/// Each newcomer has founded a group of its own. The second reports while it writes down its move.
+#[test]
+fn a_newcomer_that_joins_a_used_group_is_not_taken_for_a_voter_of_another() {
+    let mut world = World::durable(1, 3, 0);
+    for newcomer in [1, 2] {
+        world.restart_with_list(newcomer, &[newcomer]);
+        world.pass(2 * LEASE);
+        assert_eq!(world.set_voters(3, &[newcomer]), Ok(()));
+    }
+}
