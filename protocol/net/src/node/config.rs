@@ -57,7 +57,7 @@ impl Config {
             heartbeat: Duration::from_secs(1),
             give_up_after: Duration::from_secs(30),
             linger: Duration::from_secs(5),
-            busy_poll: Duration::from_micros(50),
+            busy_poll: Duration::from_micros(100),
         }
     }
 
@@ -138,7 +138,7 @@ impl Config {
     }
 
     /// While inputs come less than this apart, the node polls for the next instead of letting its
-    /// thread sleep. Other tasks and threads run meanwhile. The default is 50 µs, and zero saves that
+    /// thread sleep. Other tasks and threads run meanwhile. The default is 100 µs, and zero saves that
     /// processor time at some cost in latency.
     pub fn busy_poll(self, busy_poll: Duration) -> Self {
         Self { busy_poll, ..self }

@@ -157,6 +157,7 @@ impl<P: Networked, L: Links<P>> Driver<P, L> {
         self.start_when_ready();
         self.feed_queued();
         busy |= self.run_commands(cx);
+        let had_input = self.now.is_some();
         self.flush_machine();
 
         let shutting_down = self.is_shutting_down();
@@ -172,11 +173,17 @@ impl<P: Networked, L: Links<P>> Driver<P, L> {
         }
         if busy || (self.can_feed() && self.has_work(cx)) {
             cx.waker().wake_by_ref();
-        } else if self.busy_poll.on_idle(clock::monotonic(), yield_thread) {
+        } else if self.polls_again(had_input) {
             // Unlike a plain wake, this has tokio look at the sockets before the next round.
             let _ = pin!(tokio::task::yield_now()).poll(cx);
         }
         Poll::Pending
+    }
+
+    /// An input may have woken a task of the application, which comes before other threads.
+    fn polls_again(&mut self, had_input: bool) -> bool {
+        let now = clock::monotonic();
+        self.busy_poll.on_idle(now, || if had_input { now } else { yield_thread() })
     }
 
     /// Queues what has arrived, and says whether more may be waiting.
