@@ -38,11 +38,13 @@
 //!     above the wall time. That is the *recovery* period. A clean stop stores the votes instead. The next
 //!     start then keeps them, and deletes that record before it votes. It still waits if it was down for long
 //!     enough that another group may have granted locks at its address, unless a voter that is ready denies that.
-//! 15. Of three voters, two suffice. So when a release says that its node's vote passes to a node that
-//!     votes for itself, the third votes too, but sends nothing until its next answer.
+//! 15. If all claims on a name accept that, wait until none has a vote, and answer each with a *proxy*. That is a
+//!     vote for every claim of its client on that name that has the vote of the *chair*, the first voter.
+//!     It has a floor and a ceiling. Give no vote while a proxy is out: *recall* it, as rule 13 inquires.
 //!
 //! Two quorums share a voter. By rules 2, 8 and 14 the holder stops counting on that voter's vote
 //! before the voter gives one to a waiter that conflicts, and by rules 11 and 14 the next token is higher.
+//! If both have that voter's proxy, they also share the chair.
 //!
 //! A group has a random id, and a [`Membership`] for each *epoch*. A voter with a disk has its *seat* in it
 //! by the random id of that disk. One without can take over the seat of its earlier run.
@@ -80,8 +82,16 @@
 //! 25. A leader announces at once, with its value. A voter that may vote reports each change to the observers.
 //!     They show what a quorum reports alike, and never a lower token than before.
 //!
+//! A lock in frequent use:
+//!
+//! 26. A claim on one name accepts a proxy for its first 10 ms, if its client has just entered there as quickly. It is
+//!     not sent to a voter whose proxy the client has. A proxy counts only while the chair's vote does, and for the
+//!     tokens that both offer. A joint membership has no proxies.
+//! 27. *Surrender* a proxy once it is recalled or has not been used for 10 ms. First state the requests that count on it.
+//!
 //! An entry costs 3 messages for each voter that is asked, other than one on the same node, and one round
-//! trip. A release shares its message with the next claim if both are in one batch of inputs. A hand-over takes two message delays, or one from a voter to a voter of three. A client's first
+//! trip. A release shares its message with the next claim if both are in one batch of inputs. A hand-over takes two message
+//! delays. With proxies only the chair is asked, so it is two messages, or one if the chair is on either node. A client's first
 //! request takes one round trip more, to learn the membership. Links may lose, duplicate and reorder.
 //!
 //! `locks::Locks` drives all this for you. A driver of your own builds a [`Member`] for each node:

@@ -119,11 +119,10 @@ fn every_message_of_rota_locks_3_stays_as_it_is() {
     let request = |op: Value| {
         json!({"Request": {
             "session": session, "epoch": epoch, "lease": 9, "sent": 5, "opens": true, "is_heartbeat": false,
-            "votes_for_itself": true, "segment": {"received": 1, "first": 2, "ops": [op]},
+            "segment": {"received": 1, "first": 2, "ops": [op]},
         }})
     };
-    let waiting =
-        json!({"stamp": 300, "wanted": 7, "wish": 1, "yields": 2, "wants_position": true});
+    let waiting = json!({"stamp": 300, "wanted": 7, "wish": 1, "yields": 2, "wants_position": true, "accepts_proxy": false});
     let claim = |target: Value| request(json!({"Claim": [4, target, waiting]}));
     let holder = json!({
         "request": id, "label": "h", "token": 2, "slot": 3, "is_reader": false, "held_for": span, "is_broken": true,
@@ -159,7 +158,8 @@ fn every_message_of_rota_locks_3_stays_as_it_is() {
         ("claim-permit", claim(json!({"Permit": ["a", 1024]}))),
         ("claim-all", claim(json!({"All": ["a", "b"]}))),
         ("announce", request(json!({"Announce": [4, {"Leadership": [["a"], [1, 255]]}, holding]}))),
-        ("release", request(json!({"Release": {"ticket": 4, "held": [7, 1], "successor": 2}}))),
+        ("release", request(json!({"Release": {"ticket": 4, "held": [7, 1]}}))),
+        ("surrender", request(json!({"Surrender": {"name": "a", "serial": 3, "used": 7}}))),
         ("watch", request(json!({"Watch": [4, "a"]}))),
         ("unwatch", request(json!({"Unwatch": 4}))),
         ("synced", request(json!("Synced"))),
@@ -172,6 +172,8 @@ fn every_message_of_rota_locks_3_stays_as_it_is() {
         ("dropped", decision(json!({"Dropped": {"yields": 2}}))),
         ("broken", decision(json!("Broken"))),
         ("leader", decision(json!({"Leader": {"token": 7, "value": [1], "version": 2}}))),
+        ("proxy", decision(json!({"Proxy": ["a", {"floor": 7, "ceiling": 8, "serial": 3}]}))),
+        ("recall", decision(json!({"Recall": "a"}))),
         ("closed", answer(json!("Closed"))),
         ("abstention", answer(json!({"Abstention": epoch}))),
         ("look", json!({"Inspect": [300, 1, {"Look": "a"}]})),

@@ -14,6 +14,7 @@ mod invariants;
 mod mistakes;
 mod per_name;
 mod progress;
+mod proxies;
 mod races;
 mod restarts;
 mod sessions;

@@ -83,10 +83,10 @@ impl Builtin {
                  node overtakes a request at most once."
             }
             Self::LeaseQuorum => {
-                "3 messages an entry for each voter on another node, so up to 9 with three voters; \
-                 inquiries add a few. A node that does not vote asks only a majority, unless it \
-                 waits. A lone entry pays 2 more for each, to end its session. A hand-over takes 2 \
-                 delays. From a voter to a voter it takes 1, and saves a message."
+                "3 messages an entry for each voter on another node that it asks: a majority, all \
+                 after 10 ms, and only the first while it takes the lock again and again. A lone \
+                 entry pays 2 more for each, to end its session. A hand-over takes 2 delays, or 1 \
+                 from a voter to a voter."
             }
         }
     }
@@ -108,8 +108,8 @@ impl Builtin {
                 (wait + n, wait)
             }
             Self::LeaseQuorum => {
-                // Each asks two others: a voter all of them, and any other node a majority.
-                let asked = if n < 3.0 { mean_other_lease_voters(n) } else { 2.0 };
+                // Each asks the first majority, of which it may be part.
+                let asked = if n < 3.0 { 1.0 } else { 2.0 } * (n - 1.0) / n;
                 (5.0 * asked, if n < 3.0 { 1.0 } else { 2.0 })
             }
         };
@@ -128,11 +128,9 @@ impl Builtin {
             Self::Raymond => (Some(4.0 * (n - 1.0) / n), 2.0 * (n - 1.0) / n),
             Self::NaimiTrehel => (None, 1.0),
             Self::TokenRing => (Some(1.0), 1.0),
-            Self::LeaseQuorum => {
-                // One vote is saved on each hand-over from a voter to a voter.
-                let saved = if n < 3.0 { 0.0 } else { 3.0 * 2.0 / (n * (n - 1.0)) };
-                (Some(3.0 * mean_other_lease_voters(n) - saved), if n <= 3.0 { 1.0 } else { 2.0 })
-            }
+            // Waits are short enough for proxies, so all goes through the first node.
+            Self::LeaseQuorum if nodes <= 3 => (Some(3.0 * (n - 1.0) / n), 2.0 * (n - 1.0) / n),
+            Self::LeaseQuorum => (Some(9.0 * (n - 1.0) / n), 2.0),
         };
         Theory {
             messages_per_entry,
@@ -147,10 +145,6 @@ impl Builtin {
 fn mean_other_voters(nodes: usize) -> f64 {
     let others = Group::all(nodes).map(|group| Grid::row_and_column(group).len() - 1);
     others.sum::<usize>() as f64 / nodes as f64
-}
-
-fn mean_other_lease_voters(n: f64) -> f64 {
-    (if n < 3.0 { 1.0 } else { 3.0 }) * (n - 1.0) / n
 }
 
 /// Each edge lies between the nodes below it and all the others.

@@ -1,10 +1,11 @@
-//! All requests of one node, and its sessions with the voters: rules 1 to 7 and 18.
+//! All requests of one node, and its sessions with the voters: rules 1 to 7, 18, 26 and 27.
 
 mod electorate;
 mod heartbeat;
 mod holders;
 mod link;
 mod observer;
+mod proxies;
 mod waiter;
 
 use alloc::boxed::Box;
@@ -19,6 +20,7 @@ use protocol_core::NodeId;
 use self::electorate::Electorate;
 use self::holders::Holders;
 use self::observer::Observer;
+use self::proxies::Recent;
 use self::waiter::{Election, Waiter};
 use super::discovery::Discovery;
 use super::effects::Effects;
@@ -26,9 +28,9 @@ use super::membership::Epoch;
 use super::session::{Answer, Body, ClientOp, Decision, VoterOp};
 use super::timer::ClientTimer;
 use super::{Config, MILLISECOND, Membership, Nanos};
-use crate::Error;
 use crate::error::expect;
 use crate::named::{Denial, Event, Name, RequestId, Target, Ticket, Value, Wait};
+use crate::{Error, FencingToken};
 
 /// Stamps only order the queue, so any clock will do that leaves room to rise.
 const MAX_AHEAD: Duration = Duration::from_hours(100 * 365 * 24);
@@ -47,6 +49,9 @@ pub(super) struct Client {
     /// The requests that have not told every voter of their state, and when they will.
     young: BTreeMap<Ticket, Nanos>,
     is_young_timer_set: bool,
+    recent: Recent,
+    /// The highest with which a request has entered by a proxy.
+    highest_token: FencingToken,
     /// When the heartbeats began, or turned to the present voters. `None` while the client is idle.
     active_since: Option<Nanos>,
 }
@@ -63,6 +68,8 @@ impl Client {
             observers,
             young,
             is_young_timer_set,
+            recent: Recent::default(),
+            highest_token: FencingToken::default(),
             active_since,
         }
     }
@@ -73,10 +80,6 @@ impl Client {
 
     pub(super) fn request_id(&self, ticket: Ticket, node: NodeId) -> RequestId {
         RequestId { node, run: self.voters.run, ticket }
-    }
-
-    pub(super) fn set_votes_for_itself(&mut self, votes_for_itself: bool) {
-        self.voters.votes_for_itself = votes_for_itself;
     }
 
     pub(super) fn acquire(
@@ -93,7 +96,7 @@ impl Client {
         self.activate(out);
         let mut waiter = Box::new(Waiter::new(ticket, target, stamp, wait, out.now));
         waiter.turn_to(&self.voters, out);
-        if waiter.ask_first(&mut self.voters, out.now) {
+        if waiter.ask_first(&mut self.voters, &mut self.recent, out.now) {
             self.tell_all_later(ticket, out);
         }
         self.waiters.insert(ticket, waiter);
@@ -123,13 +126,8 @@ impl Client {
         }
     }
 
-    /// Rule 6. `successor` is that of rule 15.
-    pub(super) fn release(
-        &mut self,
-        ticket: Ticket,
-        successor: Option<NodeId>,
-        out: &mut Effects<'_>,
-    ) {
+    /// Rule 6.
+    pub(super) fn release(&mut self, ticket: Ticket, out: &mut Effects<'_>) {
         self.young.remove(&ticket);
         if let Some(mut waiter) = self.take_waiter(ticket, out) {
             self.voters.all().for_each(|voter| waiter.withdraw(voter, &mut self.voters, out.now));
@@ -138,13 +136,14 @@ impl Client {
                 self.voters.send(voter, ClientOp::Unwatch(ticket), out.now);
             }
         } else {
-            self.holders.release(ticket, successor, &mut self.voters, out.now);
+            self.holders.release(ticket, &mut self.voters, out.now);
         }
     }
 
     /// Rule 18.
     pub(super) fn follow(&mut self, membership: &Membership, out: &mut Effects<'_>) {
         let (is_first, lease) = (self.voters.epoch.is_none(), self.voters.lease);
+        self.recent.disregard(self.voters.all().collect());
         self.voters.follow(membership);
         self.holders.forget_voters();
         for waiter in self.waiters.values_mut() {
@@ -229,10 +228,12 @@ impl Client {
         }
     }
 
-    /// New claims avoid the voter until it answers again.
-    pub(super) fn on_disconnection(&mut self, node: NodeId) {
+    /// New claims avoid the voter until it answers again, and the young ones ask the rest now.
+    pub(super) fn on_disconnection(&mut self, node: NodeId, out: &mut Effects<'_>) {
         if let Some(voter) = self.voters.index_of(node) {
             self.voters.links[voter].owed_since = Some(0);
+            self.young.values_mut().for_each(|due| *due = out.now);
+            self.tell_all(out);
         }
     }
 
@@ -246,6 +247,7 @@ impl Client {
             ClientTimer::Beat => self.on_beat(peers, out),
             ClientTimer::Watchdog => self.on_watchdog(out),
             ClientTimer::Young => self.tell_all(out),
+            ClientTimer::Proxies => self.sweep_proxies(out),
             ClientTimer::EndOfLease => self.holders.on_timer(&mut self.voters, out),
             ClientTimer::Waiter(ticket) => {
                 let Some(waiter) = self.waiters.get_mut(&ticket) else { return };
@@ -261,7 +263,8 @@ impl Client {
     }
 
     /// No more acknowledgements will be read, so releases must not wait for them.
-    pub(super) fn stop(&mut self) {
+    pub(super) fn stop(&mut self, out: &Effects<'_>) {
+        self.surrender_all(out.now);
         let sessions = self.voters.links.iter_mut().filter_map(|link| link.session.as_mut());
         sessions.for_each(|session| session.stream.lift_window());
     }
@@ -286,7 +289,11 @@ impl Client {
         out: &mut Effects<'_>,
     ) {
         for (ticket, decision) in &mut ops {
-            self.on_decision(voter, *ticket, mem::replace(decision, Decision::Next), out);
+            match mem::replace(decision, Decision::Next) {
+                Decision::Proxy(proxy) => self.on_proxy((*ticket, voter), *proxy, out),
+                Decision::Recall(name) => self.on_recall(&name, out.now),
+                other => self.on_decision(voter, *ticket, other, out),
+            }
         }
         if let Some(session) = &mut self.voters.links[voter].session {
             session.take_echo(end, echo);
@@ -340,6 +347,13 @@ impl Client {
     fn enter(&mut self, ticket: Ticket, election: Election, out: &mut Effects<'_>) {
         let Some(waiter) = self.take_waiter(ticket, out) else { return };
         let is_urgent = waiter.target.value().is_some() || election.has_other_slots;
+        let is_quick = self.voters.links.len() > 1 && out.now - waiter.began < PATIENCE;
+        if let Some(name) = waiter.target.sole_name().filter(|_| is_quick) {
+            self.recent.on_quick_entry(name, out);
+        }
+        if !election.proxies.is_empty() {
+            self.highest_token = self.highest_token.max(election.token);
+        }
         self.holders.enter((ticket, *waiter), election, &self.voters, out);
         if is_urgent {
             self.young.remove(&ticket);
@@ -351,7 +365,7 @@ impl Client {
     }
 
     fn deny(&mut self, ticket: Ticket, denial: Denial, out: &mut Effects<'_>) {
-        self.release(ticket, None, out);
+        self.release(ticket, out);
         out.emit(Event::Denied(ticket, denial));
     }
 

@@ -10,7 +10,6 @@ use super::group_view::GroupView;
 use super::message::{Inspection, Kind};
 use super::timer::{Timer, TimerKind};
 use super::voter::Voter;
-use super::votes::Votes;
 use super::{Config, Membership, Message, Record, Storage, nanos};
 use crate::Error;
 use crate::error::expect;
@@ -167,7 +166,7 @@ impl Parts {
                 self.consult(out);
             }
             Input::PeerLost(peer) => {
-                self.client.on_disconnection(peer);
+                self.client.on_disconnection(peer, out);
                 if let Some(voter) = running(&mut self.voter) {
                     voter.votes.on_departure(peer, out);
                 }
@@ -194,12 +193,7 @@ impl Parts {
             Command::Publish(ticket, value) => client.publish(ticket, value, out),
             Command::Observe(ticket, name) => client.observe(ticket, name, out)?,
             Command::Release(ticket) => {
-                let request = client.request_id(ticket, out.me);
-                client.release(
-                    ticket,
-                    can_vote(voter.as_ref(), out).and_then(|it| it.successor(request)),
-                    out,
-                );
+                client.release(ticket, out);
                 if group.cancel(ticket) {
                     self.consult(out);
                 }
@@ -220,7 +214,7 @@ impl Parts {
                 self.consult(out);
             }
             Command::Stop(ticket) => {
-                client.stop();
+                client.stop(out);
                 match voter {
                     Some(voter) => voter.stop(ticket, out),
                     None => out.emit(Event::Stopped(ticket)),
@@ -297,7 +291,6 @@ impl Parts {
         if let Some(membership) = self.group.consult(voter, out) {
             self.client.follow(&membership, out);
         }
-        self.client.set_votes_for_itself(can_vote(self.voter.as_ref(), out).is_some());
     }
 
     /// Between a node's client and its own voter nothing is held back.
@@ -315,11 +308,6 @@ impl Parts {
 
 fn running(voter: &mut Option<Voter>) -> Option<&mut Voter> {
     voter.as_mut().filter(|voter| voter.is_running())
-}
-
-fn can_vote<'a>(voter: Option<&'a Voter>, out: &Effects<'_>) -> Option<&'a Votes> {
-    let running = voter.filter(|voter| voter.is_running());
-    running.map(|it| &it.votes).filter(|it| it.mandate(out).is_some())
 }
 
 #[inline]

@@ -4,8 +4,6 @@ use alloc::boxed::Box;
 use core::fmt;
 use core::time::Duration;
 
-use protocol_core::NodeId;
-
 use super::membership::{Epoch, Seats};
 use super::stream::{OP_SIZE, Op, Segment};
 use super::{Config, MAX_TOKEN, Nanos};
@@ -43,8 +41,6 @@ pub(super) struct Request {
     pub(super) opens: bool,
     /// The voter answers at once, and sends again what is not acknowledged.
     pub(super) is_heartbeat: bool,
-    /// The client's node has a voter that can vote for its claims.
-    pub(super) votes_for_itself: bool,
     pub(super) segment: Segment<ClientOp>,
 }
 
@@ -91,8 +87,14 @@ pub(super) enum ClientOp {
         ticket: Ticket,
         /// The token and the slot, if it has entered.
         held: Option<(FencingToken, u16)>,
-        /// The node that gets the vote of the client's own node next.
-        successor: Option<NodeId>,
+    },
+    /// It no longer counts on the voter's proxy for this name.
+    Surrender {
+        name: Name,
+        /// That of the latest proxy to arrive. A later one stays in force.
+        serial: u64,
+        /// It has entered with no higher token.
+        used: FencingToken,
     },
     Watch(Ticket, Name),
     Unwatch(Ticket),
@@ -110,9 +112,10 @@ pub(super) struct Waiting {
     pub(super) wish: Option<u16>,
     /// How often it has given up this voter's vote. The voter echoes it.
     pub(super) yields: u32,
-    /// It wants to hear [`VoterOp::Next`] or [`VoterOp::Queued`] if it gets no vote. Such answers would be a
+    /// It wants to hear [`Decision::Next`] or [`Decision::Queued`] if it gets no vote. Such answers would be a
     /// third of a busy lock's traffic.
     pub(super) wants_position: bool,
+    pub(super) accepts_proxy: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -153,6 +156,10 @@ pub(super) enum Decision {
     /// The holder's lease is not renewed any more.
     Broken,
     Leader(Option<Leader>),
+    /// It takes the place of the claim, which the voter no longer has.
+    Proxy(Box<(Name, Proxy)>),
+    /// The voter wants its proxy for this name back.
+    Recall(Name),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -161,6 +168,15 @@ pub(super) struct Vote {
     pub(super) floor: FencingToken,
     pub(super) ceiling: FencingToken,
     pub(super) slot: u16,
+}
+
+/// A vote for each claim of one client on one name that has the chair's vote.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub(super) struct Proxy {
+    pub(super) floor: FencingToken,
+    pub(super) ceiling: FencingToken,
+    pub(super) serial: u64,
 }
 
 impl Request {
@@ -197,7 +213,7 @@ impl Op for ClientOp {
                     let names = target.names().iter().map(|name| name.as_str().len() + 2);
                     names.sum::<usize>() + target.value().map_or(0, |it| it.as_bytes().len())
                 }
-                Self::Watch(_, name) => name.as_str().len(),
+                Self::Watch(_, name) | Self::Surrender { name, .. } => name.as_str().len(),
                 _ => 0,
             }
     }
@@ -211,7 +227,8 @@ impl Op for VoterOp {
                 Decision::Queued(lock) => {
                     lock.name.as_str().len() + (1 + lock.waiters.len()) * Config::MAX_LABEL
                 }
-                Decision::Mismatch(name, _) => name.as_str().len(),
+                Decision::Mismatch(name, _) | Decision::Recall(name) => name.as_str().len(),
+                Decision::Proxy(proxy) => proxy.0.as_str().len(),
                 _ => 0,
             }
     }
@@ -225,6 +242,7 @@ impl fmt::Debug for Request {
             ClientOp::Claim(..) => Some("Yield"),
             ClientOp::Announce(..) => Some("Announce"),
             ClientOp::Release { .. } => Some("Release"),
+            ClientOp::Surrender { .. } => Some("Surrender"),
             ClientOp::Watch(..) => Some("Watch"),
             ClientOp::Unwatch(_) => Some("Unwatch"),
             ClientOp::Synced => None,
@@ -250,6 +268,8 @@ impl fmt::Debug for Answer {
             Decision::Dropped { .. } => "Dropped",
             Decision::Broken => "Broken",
             Decision::Leader(_) => "Leader",
+            Decision::Proxy(_) => "Proxy",
+            Decision::Recall(_) => "Recall",
         });
         write_words(words, "Echo", f)
     }

@@ -27,6 +27,8 @@ pub(super) enum ClientTimer {
     Watchdog,
     /// Requests that have asked only a quorum tell the other voters.
     Young,
+    /// Names that are no longer in frequent use are forgotten, and their proxies surrendered.
+    Proxies,
     Waiter(Ticket),
 }
 

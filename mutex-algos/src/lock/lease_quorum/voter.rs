@@ -212,10 +212,10 @@ impl Voter {
     }
 
     fn not_ready(&self, out: &Effects<'_>) -> Option<NotReady> {
-        let Some(mandate) = self.votes.mandate(out) else {
+        let Some(limit) = self.votes.token_limit(out) else {
             return Some(self.admission.not_ready(out.now));
         };
-        let behind = self.votes.idle_floor().get().checked_sub(mandate.limit.get())?;
+        let behind = self.votes.idle_floor().get().checked_sub(limit.get())?;
         let follows_clock = self.votes.term.limit == Limit::WallClock;
         follows_clock.then_some(NotReady::ClockBehind(Duration::from_nanos(behind)))
     }
@@ -277,7 +277,7 @@ impl Voter {
         if let Some(membership) = &disk.stored.membership {
             term.epoch = Some(membership.epoch);
             term.seats = self.admission.seats_in(membership);
-            term.two_votes_suffice = membership.voters.len() == 3 && !membership.is_joint();
+            term.gives_proxies = !membership.is_joint();
             term.max_lease = membership.longest_lease();
             if term.epoch != self.votes.term.epoch {
                 self.votes.raise_floors(membership.floor);

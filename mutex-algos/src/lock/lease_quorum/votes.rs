@@ -1,10 +1,11 @@
-//! A voter's votes on all locks, and the sessions that keep them alive: rules 8 to 15 and 22 to 25.
+//! A voter's votes on all locks, and the sessions that keep them alive: rules 8 to 15 and 22 to 27.
 
 mod claim;
 mod clients;
 mod decisions;
 mod listing;
 mod operations;
+mod proxies;
 mod queue;
 mod sessions;
 mod stored;
@@ -21,6 +22,7 @@ use smol_str::SmolStr;
 
 use self::claim::State;
 use self::clients::Clients;
+use self::proxies::Proxies;
 use self::sessions::{Open, Session, Sessions};
 pub(super) use self::stored::StoredVotes;
 use self::table::Table;
@@ -40,6 +42,7 @@ pub(super) struct Votes {
     pub(super) term: Term,
     table: Table,
     sessions: Sessions,
+    proxies: Proxies,
     watches: Watches,
     clients: Clients,
     /// When the last of the votes ends that it had given as this epoch began.
@@ -64,7 +67,7 @@ pub(super) struct Term {
     pub(super) epoch: Option<Epoch>,
     pub(super) seats: Seats,
     pub(super) max_lease: Nanos,
-    pub(super) two_votes_suffice: bool,
+    pub(super) gives_proxies: bool,
     pub(super) limit: Limit,
 }
 
@@ -78,22 +81,16 @@ pub(super) enum Limit {
     Reserved(FencingToken),
 }
 
-/// The voter may vote now.
-#[derive(Clone, Copy)]
-pub(super) struct Mandate {
-    /// No ceiling is raised above this.
-    pub(super) limit: FencingToken,
-}
-
 impl Votes {
     pub(super) fn new(run: u64) -> Self {
-        let (term, sessions, watches, clients, earlier_votes_end, latest_stamp, broken) =
+        let (term, sessions, proxies, watches, clients, earlier_votes_end, latest_stamp, broken) =
             Default::default();
         Self {
             run,
             term,
             table: Table::new(run),
             sessions,
+            proxies,
             watches,
             clients,
             earlier_votes_end,
@@ -120,7 +117,7 @@ impl Votes {
             return out.send(from, self.answer(id, sent, Body::Closed, out.now));
         };
         *expires = out.now.saturating_add(*lease).max(*expires);
-        (open.echo, open.votes_for_itself) = (open.echo.max(sent), request.votes_for_itself);
+        open.echo = open.echo.max(sent);
         let was_backlogged = open.stream.is_backlogged();
         let ops = open.stream.receive(request.segment);
         if request.is_heartbeat {
@@ -152,7 +149,7 @@ impl Votes {
                 self.table.touch(id);
             }
         }
-        self.decide(None, out);
+        self.decide(out);
     }
 
     pub(super) fn on_timer(&mut self, timer: VotesTimer, out: &mut Effects<'_>) {
@@ -166,20 +163,20 @@ impl Votes {
             }
             VotesTimer::Sweep => self.sweep(out),
         }
-        self.decide(None, out);
+        self.decide(out);
     }
 
     /// Rule 8. If the client is alive, it claims again with the same stamps once it is back.
     pub(super) fn on_departure(&mut self, node: NodeId, out: &mut Effects<'_>) {
         self.clients.depart(node, out.now.saturating_add(self.term.max_lease));
         self.sweep_later(out);
-        let runs = ClientId { node, run: 0 }..=ClientId { node, run: u64::MAX };
+        let runs = ClientId { node, ..ClientId::MIN }..=ClientId { node, ..ClientId::MAX };
         let claims = self.sessions.all.range(runs).flat_map(|(&it, _)| self.table.claims_of(it));
         let queued: Vec<_> = claims.filter(|&id| self.table[id].is_queued()).collect();
         for id in queued {
             self.drop_claim(id);
         }
-        self.decide(None, out);
+        self.decide(out);
     }
 
     pub(super) fn on_arrival(&mut self, node: NodeId) {
@@ -203,7 +200,7 @@ impl Votes {
                 self.close(it);
             }
         }
-        if before != term && self.mandate(out).is_some() {
+        if before != term && self.may_vote() {
             for id in self.table.all_claims().collect::<Vec<_>>() {
                 let claim = &self.table[id];
                 match claim.state {
@@ -216,9 +213,9 @@ impl Votes {
                     _ => {}
                 }
             }
-            self.watches.names().iter().for_each(|name| self.report_leader(name, out));
+            self.watches.names().iter().for_each(|name| self.report_leader(name));
         }
-        self.decide(None, out);
+        self.decide(out);
     }
 
     /// Sends the answers that are due to these nodes.
@@ -250,25 +247,18 @@ impl Votes {
         self.table.raise_floors(floor);
     }
 
-    /// Rule 15: the node that gets the vote when `request` is released, if it votes for itself.
-    pub(super) fn successor(&self, request: RequestId) -> Option<NodeId> {
-        let id = self.table.find(request).filter(|&id| !self.table[id].is_queued())?;
-        let lock = self.table[id].lock;
-        let is_alone = self.table[lock].queue()?.placed.len() == 1;
-        let next = self.table.first_queued(lock).filter(|&it| is_alone && self.is_plain(it))?;
-        let client = ClientId::from(self.table[next].request);
-        let votes_for_itself = self.sessions.all.get(&client)?.open.as_ref()?.votes_for_itself;
-        (votes_for_itself && self.is_plain(id)).then_some(client.node)
-    }
-
-    /// `None` while the voter may not vote.
-    pub(super) fn mandate(&self, out: &Effects<'_>) -> Option<Mandate> {
+    /// The highest ceiling that it may give now. `None` while it may not vote.
+    pub(super) fn token_limit(&self, out: &Effects<'_>) -> Option<FencingToken> {
         let limit = match self.term.limit {
             Limit::Recovering(_) => return None,
             Limit::WallClock => out.wall_token().saturating_add(self.term.max_lease / 2),
             Limit::Reserved(limit) => limit,
         };
-        self.term.seats.any().then_some(Mandate { limit })
+        self.term.seats.any().then_some(limit)
+    }
+
+    pub(super) fn may_vote(&self) -> bool {
+        self.term.seats.any() && !matches!(self.term.limit, Limit::Recovering(_))
     }
 
     pub(super) fn count(&self) -> u64 {
@@ -289,7 +279,7 @@ impl Votes {
     /// Rule 22. The new session takes over the votes of the client's earlier one, and its time.
     fn open(&mut self, client: ClientId, number: u64, lease: Nanos, out: &mut Effects<'_>) {
         self.close(client);
-        self.decide(None, out);
+        self.decide(out);
         let earlier = self.sessions.all.get(&client).map(|session| session.expires);
         let expires = earlier.unwrap_or(out.now.saturating_add(lease));
         if earlier.is_none() {
@@ -305,6 +295,7 @@ impl Votes {
             return;
         }
         self.watches.remove_all(client);
+        self.proxies.mark_stale(client);
         for id in self.table.claims_of(client).collect::<Vec<_>>() {
             if self.table[id].is_queued() {
                 self.drop_claim(id);
@@ -325,13 +316,17 @@ impl Votes {
             self.drop_claim(id);
         }
         self.table.forget(client);
+        self.proxies.mark_stale(client);
+        self.drop_stale_proxies(client);
     }
 
     /// Rule 20.
     fn note_earlier_votes(&mut self) {
         let has_vote = |client| self.table.claims_of(client).any(|id| !self.table[id].is_queued());
-        let with_votes = self.sessions.all.iter().filter(|&(&client, _)| has_vote(client));
-        self.earlier_votes_end = with_votes.map(|(_, session)| session.expires).max().unwrap_or(0);
+        let with_votes = self.sessions.all.keys().filter(|&&client| has_vote(client));
+        let clients = with_votes.chain(self.proxies.iter().map(|(_, client)| client));
+        let ends = clients.filter_map(|client| Some(self.sessions.all.get(client)?.expires));
+        self.earlier_votes_end = ends.max().unwrap_or(0);
     }
 
     fn refuse(&mut self, request: RequestId, out: &mut Effects<'_>) {
@@ -375,6 +370,9 @@ impl Votes {
 }
 
 impl ClientId {
+    const MIN: Self = Self { node: NodeId(0), run: 0 };
+    const MAX: Self = Self { node: NodeId(u64::MAX), run: u64::MAX };
+
     fn request(self, ticket: Ticket) -> RequestId {
         RequestId { node: self.node, run: self.run, ticket }
     }

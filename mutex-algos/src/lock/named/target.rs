@@ -70,6 +70,14 @@ impl Target {
         if let Self::Leadership(_, value) = self { Some(value) } else { None }
     }
 
+    /// The name of a lock, a read or a permit.
+    pub(crate) fn sole_name(&self) -> Option<&Name> {
+        match self {
+            Self::Lock(name) | Self::Read(name) | Self::Permit(name, _) => Some(name),
+            Self::All(_) | Self::Leadership(..) => None,
+        }
+    }
+
     /// Whether a holder can have this slot. All but a semaphore have only slot 0.
     pub(crate) fn has_slot(&self, slot: u16) -> bool {
         slot < self.permits().map_or(1, |it| it.0)

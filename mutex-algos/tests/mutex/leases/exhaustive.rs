@@ -26,7 +26,7 @@ fn voters(count: usize) -> Config {
 
 #[test]
 fn three_voters_without_faults() {
-    assert_eq!(states(Exhaustive::new(2).run_lease_quorum(voters(3)).unwrap()), 197_318);
+    assert_eq!(states(Exhaustive::new(2).run_lease_quorum(voters(3)).unwrap()), 219_253);
 }
 
 #[test]
@@ -51,7 +51,7 @@ fn one_voter_with_a_disk_and_faults() {
             LeaseQuorum::new(Member::new(me, 9, voters(1), Storage::Disk(record)))
         },
     );
-    assert_eq!(states(checked.unwrap()), 347_220);
+    assert_eq!(states(checked.unwrap()), 346_003);
 }
 
 /// The voter's disk tells it to recover for an hour, which the check does not wait for.

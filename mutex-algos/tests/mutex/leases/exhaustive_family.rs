@@ -24,7 +24,8 @@ enum Voters {
     One,
     #[default]
     TwoOfThree,
-    Three,
+    /// No message is lost, and at most this many arrive.
+    Three(u32),
 }
 
 /// Each node gives its commands in their order, at any time. A holder releases at any time.
@@ -38,6 +39,8 @@ struct Requests {
     is_observed: bool,
     /// The leader that may still change its value.
     may_publish: Option<Ticket>,
+    /// The others begin once the first request has been released.
+    is_warming_up: bool,
     invariants: Invariants,
 }
 
@@ -49,6 +52,8 @@ impl Scenario<Node> for Requests {
         let publish = held.clone().filter(|&ticket| Some(ticket) == self.may_publish);
         let publish = publish.map(|ticket| Command::Publish(ticket, Value::default()));
         let next = self.scripts[node.index()].first().cloned();
+        let is_first = |it: &Command| matches!(it, Command::Acquire { ticket: 0, .. });
+        let next = next.filter(|it| !self.is_warming_up || is_first(it));
         next.into_iter().chain(held.map(Command::Release)).chain(publish)
     }
 
@@ -56,6 +61,7 @@ impl Scenario<Node> for Requests {
         match command {
             &Command::Release(ticket) => {
                 self.holders.remove(&(node, ticket));
+                self.is_warming_up = false;
                 self.invariants.on_end(ticket);
             }
             Command::Publish(ticket, value) => {
@@ -115,14 +121,14 @@ impl Requests {
             .unwrap()
             .max_lease(LEASE)
             .unwrap();
-        let nodes = 2 + usize::from(self.voters == Voters::Three);
+        let nodes = 2 + usize::from(matches!(self.voters, Voters::Three(_)));
         let build = move |group: Group, _: &[_]| {
             let member = Member::in_new_group(group.me(), settings.clone(), Storage::None);
             Node { member, nodes, tamper }
         };
         let search = Search::new(nodes).unwrap().stop_at_rest(true);
-        let search = if self.voters == Voters::Three {
-            search.message_faults(0).deliveries(Some(10))
+        let search = if let Voters::Three(deliveries) = self.voters {
+            search.message_faults(0).deliveries(Some(deliveries))
         } else {
             search
         };
@@ -141,7 +147,7 @@ impl Requests {
 fn two_readers_and_a_writer() {
     let (read, write) = (Target::Read(name("a")), Target::Lock(name("a")));
     let requests = Requests::of(&[(0, read.clone()), (1, write), (1, read)]);
-    assert_eq!(requests.check(None), Ok(12_642));
+    assert_eq!(requests.check(None), Ok(12_598));
     Requests { voters: Voters::One, ..requests }
         .assert_catches(Tamper::WritersShare, "a reader beside a writer");
 }
@@ -149,7 +155,7 @@ fn two_readers_and_a_writer() {
 #[test]
 fn three_requests_for_two_permits() {
     let requests = Requests::of(&[0, 1, 1].map(|node| (node, permit("a", 2))));
-    assert_eq!(requests.check(None), Ok(23_600));
+    assert_eq!(requests.check(None), Ok(23_358));
     let remote = Requests::of(&[1, 1].map(|node| (node, permit("a", 2))));
     Requests { voters: Voters::One, ..remote }
         .assert_catches(Tamper::FirstK, "two holders of one slot");
@@ -159,7 +165,7 @@ fn three_requests_for_two_permits() {
 fn three_multi_locks_in_a_cycle() {
     let requests =
         Requests::of(&[(0, all(&["a", "b"])), (1, all(&["b", "c"])), (1, all(&["c", "a"]))]);
-    assert_eq!(requests.check(None), Ok(11_590));
+    assert_eq!(requests.check(None), Ok(11_017));
     requests.assert_catches(Tamper::NoYielding, "never served");
 }
 
@@ -169,14 +175,22 @@ fn two_candidates_and_an_observer() {
         Requests::of(&[(0, leadership("a", "first")), (1, leadership("a", "second"))]);
     requests.scripts[0].insert(0, Command::Observe(OBSERVER, name("a")));
     requests.may_publish = Some(1);
-    assert_eq!(requests.check(None), Ok(78_336));
+    assert_eq!(requests.check(None), Ok(78_004));
     requests.assert_catches(Tamper::NoVacancies, "never catches up");
 }
 
-/// With all three voters up and no message lost, the two can enter through different majorities. At most
-/// ten messages arrive.
+/// With all three voters up, the two can enter through different majorities.
 #[test]
 fn two_permits_with_any_majorities() {
     let requests = Requests::of(&[0, 1].map(|node| (node, permit("a", 2))));
-    assert_eq!(Requests { voters: Voters::Three, ..requests }.check(None), Ok(12_511));
+    assert_eq!(Requests { voters: Voters::Three(10), ..requests }.check(None), Ok(12_511));
+}
+
+/// The chair takes the lock again with a proxy of voter 1, while voter 2 needs only that voter's vote.
+#[test]
+fn a_holder_by_proxy_and_a_waiter_that_needs_no_chair() {
+    let requests = Requests::of(&[0, 0, 2].map(|node| (node, Target::Lock(name("a")))));
+    let requests = Requests { voters: Voters::Three(13), is_warming_up: true, ..requests };
+    assert_eq!(requests.check(None), Ok(26_277));
+    requests.assert_catches(Tamper::SilentSurrender, "two holders");
 }

@@ -153,7 +153,7 @@ fn a_break() {
 #[test]
 fn a_clean_stop_or_a_crash_at_any_point() {
     let acts = [(1, Act::Lock), (0, Act::Lock), (0, Act::Stop)];
-    assert_eq!(states(search(1).restarts(1), 1, &[], &acts), 99_390);
+    assert_eq!(states(search(1).restarts(1), 1, &[], &acts), 97_986);
 }
 
 #[test]

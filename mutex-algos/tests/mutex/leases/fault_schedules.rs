@@ -59,6 +59,8 @@ fn the_schedules_catch_a_break_of_each_rule() {
         (Tamper::FirstK, "two holders of one slot"),
         (Tamper::FirstNameOnly, "two holders at"),
         (Tamper::NoVersions, "a leader or a value that never was"),
+        (Tamper::ProxiesAreVotes, "two holders"),
+        (Tamper::SilentSurrender, "two holders"),
         (Tamper::NoVacancies, "never served"),
     ] {
         let is_caught = |seed| {
@@ -73,7 +75,7 @@ fn the_schedules_catch_a_break_of_each_rule() {
                 it.downcast_ref().is_some_and(|it: &String| it.starts_with(violation))
             })
         };
-        assert!((0..100).any(is_caught), "{tamper:?} was not caught");
+        assert!((0..1000).any(is_caught), "{tamper:?} was not caught");
     }
 }
 
@@ -105,6 +107,8 @@ struct Schedule<'a> {
     /// The nodes below this may be started as voters.
     servers: u64,
     has_disks: bool,
+    /// Requests follow each other within milliseconds, so that voters give proxies.
+    is_brisk: bool,
     /// Whether each request that has not ended holds its lock.
     requests: BTreeMap<Ticket, bool>,
     observers: Vec<Ticket>,
@@ -126,9 +130,11 @@ impl<'a> Schedule<'a> {
         let nodes = servers + rng.random_range(1..=3);
         let skew =
             if has_disks { Duration::from_hours(1) } else { pick(&[ms(0), LEASE], &mut rng) };
+        let is_brisk = rng.random_bool(0.3);
+        let delays = if is_brisk { [200, 1000, 3000] } else { [1000, 10_000, 60_000] };
         let config = Config::new(nodes)
             .seed(seed)
-            .delay(Duration::ZERO..=ms(pick(&[1, 10, 60], &mut rng)))
+            .delay(Duration::ZERO..=Duration::from_micros(pick(&delays, &mut rng)))
             .reorder(rng.random())
             .loss(if kind == Mistakes { 0.0 } else { pick(&[0.0, 0.02, 0.2], &mut rng) })
             .duplication(pick(&[0.0, 0.1], &mut rng))
@@ -148,6 +154,7 @@ impl<'a> Schedule<'a> {
             nodes,
             servers,
             has_disks,
+            is_brisk,
             requests,
             observers,
             targets,
@@ -170,15 +177,35 @@ impl<'a> Schedule<'a> {
             } else {
                 self.inject_fault();
             }
-            let span = ms(pick(&[0, 1, 5, 30, 100, 400], &mut self.rng));
-            self.pass(span);
+            if self.is_brisk && self.rng.random_bool(0.8) {
+                (0..self.rng.random_range(0..4)).for_each(|_| self.take_turns());
+            } else {
+                let span = ms(pick(&[0, 1, 5, 30, 100, 400], &mut self.rng));
+                self.pass(span);
+            }
         }
         self.recover();
     }
 
+    /// Most holders release and ask again, and a moment passes.
+    fn take_turns(&mut self) {
+        for ticket in self.holders() {
+            let (node, target) = (self.world.node_of(ticket), self.world.target_of(ticket).clone());
+            if self.rng.random_bool(0.9) {
+                self.release(ticket);
+                self.requests.insert(self.world.acquire(node, target, FOR_EVER), false);
+            }
+        }
+        let span = ms(pick(&[1, 1, 2, 4], &mut self.rng));
+        self.pass(span);
+    }
+
+    fn holders(&self) -> Vec<Ticket> {
+        self.requests.iter().filter(|(_, holds)| **holds).map(|(&ticket, _)| ticket).collect()
+    }
+
     fn act(&mut self) {
-        let holders = self.requests.iter().filter(|(_, holds)| **holds).map(|(&ticket, _)| ticket);
-        let holders: Vec<_> = holders.collect();
+        let holders = self.holders();
         let all: Vec<_> = self.requests.keys().copied().collect();
         let leaver = match self.rng.random_range(0..10) {
             0..4 => holders.choose(&mut self.rng),
@@ -250,9 +277,8 @@ impl<'a> Schedule<'a> {
             let done = self
                 .observers
                 .extract_if(.., |&mut it| invariants.is_up_to_date(it, &name("a"), now));
-            let holders = self.requests.iter().filter(|(_, holds)| **holds).map(|(&it, _)| it);
             let mut leavers: Vec<_> = done.collect();
-            leavers.extend(holders.filter(|_| self.observers.is_empty()));
+            leavers.extend(self.holders().into_iter().filter(|_| self.observers.is_empty()));
             for ticket in leavers {
                 self.release(ticket);
             }

@@ -154,20 +154,7 @@ fn without_faults_no_hand_over_waits_for_a_timer() {
 }
 
 #[test]
-fn a_hand_over_between_voters_saves_the_third_vote() {
-    let mut world = World::start(Config::new(3).delay(ms(1)..=ms(1)), 3, false);
-    world.stay_quiet(2 * LEASE);
-    for node in 0..3 {
-        world.ask(node);
-    }
-    saturate(&mut world, 10, ms(10));
-    let before = world.sim.counts().sent;
-    saturate(&mut world, 100, ms(1));
-    assert_eq!(world.sim.counts().sent - before, 100 * 5);
-}
-
-#[test]
-fn a_node_whose_own_voter_is_recovering_still_gets_the_third_vote() {
+fn no_hand_over_waits_for_a_voter_that_is_recovering() {
     for mut world in worlds(3, 0) {
         world.restart(0);
         world.stay_quiet(ms(5));

@@ -1,17 +1,10 @@
 //! One session for all that a client holds, and claims that ask only a majority.
 
 use mutex_algos::named::Event;
-use mutex_algos::protocol_sim::Config;
 
 use super::host::Do;
 use super::tamper::Tamper;
 use super::world::{FOR_EVER, LEASE, World, ms};
-
-fn steady(clients: usize) -> World {
-    let mut world = World::start(Config::new(3 + clients).delay(ms(1)..=ms(1)), 3, false);
-    world.stay_quiet(2 * LEASE);
-    world
-}
 
 fn hold_many(world: &mut World, node: u64, count: usize) -> Vec<u64> {
     for name in 0..count {
@@ -23,7 +16,7 @@ fn hold_many(world: &mut World, node: u64, count: usize) -> Vec<u64> {
 #[test]
 fn idle_traffic_is_one_heartbeat_and_its_answer_however_much_is_held() {
     for locks in [1, 1500] {
-        let mut world = steady(1);
+        let mut world = World::steady(1, false);
         hold_many(&mut world, 3, locks);
         world.stay_quiet(LEASE + ms(100));
         let before = world.sim.counts().sent;
@@ -34,11 +27,12 @@ fn idle_traffic_is_one_heartbeat_and_its_answer_however_much_is_held() {
 
 #[test]
 fn a_short_hold_costs_three_messages_for_each_voter_of_a_majority() {
-    let mut world = steady(1);
+    let mut world = World::steady(1, false);
     let mut enter = |times| {
         let before = world.sim.counts().sent;
-        for _ in 0..times {
-            let (ticket, _) = world.hold(3);
+        for name in 0..times {
+            world.ask_for(3, &format!("{name} of {times}"), FOR_EVER);
+            let (ticket, _) = world.next_grant(ms(20));
             world.release(ticket);
         }
         world.sim.counts().sent - before
@@ -50,7 +44,7 @@ fn a_short_hold_costs_three_messages_for_each_voter_of_a_majority() {
 #[test]
 fn a_voter_that_falls_silent_delays_only_the_first_requests() {
     for silent in 0..3 {
-        let mut world = steady(1);
+        let mut world = World::steady(1, false);
         let enter = |world: &mut World| {
             let (began, (ticket, _)) = (world.sim.now(), world.hold(3));
             world.release(ticket);
@@ -67,7 +61,7 @@ fn a_voter_that_falls_silent_delays_only_the_first_requests() {
 #[test]
 fn an_answer_that_does_not_name_the_voters_run_renews_forgotten_votes() {
     let run = |tamper| {
-        let mut world = steady(2);
+        let mut world = World::steady(2, false);
         for node in 0..5 {
             world.set_flags(node, |flags| flags.tamper = tamper);
             world.restart(node);
@@ -109,7 +103,7 @@ fn thousands_of_holders_on_a_slow_link_outlive_restarts_and_a_change() {
 /// Its session goes on, so nothing expires by itself.
 #[test]
 fn a_lost_lock_is_released_by_a_client_that_the_voters_still_hear() {
-    let mut world = steady(2);
+    let mut world = World::steady(2, false);
     let (holder, _) = world.hold(3);
     let waiter = world.ask(4);
     (0..3).for_each(|voter| world.tell(voter, Do::Lose(|to, _| to == 3)));

@@ -19,13 +19,18 @@ pub(crate) enum Tamper {
     NoVersions,
     /// A voter answers any heartbeat as if it had always had the session.
     NamelessRuns,
+    /// Clients count a proxy without the chair's vote.
+    ProxiesAreVotes,
+    /// Clients surrender a proxy without stating the holders that count on it.
+    SilentSurrender,
 }
 
 impl Tamper {
     pub(crate) fn apply(self, message: &Message) -> Message {
         let shown = format!("{message:?}");
         let is_idle = self != Self::NamelessRuns && matches!(&*shown, "Heartbeat" | "Echo");
-        if is_idle || shown.contains('(') {
+        let is_spared = self == Self::SilentSurrender && !shown.contains("Surrender");
+        if is_idle || is_spared || shown.contains('(') {
             return message.clone();
         }
         let mut message = serde_json::to_value(message).unwrap();
@@ -57,6 +62,13 @@ impl Tamper {
             Self::NamelessRuns if let Some(opens) = fields.get_mut("opens") => *opens = json!(true),
             Self::NamelessRuns if let Some(instance) = fields.get_mut("instance") => {
                 *instance = json!({"run": 0, "opened_at": 0});
+            }
+            Self::ProxiesAreVotes if let Some(proxy) = fields.get_mut("Proxy") => {
+                proxy[1]["slot"] = json!(0);
+                *value = json!({"Vote": {"yields": 0, "vote": proxy[1]}});
+            }
+            Self::SilentSurrender if let Some(announce) = fields.get("Announce") => {
+                *value = json!({"Unwatch": announce[0]});
             }
             _ => fields.values_mut().for_each(|field| self.rewrite(field)),
         }

@@ -112,6 +112,13 @@ impl World {
         world
     }
 
+    /// Three voters, on links that take exactly 1 ms.
+    pub(crate) fn steady(clients: usize, has_disks: bool) -> Self {
+        let mut world = Self::start(Config::new(3 + clients).delay(ms(1)..=ms(1)), 3, has_disks);
+        world.stay_quiet(2 * LEASE);
+        world
+    }
+
     pub(crate) fn start(config: Config, voters: usize, has_disks: bool) -> Self {
         let flags = |node| Flags {
             list: (0..voters as u64).collect(),

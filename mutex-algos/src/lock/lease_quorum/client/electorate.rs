@@ -18,6 +18,9 @@ use crate::lease_quorum::stream::Segment;
 use crate::lease_quorum::{Config, Membership, Nanos};
 use crate::named::Denial;
 
+/// The voter whose vote a proxy follows.
+pub(super) const CHAIR: usize = 0;
+
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub(super) struct Electorate {
     pub(super) run: u64,
@@ -34,7 +37,6 @@ pub(super) struct Electorate {
     sessions: u64,
     /// No claim has gone to these voters yet.
     is_new: bool,
-    pub(super) votes_for_itself: bool,
 }
 
 /// Some of the voters, by their indices in the electorate. There are at most ten.
@@ -54,7 +56,6 @@ impl Electorate {
             drift: config.drift,
             sessions: 0,
             is_new: true,
-            votes_for_itself: false,
         }
     }
 
@@ -129,13 +130,18 @@ impl Electorate {
         echo.is_some_and(|echo| now - echo < self.lease / 4 * 3)
     }
 
-    /// Rules 2 and 5: when the votes of these voters no longer make a quorum.
-    pub(super) fn lasts_until(&self, votes: VoterSet) -> Nanos {
-        let echo = |voter: usize| self.links[voter].echo();
-        let is_backed = |&time: &Nanos| {
-            self.elect(votes.iter().filter(|&voter| echo(voter) >= Some(time)).collect())
+    /// Rules 2, 5 and 26: when the votes and the proxies of these voters no longer make a quorum.
+    pub(super) fn lasts_until(&self, votes: VoterSet, proxies: VoterSet) -> Nanos {
+        let chair = self.links.get(CHAIR).and_then(Link::echo).filter(|_| votes.contains(CHAIR));
+        let echo = |voter: usize| {
+            let echo = self.links[voter].echo();
+            if votes.contains(voter) { echo } else { echo.min(chair) }
         };
-        let since = votes.iter().filter_map(echo).filter(is_backed).max();
+        let backers = votes.union(proxies).iter();
+        let is_backed = |&time: &Nanos| {
+            self.elect(backers.clone().filter(|&voter| echo(voter) >= Some(time)).collect())
+        };
+        let since = backers.clone().filter_map(echo).filter(is_backed).max();
         since.map_or(0, |since| since.saturating_add(self.lease - self.drift_margin()))
     }
 
@@ -164,7 +170,7 @@ impl Electorate {
     /// Sends what is due to these voters.
     pub(super) fn flush(&mut self, is_to: impl Fn(NodeId) -> bool, out: &mut Effects<'_>) {
         let Some(epoch) = self.epoch else { return };
-        let Self { run, lease, votes_for_itself, .. } = *self;
+        let Self { run, lease, .. } = *self;
         for link in self.links.iter_mut().filter(|link| is_to(link.node)) {
             let has_more = |link: &Link| link.session.as_ref().is_some_and(|it| it.stream.is_due());
             while link.is_heartbeat_due || has_more(link) {
@@ -184,7 +190,6 @@ impl Electorate {
                     sent: out.now,
                     opens,
                     is_heartbeat,
-                    votes_for_itself,
                     segment,
                 };
                 out.send(link.node, Kind::Request(request));
@@ -209,6 +214,22 @@ impl VoterSet {
 
     pub(super) fn remove(&mut self, voter: usize) {
         self.0 &= !(1 << voter);
+    }
+
+    pub(super) fn union(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+
+    pub(super) fn within(self, other: Self) -> Self {
+        Self(self.0 & other.0)
+    }
+
+    pub(super) fn without(self, other: Self) -> Self {
+        Self(self.0 & !other.0)
+    }
+
+    pub(super) fn is_empty(self) -> bool {
+        self.0 == 0
     }
 
     pub(super) fn contains(self, voter: usize) -> bool {

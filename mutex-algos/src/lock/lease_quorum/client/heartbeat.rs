@@ -33,8 +33,10 @@ impl Client {
                 link.fall_silent();
             }
         }
-        let is_idle =
-            self.waiters.is_empty() && self.holders.is_empty() && self.observers.is_empty();
+        let is_idle = self.waiters.is_empty()
+            && self.holders.is_empty()
+            && self.observers.is_empty()
+            && self.recent.is_empty();
         for voter in self.voters.all() {
             let session = &mut self.voters.links[voter].session;
             // The voter forgets it after a lease.
@@ -56,7 +58,7 @@ impl Client {
             waiter.on_beat(&mut self.voters, out);
         }
         self.observers.values_mut().for_each(|observer| observer.on_beat(&self.voters, out));
-        let patience = (lease / 16).max(20 * MILLISECOND);
+        let patience = self.time_to_answer();
         if self.voters.epoch.is_some() && patience < lease / 4 {
             out.wake_at(ClientTimer::Watchdog, now.saturating_add(patience));
         } else {
@@ -66,7 +68,7 @@ impl Client {
     }
 
     pub(super) fn on_watchdog(&mut self, out: &mut Effects<'_>) {
-        let is_late = |since| out.now - since >= (self.voters.lease / 16).max(20 * MILLISECOND);
+        let is_late = |since| out.now - since >= self.time_to_answer();
         let late = self.voters.those(|link| link.owed_since.is_some_and(is_late));
         late.iter().for_each(|it| out.notify(Notice::Unanswered(self.voters.links[it].node)));
     }
@@ -110,6 +112,7 @@ impl Client {
     /// Rule 22: starts a new session with the voter, and states everything in it.
     pub(super) fn reopen(&mut self, voter: usize, now: Nanos) {
         self.voters.open(voter, now);
+        self.recent.disregard([voter].into_iter().collect());
         self.holders.resync(voter, &mut self.voters, now);
         for waiter in self.waiters.values_mut() {
             waiter.disregard(voter);
@@ -117,6 +120,11 @@ impl Client {
         }
         self.observers.values_mut().for_each(|it| it.watch(voter, &mut self.voters, now));
         self.voters.send(voter, ClientOp::Synced, now);
+    }
+
+    /// After this long without an answer to a heartbeat, the connection is suspect.
+    fn time_to_answer(&self) -> Nanos {
+        (self.voters.lease / 16).max(20 * MILLISECOND)
     }
 
     /// Rule 7.

@@ -4,8 +4,6 @@ use alloc::boxed::Box;
 use alloc::collections::BTreeMap;
 use core::time::Duration;
 
-use protocol_core::NodeId;
-
 use super::electorate::{Electorate, VoterSet};
 use super::waiter::{Election, Waiter};
 use crate::FencingToken;
@@ -34,6 +32,8 @@ struct Holder {
     until: Nanos,
     asked: VoterSet,
     votes: VoterSet,
+    /// The voters that back it only while the chair does.
+    proxies: VoterSet,
     phase: Phase,
 }
 
@@ -61,11 +61,11 @@ impl Holders {
     pub(super) fn enter(
         &mut self,
         (ticket, waiter): (Ticket, Waiter),
-        Election { token, slot, votes, .. }: Election,
+        Election { token, slot, votes, proxies, .. }: Election,
         voters: &Electorate,
         out: &mut Effects<'_>,
     ) {
-        let (Waiter { target, asked, .. }, until) = (waiter, voters.lasts_until(votes));
+        let (Waiter { target, asked, .. }, until) = (waiter, voters.lasts_until(votes, proxies));
         let permit = target.permits().map(|_| slot.into());
         out.emit(Event::Granted {
             ticket,
@@ -74,22 +74,17 @@ impl Holders {
             until: Duration::from_nanos(until),
         });
         let (since, phase) = (out.now, Phase::Unannounced);
-        let holder = Holder { target, token, slot, version: 0, since, until, asked, votes, phase };
+        let holder =
+            Holder { target, token, slot, version: 0, since, until, asked, votes, proxies, phase };
         self.all.insert(ticket, holder.into());
         self.wake_by(until, out);
     }
 
     /// Rule 6. A holder that is broken or lost releases by itself.
-    pub(super) fn release(
-        &mut self,
-        ticket: Ticket,
-        successor: Option<NodeId>,
-        voters: &mut Electorate,
-        now: Nanos,
-    ) {
+    pub(super) fn release(&mut self, ticket: Ticket, voters: &mut Electorate, now: Nanos) {
         let is_held = |_: &_, holder: &mut Box<Holder>| holder.is_held();
         if let Some((_, holder)) = self.all.extract_if(ticket..=ticket, is_held).next() {
-            holder.release(ticket, successor, voters, now);
+            holder.release(ticket, voters, now);
         }
     }
 
@@ -99,6 +94,18 @@ impl Holders {
         {
             holder.phase = Phase::Announced;
             voters.all().for_each(|voter| holder.announce(ticket, voter, voters, now));
+        }
+    }
+
+    /// Rule 27. From here on the voter's record of the holder stands in for its proxy.
+    pub(super) fn drop_proxy(
+        &mut self,
+        (ticket, voter): (Ticket, usize),
+        voters: &mut Electorate,
+        now: Nanos,
+    ) {
+        if let Some(holder) = self.all.get_mut(&ticket).filter(|it| it.proxies.contains(voter)) {
+            holder.announce(ticket, voter, voters, now);
         }
     }
 
@@ -114,14 +121,14 @@ impl Holders {
     /// Rule 18: disregards all votes so far.
     pub(super) fn forget_voters(&mut self) {
         for holder in self.all.values_mut() {
-            (holder.asked, holder.votes) = Default::default();
+            (holder.asked, holder.votes, holder.proxies) = Default::default();
         }
     }
 
     /// States every holder in a new session.
     pub(super) fn resync(&mut self, voter: usize, voters: &mut Electorate, now: Nanos) {
         for (&ticket, holder) in &mut self.all {
-            holder.votes.remove(voter);
+            holder.disregard(voter);
             holder.announce(ticket, voter, voters, now);
         }
     }
@@ -136,7 +143,7 @@ impl Holders {
         let Some(holder) = self.all.get_mut(&ticket) else { return };
         match decision {
             Decision::Confirm => holder.votes.insert(voter),
-            Decision::Dropped { .. } => holder.votes.remove(voter),
+            Decision::Dropped { .. } => holder.disregard(voter),
             Decision::Inquiry { .. } => self.announce(ticket, voters, out.now),
             // That voter's idea of which slots are free is wrong.
             Decision::Vote { vote, .. } if vote.slot != holder.slot => {
@@ -153,7 +160,7 @@ impl Holders {
     /// Rule 2, for one holder that has gained a vote.
     pub(super) fn renew(&mut self, ticket: Ticket, voters: &Electorate, out: &mut Effects<'_>) {
         let Some(holder) = self.all.get_mut(&ticket) else { return };
-        let end = voters.lasts_until(holder.votes);
+        let end = voters.lasts_until(holder.votes, holder.proxies);
         if holder.renew(end, voters.lease, out.now) {
             out.emit(Event::Renewed { tickets: ticket..=ticket, until: Duration::from_nanos(end) });
             self.wake_by(end, out);
@@ -164,9 +171,10 @@ impl Holders {
     pub(super) fn renew_all(&mut self, voters: &Electorate, out: &mut Effects<'_>) {
         let (now, mut known, mut next_end) = (out.now, None, Nanos::MAX);
         let renewals = self.all.iter_mut().map(|(&ticket, holder)| {
-            known.take_if(|(votes, _)| *votes != holder.votes);
+            let backers @ (votes, proxies) = (holder.votes, holder.proxies);
+            known.take_if(|(others, _)| *others != backers);
             let (_, end) =
-                *known.get_or_insert_with(|| (holder.votes, voters.lasts_until(holder.votes)));
+                *known.get_or_insert_with(|| (backers, voters.lasts_until(votes, proxies)));
             let is_renewed = holder.renew(end, voters.lease, now);
             next_end = next_end.min(holder.until);
             (ticket, is_renewed.then_some(end))
@@ -197,7 +205,7 @@ impl Holders {
             }
             let is_over = out.now >= holder.until;
             if is_over {
-                holder.release(ticket, None, voters, out.now);
+                holder.release(ticket, voters, out.now);
             }
             !is_over
         });
@@ -220,6 +228,11 @@ impl Holder {
         matches!(self.phase, Phase::Unannounced | Phase::Announced)
     }
 
+    fn disregard(&mut self, voter: usize) {
+        self.votes.remove(voter);
+        self.proxies.remove(voter);
+    }
+
     /// Returns whether the lease now ends at `end`. It moves nearer only when new voters allow a shorter one.
     /// One that is over stays so, even if its timer is late.
     fn renew(&mut self, end: Nanos, lease: Nanos, now: Nanos) -> bool {
@@ -238,16 +251,10 @@ impl Holder {
         voters.send(voter, ClientOp::Announce(ticket, self.target.clone(), holding), now);
     }
 
-    fn release(
-        &self,
-        ticket: Ticket,
-        successor: Option<NodeId>,
-        voters: &mut Electorate,
-        now: Nanos,
-    ) {
+    fn release(&self, ticket: Ticket, voters: &mut Electorate, now: Nanos) {
         let held = Some((self.token, self.slot));
         for voter in self.asked.iter() {
-            voters.send(voter, ClientOp::Release { ticket, held, successor }, now);
+            voters.send(voter, ClientOp::Release { ticket, held }, now);
         }
     }
 }

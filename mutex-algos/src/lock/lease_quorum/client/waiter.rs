@@ -1,4 +1,4 @@
-//! A request that has not entered, and what each voter has said to it: rules 1, 3, 4 and 23.
+//! A request that has not entered, and what each voter has said to it: rules 1, 3, 4, 23 and 26.
 
 use alloc::boxed::Box;
 use alloc::vec;
@@ -7,10 +7,11 @@ use core::mem;
 use core::time::Duration;
 
 use super::PATIENCE;
-use super::electorate::{Electorate, VoterSet};
+use super::electorate::{CHAIR, Electorate, VoterSet};
+use super::proxies::Recent;
 use crate::FencingToken;
 use crate::lease_quorum::effects::Effects;
-use crate::lease_quorum::session::{ClientOp, Decision, Vote, Waiting};
+use crate::lease_quorum::session::{ClientOp, Decision, Proxy, Vote, Waiting};
 use crate::lease_quorum::timer::ClientTimer;
 use crate::lease_quorum::{Nanos, nanos};
 use crate::named::{Denial, LockStatus, Target, Ticket, Wait};
@@ -24,13 +25,14 @@ pub(super) struct Waiter {
     pub(super) target: Target,
     pub(super) stamp: u64,
     wait: Wait,
-    began: Nanos,
+    pub(super) began: Nanos,
     /// When it first asked the present voters.
     asked_at: Nanos,
     /// When the voters were last seen to be at work.
     pub(super) last_quorum_at: Nanos,
     wanted: FencingToken,
     wants_position: bool,
+    accepts_proxy: bool,
     /// The slot that it asks every voter for.
     wish: Option<u16>,
     moves: u32,
@@ -57,6 +59,8 @@ enum Position {
     #[default]
     Unknown,
     Voted(Vote),
+    /// The floor and the ceiling of its proxy.
+    Proxy(FencingToken, FencingToken),
     Next,
     Queued,
     /// It has refused the claim for its number of permits.
@@ -68,6 +72,7 @@ pub(super) struct Election {
     pub(super) token: FencingToken,
     pub(super) slot: u16,
     pub(super) votes: VoterSet,
+    pub(super) proxies: VoterSet,
     /// A voter keeps another slot for it, which nobody can use until that voter knows.
     pub(super) has_other_slots: bool,
 }
@@ -86,6 +91,7 @@ impl Waiter {
             last_quorum_at: now,
             wanted,
             wants_position: wait == Wait::Try,
+            accepts_proxy: false,
             wish,
             moves,
             offer,
@@ -99,30 +105,43 @@ impl Waiter {
     /// Rule 18: forgets what earlier voters have said.
     pub(super) fn turn_to(&mut self, voters: &Electorate, out: &mut Effects<'_>) {
         self.views = vec![View::default(); voters.links.len()];
-        (self.asked, self.asked_at) = (VoterSet::default(), out.now);
+        (self.asked, self.asked_at, self.accepts_proxy) = (VoterSet::default(), out.now, false);
         self.plan(voters, out);
     }
 
-    /// Rule 1. Returns whether voters are left to ask.
-    pub(super) fn ask_first(&mut self, voters: &mut Electorate, now: Nanos) -> bool {
-        // Observers listen to all voters, and rule 15 needs all to know the queue.
+    /// Rules 1 and 26. Returns whether voters are left to ask.
+    pub(super) fn ask_first(
+        &mut self,
+        voters: &mut Electorate,
+        recent: &mut Recent,
+        now: Nanos,
+    ) -> bool {
+        // A try cannot ask more voters later, and observers listen to all.
         let needs_all = self.wait == Wait::Try || self.target.value().is_some();
         let all = voters.all().collect();
-        let chosen =
-            if needs_all || voters.votes_for_itself { all } else { voters.first_choice(now) };
-        chosen.iter().for_each(|voter| self.ask(voter, voters, now));
+        let chosen = if needs_all { all } else { voters.first_choice(now) };
+        let name = self.target.sole_name().filter(|_| chosen != all && chosen.contains(CHAIR));
+        if let Some(proxies) = name.and_then(|name| recent.on_request(self.ticket, name)) {
+            self.accepts_proxy = true;
+            proxies.iter().for_each(|&(voter, proxy)| self.take_proxy(voter, proxy));
+        }
+        chosen.without(self.proxies()).iter().for_each(|voter| self.ask(voter, voters, now));
         chosen != all
     }
 
-    /// Rule 1: asks the rest.
+    /// Rule 1: asks the rest, and asks for votes in place of proxies.
     pub(super) fn widen(&mut self, voters: &mut Electorate, now: Nanos) {
-        let has_a_vote = voters.all().any(|voter| self.vote(voter).is_some());
+        let has_a_vote =
+            !self.proxies().is_empty() || voters.all().any(|it| self.vote(it).is_some());
+        let accepted_proxy = mem::take(&mut self.accepts_proxy);
         for voter in voters.all() {
-            if !self.asked.contains(voter) {
-                self.ask(voter, voters, now);
-            } else if has_a_vote && voters.links[voter].heard < Some(self.asked_at) {
+            let was_asked = self.asked.contains(voter);
+            if was_asked && has_a_vote && voters.links[voter].heard < Some(self.asked_at) {
                 // Its answer, or the lack of one, decides whom the next claim asks.
                 voters.links[voter].is_heartbeat_due = true;
+            }
+            if !was_asked || (accepted_proxy && voter != CHAIR) {
+                self.ask(voter, voters, now);
             }
         }
     }
@@ -131,9 +150,22 @@ impl Waiter {
         self.asked.insert(voter);
         if voters.links[voter].admits_waiters {
             let Self { stamp, wanted, wish, wants_position, .. } = *self;
-            let waiting =
-                Waiting { stamp, wanted, wish, yields: self.views[voter].yields, wants_position };
+            let (yields, accepts_proxy) =
+                (self.views[voter].yields, self.accepts_proxy && voter != CHAIR);
+            let waiting = Waiting { stamp, wanted, wish, yields, wants_position, accepts_proxy };
             voters.send(voter, ClientOp::Claim(self.ticket, self.target.clone(), waiting), now);
+        }
+    }
+
+    pub(super) fn take_proxy(&mut self, voter: usize, Proxy { floor, ceiling, .. }: Proxy) {
+        self.views[voter].position = Position::Proxy(floor, ceiling);
+    }
+
+    /// Rule 27.
+    pub(super) fn drop_proxy(&mut self, voter: usize, voters: &mut Electorate, now: Nanos) {
+        if self.proxies().contains(voter) {
+            self.disregard(voter);
+            self.ask(voter, voters, now);
         }
     }
 
@@ -147,7 +179,7 @@ impl Waiter {
     pub(super) fn withdraw(&mut self, voter: usize, voters: &mut Electorate, now: Nanos) {
         self.disregard(voter);
         if self.asked.contains(voter) {
-            let release = ClientOp::Release { ticket: self.ticket, held: None, successor: None };
+            let release = ClientOp::Release { ticket: self.ticket, held: None };
             voters.send(voter, release, now);
         }
     }
@@ -222,7 +254,8 @@ impl Waiter {
         };
         let (token, slot) = lowest(true).ok_or_else(|| lowest(false).map(|(token, _)| token))?;
         let backing = with(&|vote| vote.slot == slot);
-        Ok(Election { token, slot, votes: backing, has_other_slots: backing != fresh })
+        let (votes, proxies) = (backing.without(self.proxies()), backing.within(self.proxies()));
+        Ok(Election { token, slot, votes, proxies, has_other_slots: backing != fresh })
     }
 
     /// Acts on the answers so far. Returns the election if there is one.
@@ -351,11 +384,24 @@ impl Waiter {
     }
 
     fn ask_again(&mut self, voters: &mut Electorate, now: Nanos) {
-        self.asked.iter().for_each(|voter| self.ask(voter, voters, now));
+        self.asked.union(self.proxies()).iter().for_each(|voter| self.ask(voter, voters, now));
     }
 
+    /// Rule 26: a proxy counts as the chair's vote, within the tokens of both.
     fn vote(&self, voter: usize) -> Option<Vote> {
-        if let Position::Voted(vote) = self.views[voter].position { Some(vote) } else { None }
+        match (self.views[voter].position, self.views[CHAIR].position) {
+            (Position::Voted(vote), _) => Some(vote),
+            (Position::Proxy(floor, ceiling), Position::Voted(chair)) => Some(Vote {
+                floor: floor.max(chair.floor),
+                ceiling: ceiling.min(chair.ceiling),
+                slot: chair.slot,
+            }),
+            _ => None,
+        }
+    }
+
+    fn proxies(&self) -> VoterSet {
+        self.those(|position| matches!(position, Position::Proxy(..)))
     }
 
     fn those(&self, counts: impl Fn(Position) -> bool) -> VoterSet {
@@ -377,8 +423,10 @@ impl Waiter {
     }
 
     fn fresh_votes(&self, voters: &Electorate, now: Nanos) -> VoterSet {
-        let voted = self.those(|position| matches!(position, Position::Voted(_))).iter();
-        voted.filter(|&voter| voters.is_fresh(voters.links[voter].echo(), now)).collect()
+        let is_fresh = |&voter: &usize| voters.is_fresh(voters.links[voter].echo(), now);
+        let voted = (0..self.views.len()).filter(|&voter| self.vote(voter).is_some());
+        let fresh: VoterSet = voted.filter(is_fresh).collect();
+        if fresh.contains(CHAIR) { fresh } else { fresh.without(self.proxies()) }
     }
 
     fn answering(&self, voters: &Electorate, now: Nanos) -> VoterSet {

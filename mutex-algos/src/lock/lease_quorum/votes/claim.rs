@@ -27,6 +27,7 @@ pub(super) struct Claim {
     pub(super) ceiling: FencingToken,
     /// It is from an earlier session, and has not been stated in the present one. Its client is told nothing.
     pub(super) is_stale: bool,
+    pub(super) accepts_proxy: bool,
 }
 
 /// What few claims have.

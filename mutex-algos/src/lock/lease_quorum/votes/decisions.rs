@@ -1,13 +1,11 @@
-//! Who gets a vote, and who an inquiry: rules 9 to 13, 23 and 24.
+//! Who gets a vote, and who an inquiry: rules 9 to 13, 15, 23 and 24.
 
 use alloc::vec::Vec;
 use core::ops::Bound::{Excluded, Unbounded};
 
-use protocol_core::NodeId;
-
+use super::Votes;
 use super::claim::{Mode, State};
 use super::table::{ClaimId, Claims, LockId};
-use super::{Mandate, Votes};
 use crate::FencingToken;
 use crate::lease_quorum::Nanos;
 use crate::lease_quorum::effects::Effects;
@@ -27,17 +25,16 @@ enum Obstacle {
 }
 
 impl Votes {
-    /// Makes the decisions that are due on the locks that were touched, and forgets those that are idle. A
-    /// vote for the node that is `elected` without it is not worth a message.
-    pub(super) fn decide(&mut self, elected: Option<NodeId>, out: &mut Effects<'_>) {
-        let mandate = self.mandate(out);
+    /// Makes the decisions that are due on the locks that were touched, and forgets those that are idle.
+    pub(super) fn decide(&mut self, out: &mut Effects<'_>) {
+        let limit = self.token_limit(out);
         while let Some(lock) = self.table.next_touched() {
-            if let Some(mandate) = mandate {
+            if let Some(limit) = limit {
                 self.confirm_holders(lock, out);
-                self.serve_queue(lock, mandate, elected);
+                self.serve_queue(lock, limit);
             }
             if self.watches.contains(&self.table[lock].name) {
-                self.report_leader(&self.table[lock].name.clone(), out);
+                self.report_leader(&self.table[lock].name.clone());
             }
             self.table.forget_if_idle(lock);
         }
@@ -45,16 +42,17 @@ impl Votes {
 
     /// Sends a waiter's vote again, with the ceiling that it wants now.
     pub(super) fn repeat_vote(&mut self, id: ClaimId, out: &Effects<'_>) {
-        if let (State::Voted { wanted }, Some(mandate)) = (self.table[id].state, self.mandate(out))
+        if let (State::Voted { wanted }, Some(limit)) =
+            (self.table[id].state, self.token_limit(out))
         {
-            let decision = self.vote(id, self.table[id].slot, wanted, mandate);
+            let decision = self.vote(id, self.table[id].slot, wanted, limit);
             self.sessions.tell_claim(&self.table[id], decision);
         }
     }
 
     /// Rule 25.
-    pub(super) fn report_leader(&mut self, name: &Name, out: &Effects<'_>) {
-        if self.mandate(out).is_none() {
+    pub(super) fn report_leader(&mut self, name: &Name) {
+        if !self.may_vote() {
             return;
         }
         let leader_of = |id: ClaimId| {
@@ -88,6 +86,9 @@ impl Votes {
     fn confirm(&mut self, id: ClaimId, now: Nanos) -> Option<Nanos> {
         let rivals: Vec<_> = self.table.conflicts(id, self.table[id].place()).collect();
         let wait = rivals.into_iter().filter_map(|rival| self.inquire(rival)).max();
+        let names = self.table[id].locks().map(|lock| &self.table[lock].name);
+        let wait =
+            wait.max(names.filter_map(|it| self.proxies.recall(it, &mut self.sessions)).max());
         if wait > Some(now) {
             return wait;
         }
@@ -101,27 +102,31 @@ impl Votes {
     }
 
     /// Rules 9 and 10. Nobody passes the first waiter, so neither readers nor writers starve.
-    fn serve_queue(&mut self, lock: LockId, mandate: Mandate, elected: Option<NodeId>) {
+    fn serve_queue(&mut self, lock: LockId, limit: FencingToken) {
         while let Some(id) = self.table.first_queued(lock)
             && let State::Queued { wanted, wish } = self.table[id].state
         {
+            // Rule 15.
+            if self.votes_by_proxy(lock) {
+                if self.table[lock].queue().is_some_and(|queue| !queue.placed.is_empty()) {
+                    return self.inquire_of_younger(lock, id);
+                }
+                let (floor, ceiling) = self.offer(id, wanted, limit);
+                self.give_proxy(id, floor, ceiling);
+                continue;
+            }
+            // Rule 27.
+            self.proxies.recall(&self.table[lock].name, &mut self.sessions);
             let slot = match self.free_slot(id, wish) {
                 Ok(slot) => slot,
                 Err(Obstacle::Waiter(rival)) => {
                     self.inquire(rival);
                     return;
                 }
-                Err(Obstacle::Other) => {
-                    let younger: Vec<_> = self.younger_with_votes(lock, id).collect();
-                    return younger.into_iter().for_each(|rival| _ = self.inquire(rival));
-                }
+                Err(Obstacle::Other) => return self.inquire_of_younger(lock, id),
             };
-            let (decision, claim) = (self.vote(id, slot, wanted, mandate), &self.table[id]);
-            if elected == Some(claim.request.node) && self.is_plain(id) {
-                self.sessions.tell_later(claim.request, decision);
-            } else {
-                self.sessions.tell(claim.request, decision);
-            }
+            let decision = self.vote(id, slot, wanted, limit);
+            self.sessions.tell(self.table[id].request, decision);
             if self.table[id].locks().nth(1).is_some() {
                 self.table.touch(id);
             }
@@ -143,20 +148,43 @@ impl Votes {
             }
             _ => 0,
         };
-        let is_first = claim.locks().all(|lock| table.first_queued(lock) == Some(id));
+        let is_first = claim.locks().all(|lock| {
+            table.first_queued(lock) == Some(id) && !self.proxies.has_any(&table[lock].name)
+        });
         let is_free = is_first && table.conflicts(id, (claim.mode, slot)).next().is_none();
         if is_free { Ok(slot) } else { Err(Obstacle::Other) }
     }
 
-    /// Rule 11.
-    fn vote(&mut self, id: ClaimId, slot: u16, wanted: FencingToken, mandate: Mandate) -> Decision {
+    /// Rule 11: the floor and the ceiling for a waiter.
+    fn offer(
+        &self,
+        id: ClaimId,
+        wanted: FencingToken,
+        limit: FencingToken,
+    ) -> (FencingToken, FencingToken) {
         let floor = self.table.floor_of(id);
-        let ceiling = floor.max(wanted).saturating_add(HEADROOM).min(mandate.limit);
-        let ceiling = ceiling.max(self.table[id].ceiling);
+        let ceiling = floor.max(wanted).saturating_add(HEADROOM).min(limit);
+        (floor, ceiling.max(self.table[id].ceiling))
+    }
+
+    fn vote(
+        &mut self,
+        id: ClaimId,
+        slot: u16,
+        wanted: FencingToken,
+        limit: FencingToken,
+    ) -> Decision {
+        let (floor, ceiling) = self.offer(id, wanted, limit);
         self.table.update(id, |claim| {
             (claim.state, claim.slot, claim.ceiling) = (State::Voted { wanted }, slot, ceiling);
         });
         Decision::Vote { yields: self.table[id].yields, vote: Vote { floor, ceiling, slot } }
+    }
+
+    fn inquire_of_younger(&mut self, lock: LockId, id: ClaimId) {
+        for rival in self.younger_with_votes(lock, id).collect::<Vec<_>>() {
+            self.inquire(rival);
+        }
     }
 
     /// Rule 10. Returns until when the claim can enter with the vote, if it is a waiter.
@@ -182,10 +210,5 @@ impl Votes {
         let younger = (Excluded(self.table[id].key()), Unbounded);
         let queue = self.table[lock].queue().into_iter();
         queue.flat_map(move |queue| queue.voted.range(younger).map(|(_, &id)| id))
-    }
-
-    /// Whether it is for one lock, alone. Only then does rule 15 know who is next.
-    pub(super) fn is_plain(&self, id: ClaimId) -> bool {
-        self.table[id].mode == Mode::Exclusive && self.table[id].locks().nth(1).is_none()
     }
 }

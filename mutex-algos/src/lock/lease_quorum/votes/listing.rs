@@ -41,7 +41,7 @@ impl Votes {
 
     /// The answer to a waiter that has no vote. The oldest of several tries at a free lock is never `Queued`.
     pub(super) fn position(&self, id: ClaimId, out: &Effects<'_>) -> Decision {
-        let is_blocked = |&lock: &LockId| self.mandate(out).is_none() || self.is_behind(id, lock);
+        let is_blocked = |&lock: &LockId| !self.may_vote() || self.is_behind(id, lock);
         match self.table[id].locks().find(is_blocked) {
             Some(lock) => Decision::Queued(self.status(lock, 1, Some(id), out.now).into()),
             None => Decision::Next,

@@ -4,7 +4,7 @@ use alloc::vec::Vec;
 
 use super::claim::{Place, State};
 use super::table::ClaimId;
-use super::{ClientId, Mandate, Votes};
+use super::{ClientId, Votes};
 use crate::FencingToken;
 use crate::lease_quorum::effects::Effects;
 use crate::lease_quorum::session::{ClientOp, Decision, Holding, Waiting};
@@ -12,7 +12,6 @@ use crate::named::{RequestId, Target};
 
 impl Votes {
     pub(super) fn apply(&mut self, client: ClientId, op: ClientOp, out: &mut Effects<'_>) {
-        let mut elected = None;
         match op {
             ClientOp::Claim(ticket, target, waiting) => {
                 self.on_claim(client.request(ticket), &target, waiting, out);
@@ -20,15 +19,15 @@ impl Votes {
             ClientOp::Announce(ticket, target, holding) => {
                 self.on_announce(client.request(ticket), &target, holding, out);
             }
-            ClientOp::Release { ticket, held, successor } => {
-                self.on_release(client.request(ticket), held, out);
-                // Rule 15.
-                let is_third = |&it: &_| it != client.node && it != out.me && client.node != out.me;
-                elected = successor.filter(is_third).filter(|_| self.term.two_votes_suffice);
+            ClientOp::Release { ticket, held } => {
+                self.on_release(client.request(ticket), held, out)
+            }
+            ClientOp::Surrender { name, serial, used } => {
+                self.on_surrender(&(name, client), serial, used);
             }
             ClientOp::Watch(ticket, name) => {
                 self.watches.add(client.request(ticket), &name, &mut self.sessions);
-                self.report_leader(&name, out);
+                self.report_leader(&name);
             }
             ClientOp::Unwatch(ticket) => self.watches.remove(client.request(ticket)),
             ClientOp::Synced => {
@@ -36,9 +35,10 @@ impl Votes {
                 for id in stale.collect::<Vec<_>>() {
                     self.drop_claim(id);
                 }
+                self.drop_stale_proxies(client);
             }
         }
-        self.decide(elected, out);
+        self.decide(out);
     }
 
     /// Ends a claim that may have used any token of its vote, and tells its client.
@@ -51,7 +51,7 @@ impl Votes {
         &mut self,
         request: RequestId,
         target: &Target,
-        Waiting { stamp, wanted, wish, yields, wants_position }: Waiting,
+        Waiting { stamp, wanted, wish, yields, wants_position, accepts_proxy }: Waiting,
         out: &mut Effects<'_>,
     ) {
         self.latest_stamp = self.latest_stamp.max(stamp);
@@ -79,9 +79,13 @@ impl Votes {
                 claim.ceiling = FencingToken::default();
             }),
         }
+        let accepts_proxy = accepts_proxy && !wants_position && target.names().len() == 1;
+        if self.table[id].accepts_proxy != accepts_proxy {
+            self.table.update(id, |claim| claim.accepts_proxy = accepts_proxy);
+        }
         self.table.touch(id);
         if wants_position {
-            self.decide(None, out);
+            self.decide(out);
             if self.table[id].is_queued() {
                 self.sessions.tell(request, self.position(id, out));
             }
@@ -110,7 +114,8 @@ impl Votes {
         let id = self.table.find(request);
         let id = id.unwrap_or_else(|| self.table.insert((0, request), target, holding));
         self.table.update(id, |claim| {
-            (claim.state, claim.slot, claim.is_stale) = (holding, slot, false);
+            (claim.state, claim.slot) = (holding, slot);
+            (claim.is_stale, claim.accepts_proxy) = (false, false);
             claim.set_value(target, version);
             // Not every voter has seen its stamp, and all should list the holders in one order.
             claim.stamp = 0;
@@ -142,7 +147,7 @@ impl Votes {
     /// Rules 8 and 11. A higher token shows that an earlier holder has left, even if its release was lost. No
     /// token above the voter's limit is taken on trust.
     fn note_entry(&mut self, id: ClaimId, place: Place, token: FencingToken, out: &Effects<'_>) {
-        let limit = self.mandate(out).map(|Mandate { limit }| limit).unwrap_or_default();
+        let limit = self.token_limit(out).unwrap_or_default();
         self.table.raise_floor(id, token.min(limit.max(self.table[id].ceiling)));
         let has_left = |&other: &ClaimId| self.table[other].token().is_some_and(|it| it < token);
         let earlier = self.table.conflicts(id, place).filter(has_left);

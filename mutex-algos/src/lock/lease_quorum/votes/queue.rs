@@ -25,12 +25,15 @@ pub(super) struct Queue {
     pub(super) inquired: usize,
     /// The holders that await an answer.
     pub(super) unconfirmed: BTreeMap<Key, ClaimId>,
+    /// How many claims accept no proxy.
+    pub(super) need_votes: usize,
     /// A bit for each slot that is taken.
     slots: Vec<u64>,
 }
 
 impl Queue {
     pub(super) fn insert(&mut self, id: ClaimId, claim: &Claim) {
+        self.need_votes += usize::from(!claim.accepts_proxy);
         if let Some(index) = self.index_for(claim) {
             index.insert(claim.key(), id);
         }
@@ -42,6 +45,7 @@ impl Queue {
     }
 
     pub(super) fn remove(&mut self, claim: &Claim) {
+        self.need_votes -= usize::from(!claim.accepts_proxy);
         if let Some(index) = self.index_for(claim) {
             index.remove(&claim.key());
         }

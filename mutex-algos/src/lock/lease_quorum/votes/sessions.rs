@@ -34,7 +34,6 @@ pub(super) struct Open {
     pub(super) stream: Stream<VoterOp, ClientOp>,
     pub(super) opened_at: Nanos,
     pub(super) echo: Nanos,
-    pub(super) votes_for_itself: bool,
     /// An answer is sent even if there is nothing to tell.
     pub(super) owes_answer: bool,
     /// It is listed as due.
@@ -47,14 +46,9 @@ impl Sessions {
     }
 
     pub(super) fn tell(&mut self, request: RequestId, decision: Decision) {
-        self.tell_later(request, decision);
-        self.mark_due(request.into());
-    }
-
-    /// Rule 15: the decision goes out with the next answer.
-    pub(super) fn tell_later(&mut self, request: RequestId, decision: Decision) {
         if let Some(open) = self.open_mut(request.into()) {
             open.stream.push((request.ticket, decision));
+            self.mark_due(request.into());
         }
     }
 
@@ -83,7 +77,7 @@ impl Sessions {
 
 impl Open {
     pub(super) fn new(now: Nanos) -> Self {
-        let (echo, votes_for_itself, owes_answer, is_due) = Default::default();
-        Self { stream: Stream::new(), opened_at: now, echo, votes_for_itself, owes_answer, is_due }
+        let (echo, owes_answer, is_due) = Default::default();
+        Self { stream: Stream::new(), opened_at: now, echo, owes_answer, is_due }
     }
 }

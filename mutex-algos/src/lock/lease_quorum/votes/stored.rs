@@ -1,5 +1,6 @@
 //! The votes that a clean stop keeps: rule 14. These are stored formats, and their times count from the stop.
 
+use alloc::collections::BTreeMap;
 use alloc::vec::Vec;
 
 use super::claim::{Mode, State};
@@ -10,7 +11,7 @@ use crate::FencingToken;
 use crate::lease_quorum::effects::Effects;
 use crate::lease_quorum::timer::VotesTimer;
 use crate::lease_quorum::{Nanos, nanos};
-use crate::named::{Names, RequestId, Target, Ticket};
+use crate::named::{Name, Names, RequestId, Target, Ticket};
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
@@ -29,6 +30,7 @@ struct StoredSession {
     lease: Nanos,
     left: Nanos,
     claims: Vec<StoredClaim>,
+    proxies: Vec<Name>,
 }
 
 /// A holder, or a waiter with the vote.
@@ -47,6 +49,10 @@ struct StoredClaim {
 
 impl StoredVotes {
     pub(super) fn of(votes: &Votes, out: &Effects<'_>) -> Self {
+        let mut proxies = BTreeMap::<_, Vec<_>>::new();
+        for (name, client) in votes.proxies.iter() {
+            proxies.entry(client).or_default().push(name.clone());
+        }
         let sessions = votes.sessions.all.iter().map(|(&client, session)| {
             let placed = votes.table.claims_of(client).filter(|&id| !votes.table[id].is_queued());
             StoredSession {
@@ -55,18 +61,23 @@ impl StoredVotes {
                 lease: session.lease,
                 left: session.expires.saturating_sub(out.now),
                 claims: placed.map(|id| StoredClaim::of(votes, id, out.now)).collect(),
+                proxies: proxies.remove(&client).unwrap_or_default(),
             }
         });
         Self {
             stopped_at: nanos(out.wall),
-            sessions: sessions.filter(|session| !session.claims.is_empty()).collect(),
+            sessions: sessions
+                .filter(|it| !it.claims.is_empty() || !it.proxies.is_empty())
+                .collect(),
             broken: votes.broken.keys().copied().collect(),
         }
     }
 
     /// The time since the stop is unknown, so it counts as none. The floors are above the old ceilings.
     pub(super) fn restore(&self, votes: &mut Votes, out: &mut Effects<'_>) {
-        for &StoredSession { client, number, lease, left, ref claims } in &self.sessions {
+        for &StoredSession { client, number, lease, left, ref claims, ref proxies } in
+            &self.sessions
+        {
             let expires = out.now.saturating_add(left);
             votes
                 .sessions
@@ -76,6 +87,7 @@ impl StoredVotes {
             for claim in claims {
                 claim.restore(client, votes, out.now);
             }
+            proxies.iter().for_each(|name| votes.proxies.restore(name.clone(), client));
         }
         self.broken.iter().for_each(|&request| votes.refuse(request, out));
     }

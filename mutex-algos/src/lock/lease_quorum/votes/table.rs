@@ -110,6 +110,13 @@ impl Table {
         }
     }
 
+    pub(super) fn all_accept_proxies(&self, lock: LockId) -> bool {
+        match &self[lock].claims {
+            Claims::Many(queue) => queue.need_votes == 0,
+            _ => self[lock].any_claim().is_none_or(|id| self[id].accepts_proxy),
+        }
+    }
+
     pub(super) fn floor_of(&self, id: ClaimId) -> FencingToken {
         self[id].locks().map(|lock| self[lock].floor).max().unwrap_or_default()
     }
@@ -127,9 +134,20 @@ impl Table {
         let extra =
             (value.is_some() || !locks.is_empty()).then(|| Box::new(Extra { locks, value }));
         let mode = Mode::of(target);
-        let (yields, slot, ceiling, is_stale) = Default::default();
-        let claim =
-            Claim { request, stamp, mode, lock, extra, state, yields, slot, ceiling, is_stale };
+        let (yields, slot, ceiling, is_stale, accepts_proxy) = Default::default();
+        let claim = Claim {
+            request,
+            stamp,
+            mode,
+            lock,
+            extra,
+            state,
+            yields,
+            slot,
+            ceiling,
+            is_stale,
+            accepts_proxy,
+        };
         let id = ClaimId(self.claims.insert(claim) as u32);
         self.by_request.entry(request.into()).or_default().insert(request.ticket, id);
         let claim = &self.claims[id.0 as usize];
@@ -187,6 +205,14 @@ impl Table {
         }
     }
 
+    /// Also touches the lock, if it is kept.
+    pub(super) fn raise_floor_by_name(&mut self, name: &Name, floor: FencingToken) {
+        let lock = self.find_lock(name);
+        let known = lock.map_or(&mut self.idle_floor, |it| &mut self.locks[it.0 as usize].floor);
+        *known = floor.max(*known);
+        self.touched.extend(lock);
+    }
+
     pub(super) fn raise_floors(&mut self, floor: FencingToken) {
         (self.idle_floor, self.highest) = (self.idle_floor.max(floor), self.highest.max(floor));
         self.locks.iter_mut().for_each(|(_, lock)| lock.floor = lock.floor.max(floor));
@@ -235,9 +261,10 @@ impl Table {
     /// All that decides its future, without the ids, which depend on its history.
     fn content(&self) -> impl Hash + Eq {
         let describe = |id: ClaimId| {
-            let claim @ Claim { state, yields, ceiling, is_stale, .. } = &self[id];
+            let claim @ Claim { state, yields, ceiling, .. } = &self[id];
+            let flags = [claim.is_stale, claim.accepts_proxy];
             let locks: Vec<_> = claim.locks().map(|it| (&self[it].name, self[it].floor)).collect();
-            (claim.key(), claim.place(), claim.value(), state, yields, ceiling, is_stale, locks)
+            (claim.key(), claim.place(), claim.value(), state, yields, ceiling, flags, locks)
         };
         (self.idle_floor, self.highest, self.all_claims().map(describe).collect::<Vec<_>>())
     }

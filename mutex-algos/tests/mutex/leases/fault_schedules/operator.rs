@@ -1,6 +1,7 @@
 //! What an operator does to a group in a random schedule, rightly or wrongly.
 //!
-//! Every list has node 0. Voters with lists that do not overlap would rightly found a group each.
+//! Every list has node 0, and without disks so has every membership. Voters that neither remember a group nor
+//! list one of its voters would rightly found another.
 
 use mutex_algos::named::{Command, Ending};
 use rand::RngExt;
@@ -88,6 +89,7 @@ impl Schedule<'_> {
     fn change_voters(&mut self, leader: u64) {
         let mut servers: Vec<_> = (0..self.servers).collect();
         servers.shuffle(&mut self.rng);
+        servers.sort_by_key(|&node| node != 0 && !self.has_disks);
         servers.truncate(self.size());
         let is_leading = self.changes.iter().any(|&ticket| self.world.node_of(ticket) == leader);
         if servers == [FORGETFUL] || is_leading || !self.is_up(leader) {
