@@ -195,7 +195,7 @@ impl Locks {
     }
 
     /// Delivers the releases so far, and stops the node for every clone. Locks that are still held
-    /// are lost. Without this, a process that exits may keep others waiting for a lease.
+    /// are lost. A runtime that ends without this still sends the releases, but waits for no slow link.
     ///
     /// A voter with a directory also stores its votes, and its next start is then ready at once.
     pub async fn shutdown(self) {

@@ -116,6 +116,9 @@ impl<P: Networked> Node<P> {
     /// Like [`start_with_storage`](Self::start_with_storage), for a machine that tolerates lost
     /// messages and whose peers change. It dials those that it is given through `mesh`.
     ///
+    /// If such a node or its runtime is dropped, it first carries out the queued commands, and writes what
+    /// its sockets take at once.
+    ///
     /// # Errors
     ///
     /// Also if the machine needs anything of its links.

@@ -17,8 +17,8 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! Each call does what its [async twin](super::Locks) does, and fails in the same ways. One that waits panics if
-//! it is made from an async task.
+//! Each call does what its [async twin](super::Locks) does, and fails in the same ways. One that waits blocks its
+//! thread, also in an async task.
 
 #![expect(clippy::missing_errors_doc, reason = "each links to its twin, which lists them")]
 

@@ -119,6 +119,15 @@ impl NodeHandle {
     }
 }
 
+/// The runtime may be about to end, and would then not poll `run_node` again.
+impl Drop for NodeHandle {
+    fn drop(&mut self) {
+        if self.quorum.is_some() {
+            self.tell(Command::Stop(Ticket::MAX));
+        }
+    }
+}
+
 impl Events {
     pub(super) async fn next(&mut self) -> Result<Event, LockError> {
         match self.events.recv().await {

@@ -71,3 +71,27 @@ fn each_kind_of_lock_has_its_blocking_form() {
     assert_eq!(observer.next(), None);
     assert!(matches!(Locks::bind(config, "nonsense"), Err(JoinError::ServerAddress(_))));
 }
+
+/// More calls than a task's budget allows between two yields.
+#[tokio::test]
+async fn a_blocking_call_works_in_an_async_task() {
+    let (voter, _) = voter(10 * TIMEOUT);
+    for _ in 0..300 {
+        let guard = voter.lock("a").unwrap();
+        assert!(!guard.lost_within(Duration::ZERO));
+    }
+}
+
+/// A lease outlasts the test, so only the release can free the lock.
+#[test]
+fn an_async_main_that_ends_without_a_shutdown_still_releases() {
+    use tokio::runtime::Builder;
+    let (voter, config) = voter(10 * TIMEOUT);
+    for mut runtime in [Builder::new_current_thread(), Builder::new_multi_thread()] {
+        runtime.enable_all().build().unwrap().block_on(async {
+            let locks = mutex_algos::locks::Locks::connect(config.clone()).unwrap();
+            let _guard = locks.lock("a").await.unwrap();
+        });
+        assert!(voter.lock_within("a", TIMEOUT).is_ok());
+    }
+}

@@ -8,7 +8,7 @@ use std::collections::VecDeque;
 use std::future::poll_fn;
 use std::pin::pin;
 use std::sync::Arc;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 use std::{io, mem, thread};
 
@@ -50,6 +50,9 @@ pub(super) type Inputs<P> = VecDeque<Input<P>>;
 /// A node's links with its peers. Each `bool` that is not explained says whether there is more to do at
 /// once. The methods with a default concern only machines that need something of their links.
 pub(super) trait Links<P: Protocol> {
+    /// Whether a driver that is dropped first carries out its queued commands.
+    const FLUSHES_ON_DROP: bool = false;
+
     /// Takes new connections, and has the task woken when a socket is ready.
     fn poll(&mut self, cx: &mut Context<'_>, inputs: &mut Inputs<P>) -> bool;
 
@@ -90,7 +93,7 @@ pub(super) struct Channels<P: Protocol> {
     pub(super) reports: PollSender<Report<P>>,
 }
 
-pub(super) struct Driver<P: Protocol, L> {
+pub(super) struct Driver<P: Networked, L: Links<P>> {
     machine: P,
     config: Arc<Config>,
     channels: Channels<P>,
@@ -362,6 +365,18 @@ impl<P: Networked, L: Links<P>> Driver<P, L> {
                 // This fails only during a shutdown, when nobody is listening.
                 let _ = self.channels.reports.send_item(report);
             }
+        }
+    }
+}
+
+/// A runtime that shuts down drops its tasks without polling them again.
+impl<P: Networked, L: Links<P>> Drop for Driver<P, L> {
+    fn drop(&mut self) {
+        if L::FLUSHES_ON_DROP && !self.commands_closed && !thread::panicking() {
+            self.channels.commands.close();
+            while self.run_commands(&mut Context::from_waker(Waker::noop())) {}
+            self.flush_machine();
+            self.links.write(true, &mut self.inputs);
         }
     }
 }

@@ -43,8 +43,10 @@ impl NodeThread {
         Ok(Arc::new(Self { locks, runtime, keep_running: Some(keep_running), thread }))
     }
 
+    /// Unlike tokio's `block_on`, this also works in an async task, whose budget it ignores.
     pub(super) fn wait<T>(&self, future: impl Future<Output = T>) -> T {
-        self.runtime.block_on(future)
+        let _timers = self.runtime.enter();
+        pollster::block_on(tokio::task::unconstrained(future))
     }
 
     pub(super) fn guard(

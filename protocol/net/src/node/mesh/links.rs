@@ -177,6 +177,8 @@ impl MeshLinks {
 }
 
 impl<P: Networked> Links<P> for MeshLinks {
+    const FLUSHES_ON_DROP: bool = true;
+
     fn poll(&mut self, cx: &mut Context<'_>, inputs: &mut Inputs<P>) -> bool {
         let shared = &self.connector.shared;
         shared.driver.register(cx.waker());
