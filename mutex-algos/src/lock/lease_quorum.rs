@@ -40,11 +40,12 @@
 //!     enough that another group may have granted locks at its address, unless a voter that is ready denies that.
 //! 15. If all claims on a name accept that, wait until none has a vote, and answer each with a *proxy*. That is a
 //!     vote for every claim of its client on that name that has the vote of the *chair*, the first voter.
-//!     It has a floor and a ceiling. Give no vote while a proxy is out: *recall* it, as rule 13 inquires.
+//!     It has a floor and a ceiling. For any other claim *recall* the proxies, as rule 13 inquires. While one is out, a vote
+//!     too counts only with the chair's. Send an inquiry for it once the last is back.
 //!
 //! Two quorums share a voter. By rules 2, 8 and 14 the holder stops counting on that voter's vote
 //! before the voter gives one to a waiter that conflicts, and by rules 11 and 14 the next token is higher.
-//! If both have that voter's proxy, they also share the chair.
+//! If that voter backs both at once, by rule 15, they also share the chair.
 //!
 //! A group has a random id, and a [`Membership`] for each *epoch*. A voter with a disk has its *seat* in it
 //! by the random id of that disk. One without can take over the seat of its earlier run.

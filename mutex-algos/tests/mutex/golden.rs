@@ -111,7 +111,7 @@ fn what_is_wrapped_around_a_message_stays_as_it_is() {
 }
 
 #[test]
-fn every_message_of_rota_locks_3_stays_as_it_is() {
+fn every_message_of_rota_locks_4_stays_as_it_is() {
     let (session, id) =
         (json!({"run": u64::MAX, "number": 3}), json!({"node": 1, "run": 2, "ticket": 300}));
     let (epoch, contact) = (json!({"group": 6, "number": 7}), json!({"address": "a:1", "node": 8}));
@@ -151,7 +151,7 @@ fn every_message_of_rota_locks_3_stays_as_it_is() {
         "acceptor": {"promised": ballot, "accepted": [ballot, membership]}, "highest": 3, "earlier_votes_left": 5, "latest_stamp": 4,
     });
     let holding = json!({"token": 7, "slot": 1, "held_for": 8, "version": 9});
-    let vote = json!({"floor": 7, "ceiling": i64::MAX, "slot": 1});
+    let vote = json!({"floor": 7, "ceiling": i64::MAX, "slot": 1, "needs_chair": true});
     let messages = [
         ("claim-lock", claim(json!({"Lock": "a"}))),
         ("claim-read", claim(json!({"Read": "a"}))),
@@ -185,5 +185,5 @@ fn every_message_of_rota_locks_3_stays_as_it_is() {
         ("accept", query(json!({"Accept": [ballot, membership]}))),
         ("report", json!({"Report": [asked, report]})),
     ];
-    assert_golden::<lease_quorum::Message>("rota-locks-3", labelled(messages));
+    assert_golden::<lease_quorum::Message>("rota-locks-4", labelled(messages));
 }

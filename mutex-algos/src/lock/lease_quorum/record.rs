@@ -158,8 +158,9 @@ mod clean_stop {
     #[derive(Serialize, Deserialize)]
     enum Form {
         None,
-        /// Votes from before there were sessions. They are not read, so the voter recovers as after a crash.
-        WithoutSessions,
+        // The votes of these two are not read, so the voter recovers as after a crash.
+        Format2,
+        Format3,
         Votes(Arc<StoredVotes>),
     }
 

@@ -168,6 +168,8 @@ pub(super) struct Vote {
     pub(super) floor: FencingToken,
     pub(super) ceiling: FencingToken,
     pub(super) slot: u16,
+    /// It counts only together with the chair's, since the voter has proxies out.
+    pub(super) needs_chair: bool,
 }
 
 /// A vote for each claim of one client on one name that has the chair's vote.

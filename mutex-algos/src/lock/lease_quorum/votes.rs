@@ -170,7 +170,7 @@ impl Votes {
     pub(super) fn on_departure(&mut self, node: NodeId, out: &mut Effects<'_>) {
         self.clients.depart(node, out.now.saturating_add(self.term.max_lease));
         self.sweep_later(out);
-        let runs = ClientId { node, ..ClientId::MIN }..=ClientId { node, ..ClientId::MAX };
+        let runs = ClientId { node, run: 0 }..=ClientId { node, run: u64::MAX };
         let claims = self.sessions.all.range(runs).flat_map(|(&it, _)| self.table.claims_of(it));
         let queued: Vec<_> = claims.filter(|&id| self.table[id].is_queued()).collect();
         for id in queued {
@@ -295,7 +295,7 @@ impl Votes {
             return;
         }
         self.watches.remove_all(client);
-        self.proxies.mark_stale(client);
+        self.mark_proxies_stale(client);
         for id in self.table.claims_of(client).collect::<Vec<_>>() {
             if self.table[id].is_queued() {
                 self.drop_claim(id);
@@ -316,17 +316,18 @@ impl Votes {
             self.drop_claim(id);
         }
         self.table.forget(client);
-        self.proxies.mark_stale(client);
+        self.mark_proxies_stale(client);
         self.drop_stale_proxies(client);
     }
 
     /// Rule 20.
     fn note_earlier_votes(&mut self) {
-        let has_vote = |client| self.table.claims_of(client).any(|id| !self.table[id].is_queued());
-        let with_votes = self.sessions.all.keys().filter(|&&client| has_vote(client));
-        let clients = with_votes.chain(self.proxies.iter().map(|(_, client)| client));
-        let ends = clients.filter_map(|client| Some(self.sessions.all.get(client)?.expires));
-        self.earlier_votes_end = ends.max().unwrap_or(0);
+        let has_vote = |client| {
+            self.table.claims_of(client).any(|id| !self.table[id].is_queued())
+                || self.proxies.names_of(client).next().is_some()
+        };
+        let with_votes = self.sessions.all.iter().filter(|&(&client, _)| has_vote(client));
+        self.earlier_votes_end = with_votes.map(|(_, session)| session.expires).max().unwrap_or(0);
     }
 
     fn refuse(&mut self, request: RequestId, out: &mut Effects<'_>) {
@@ -371,7 +372,6 @@ impl Votes {
 
 impl ClientId {
     const MIN: Self = Self { node: NodeId(0), run: 0 };
-    const MAX: Self = Self { node: NodeId(u64::MAX), run: u64::MAX };
 
     fn request(self, ticket: Ticket) -> RequestId {
         RequestId { node: self.node, run: self.run, ticket }

@@ -1,7 +1,7 @@
 //! A voter's data directory: a file to lock, and its last record.
 //!
 //! `reservation` holds `rota-voter`, a format byte, a body, and the CRC-32 of all that. It is replaced
-//! by a rename. In format 3 the body is a [`Record`] in postcard. Format 2 differs only in the votes of a clean
+//! by a rename. In format 4 the body is a [`Record`] in postcard. Formats 2 and 3 differ only in the votes of a clean
 //! stop, which are skipped. In format 1 it was the tokens and the longest lease in nanoseconds, as
 //! big-endian `u64`s.
 
@@ -16,7 +16,7 @@ use super::JoinError;
 use crate::lease_quorum::Record;
 
 const MAGIC: &[u8] = b"rota-voter";
-const VERSION: u8 = 3;
+const VERSION: u8 = 4;
 
 pub(super) struct Store {
     directory: PathBuf,
@@ -62,7 +62,7 @@ fn decode(bytes: &[u8], path: PathBuf) -> Result<Record, JoinError> {
         Some((&version, _)) if version > VERSION => Err(JoinError::NewerFormat { path, version }),
         Some((&version, body))
             if let Ok((record, rest)) = postcard::take_from_bytes::<Record>(body)
-                && (version == 2 || version == VERSION && rest.is_empty())
+                && (matches!(version, 2 | 3) || version == VERSION && rest.is_empty())
                 && record.is_valid() =>
         {
             Ok(record)
@@ -86,10 +86,10 @@ mod tests {
         b"rota-voter\x01\0\0\0\0\0\0\x01\x02\0\0\0\0\x3b\x9a\xca\0\x27\x1b\x85\x25";
 
     #[test]
-    fn format_1_opens_and_is_written_as_format_3() {
+    fn format_1_opens_and_is_written_as_format_4() {
         let record = Record::without_group(258.try_into().unwrap(), Duration::from_secs(1));
         assert_eq!(decode(FORMAT_1, PathBuf::new()).unwrap(), record);
-        assert!(encode(&record).starts_with(b"rota-voter\x03"));
+        assert!(encode(&record).starts_with(b"rota-voter\x04"));
         assert_eq!(decode(&encode(&record), PathBuf::new()).unwrap(), record);
     }
 
@@ -105,11 +105,11 @@ mod tests {
                 }
             }
         }
-        let later = b"rota-voter\x04";
+        let later = b"rota-voter\x05";
         let later = [later, &crc32fast::hash(later).to_be_bytes()[..]].concat();
         assert!(matches!(
             decode(&later, PathBuf::new()),
-            Err(JoinError::NewerFormat { version: 4, .. })
+            Err(JoinError::NewerFormat { version: 5, .. })
         ));
     }
 }

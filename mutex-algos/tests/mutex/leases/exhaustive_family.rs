@@ -147,7 +147,7 @@ impl Requests {
 fn two_readers_and_a_writer() {
     let (read, write) = (Target::Read(name("a")), Target::Lock(name("a")));
     let requests = Requests::of(&[(0, read.clone()), (1, write), (1, read)]);
-    assert_eq!(requests.check(None), Ok(12_598));
+    assert_eq!(requests.check(None), Ok(13_699));
     Requests { voters: Voters::One, ..requests }
         .assert_catches(Tamper::WritersShare, "a reader beside a writer");
 }
@@ -155,7 +155,7 @@ fn two_readers_and_a_writer() {
 #[test]
 fn three_requests_for_two_permits() {
     let requests = Requests::of(&[0, 1, 1].map(|node| (node, permit("a", 2))));
-    assert_eq!(requests.check(None), Ok(23_358));
+    assert_eq!(requests.check(None), Ok(23_666));
     let remote = Requests::of(&[1, 1].map(|node| (node, permit("a", 2))));
     Requests { voters: Voters::One, ..remote }
         .assert_catches(Tamper::FirstK, "two holders of one slot");
@@ -191,6 +191,6 @@ fn two_permits_with_any_majorities() {
 fn a_holder_by_proxy_and_a_waiter_that_needs_no_chair() {
     let requests = Requests::of(&[0, 0, 2].map(|node| (node, Target::Lock(name("a")))));
     let requests = Requests { voters: Voters::Three(13), is_warming_up: true, ..requests };
-    assert_eq!(requests.check(None), Ok(26_277));
-    requests.assert_catches(Tamper::SilentSurrender, "two holders");
+    assert_eq!(requests.check(None), Ok(26_344));
+    requests.assert_catches(Tamper::VotesBesideProxies, "two holders");
 }

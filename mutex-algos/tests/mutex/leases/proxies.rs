@@ -92,20 +92,65 @@ fn a_free_lock_does_not_wait_for_the_chair_once_its_proxies_are_back() {
         world.stay_quiet(ms(idle));
         world.crash(0);
         world.acquire(4, target, Wait::Try);
-        world.next_grant(ms(if idle == 0 { 5 } else { 3 }));
+        world.next_grant(ms(if idle == 0 { 7 } else { 3 }));
     }
 }
 
 #[test]
-fn a_client_that_dies_with_a_proxy_costs_the_others_ten_milliseconds() {
+fn a_node_that_dies_with_a_proxy_delays_nobody_while_the_chair_is_up() {
+    for (user, down) in [(3, 3), (3, 2), (2, 2)] {
+        let mut world = World::steady(2, false);
+        take_turns(&mut world, user, 4);
+        world.stay_quiet(ms(2));
+        world.crash(user);
+        world.crash(down);
+        for wait in [Wait::Try, FOR_EVER, FOR_EVER, FOR_EVER, Wait::Try] {
+            let ticket = world.ask_for(4, "lock", wait);
+            world.next_grant(ms(3));
+            world.release(ticket);
+        }
+    }
+}
+
+#[test]
+fn a_request_for_another_size_is_refused_only_while_the_semaphore_is_in_use() {
     let mut world = World::steady(2, false);
+    let enter = |world: &mut World, node, permits| {
+        world.acquire(node, permit("a", permits), FOR_EVER);
+        world.next_grant(ms(15)).0
+    };
     take_turns(&mut world, 4, 1);
-    world.stay_quiet(ms(30));
-    take_turns(&mut world, 3, 3);
-    world.stay_quiet(ms(2));
-    world.crash(3);
-    world.ask(4);
-    world.next_grant(ms(13));
+    for is_in_use in [true, false] {
+        for _ in 0..4 {
+            let holder = enter(&mut world, 3, 3);
+            world.release(holder);
+        }
+        if is_in_use {
+            let holder = enter(&mut world, 3, 3);
+            world.acquire(4, permit("a", 5), FOR_EVER);
+            assert!(matches!(world.next_denial(ms(2)), Denial::Mismatch { .. }));
+            world.release(holder);
+        } else {
+            world.stay_quiet(ms(1));
+            enter(&mut world, 4, 5);
+        }
+    }
+}
+
+#[test]
+fn a_proxy_that_its_voter_has_forgotten_does_not_count() {
+    let mut world = World::steady(2, false);
+    take_turns(&mut world, 3, 4);
+    world.restart(1);
+    let end = world.sim.now() + LEASE + ms(300);
+    while world.sim.now() < end {
+        take_turns(&mut world, 3, 1);
+    }
+    world.hold(3);
+    world.cut_off(&[0, 3]);
+    let waiter = world.ask(4);
+    world.pass(2 * LEASE);
+    assert_eq!(world.latest_holder("lock"), Some(waiter));
 }
 
 /// Voter 1 has only the proxy to show that there may be a holder, and voter 2 nothing.
@@ -128,6 +173,7 @@ fn a_holder_that_only_the_chair_has_heard_of_keeps_others_out_for_its_lease() {
         let (holder, _) = hold_by_proxy(&mut world, 3);
         world.cut_off(&[0, 3]);
         event(&mut world);
+        world.pass(LEASE / 2);
         let waiter = world.acquire(4, target, FOR_EVER);
         assert_eq!(world.latest_holder("lock"), Some(holder));
         world.pass(4 * LEASE);

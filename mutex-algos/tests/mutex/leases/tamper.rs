@@ -23,6 +23,8 @@ pub(crate) enum Tamper {
     ProxiesAreVotes,
     /// Clients surrender a proxy without stating the holders that count on it.
     SilentSurrender,
+    /// Voters give full votes while they have proxies out.
+    VotesBesideProxies,
 }
 
 impl Tamper {
@@ -64,11 +66,14 @@ impl Tamper {
                 *instance = json!({"run": 0, "opened_at": 0});
             }
             Self::ProxiesAreVotes if let Some(proxy) = fields.get_mut("Proxy") => {
-                proxy[1]["slot"] = json!(0);
+                (proxy[1]["slot"], proxy[1]["needs_chair"]) = (json!(0), json!(false));
                 *value = json!({"Vote": {"yields": 0, "vote": proxy[1]}});
             }
             Self::SilentSurrender if let Some(announce) = fields.get("Announce") => {
                 *value = json!({"Unwatch": announce[0]});
+            }
+            Self::VotesBesideProxies if let Some(needs_chair) = fields.get_mut("needs_chair") => {
+                *needs_chair = json!(false);
             }
             _ => fields.values_mut().for_each(|field| self.rewrite(field)),
         }

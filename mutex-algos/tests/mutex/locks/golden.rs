@@ -65,13 +65,17 @@ async fn start_after(clean_stop: &[u8]) -> (Vec<LockSummary>, Recovery) {
 }
 
 #[tokio::test]
-async fn a_voter_continues_from_a_clean_stop_in_format_2_as_after_a_crash() {
-    assert_eq!(start_after(include_bytes!("golden/clean-stop-2")).await, (vec![], Recovery::Crash));
+async fn a_voter_continues_from_a_clean_stop_in_format_2_or_3_as_after_a_crash() {
+    for stored in
+        [&include_bytes!("golden/clean-stop-2")[..], include_bytes!("golden/clean-stop-3")]
+    {
+        assert_eq!(start_after(stored).await, (vec![], Recovery::Crash));
+    }
 }
 
 #[tokio::test]
-async fn a_voter_continues_from_a_clean_stop_in_format_3() {
-    let (locks, cause) = start_after(include_bytes!("golden/clean-stop-3")).await;
+async fn a_voter_continues_from_a_clean_stop_in_format_4() {
+    let (locks, cause) = start_after(include_bytes!("golden/clean-stop-4")).await;
     assert!(matches!(cause, Recovery::CleanStop | Recovery::LongStop));
     let describe = |lock: &LockSummary| {
         let holder = &lock.holders[0];

@@ -220,10 +220,6 @@ impl VoterSet {
         Self(self.0 | other.0)
     }
 
-    pub(super) fn within(self, other: Self) -> Self {
-        Self(self.0 & other.0)
-    }
-
     pub(super) fn without(self, other: Self) -> Self {
         Self(self.0 & !other.0)
     }

@@ -242,7 +242,7 @@ impl Waiter {
         }
         let offers = || fresh.iter().filter_map(|voter| self.vote(voter));
         let with = |fits: &dyn Fn(Vote) -> bool| -> VoterSet {
-            fresh.iter().filter(|&voter| self.vote(voter).is_some_and(fits)).collect()
+            self.effective(fresh.iter().filter(|&it| self.vote(it).is_some_and(fits)).collect())
         };
         let lowest = |needs_ceiling: bool| {
             let is_backed = |&(token, slot): &(FencingToken, u16)| {
@@ -254,7 +254,8 @@ impl Waiter {
         };
         let (token, slot) = lowest(true).ok_or_else(|| lowest(false).map(|(token, _)| token))?;
         let backing = with(&|vote| vote.slot == slot);
-        let (votes, proxies) = (backing.without(self.proxies()), backing.within(self.proxies()));
+        let votes = backing.without(self.need_chair());
+        let proxies = backing.without(votes);
         Ok(Election { token, slot, votes, proxies, has_other_slots: backing != fresh })
     }
 
@@ -387,17 +388,26 @@ impl Waiter {
         self.asked.union(self.proxies()).iter().for_each(|voter| self.ask(voter, voters, now));
     }
 
-    /// Rule 26: a proxy counts as the chair's vote, within the tokens of both.
+    /// Rule 26: a proxy is a vote for the slot that the chair names.
     fn vote(&self, voter: usize) -> Option<Vote> {
         match (self.views[voter].position, self.views[CHAIR].position) {
             (Position::Voted(vote), _) => Some(vote),
-            (Position::Proxy(floor, ceiling), Position::Voted(chair)) => Some(Vote {
-                floor: floor.max(chair.floor),
-                ceiling: ceiling.min(chair.ceiling),
-                slot: chair.slot,
-            }),
+            (Position::Proxy(floor, ceiling), Position::Voted(Vote { slot, .. })) => {
+                Some(Vote { floor, ceiling, slot, needs_chair: true })
+            }
             _ => None,
         }
+    }
+
+    /// Rule 26: those of these votes that count.
+    fn effective(&self, votes: VoterSet) -> VoterSet {
+        if votes.contains(CHAIR) { votes } else { votes.without(self.need_chair()) }
+    }
+
+    fn need_chair(&self) -> VoterSet {
+        self.those(|it| {
+            matches!(it, Position::Proxy(..) | Position::Voted(Vote { needs_chair: true, .. }))
+        })
     }
 
     fn proxies(&self) -> VoterSet {
@@ -425,8 +435,7 @@ impl Waiter {
     fn fresh_votes(&self, voters: &Electorate, now: Nanos) -> VoterSet {
         let is_fresh = |&voter: &usize| voters.is_fresh(voters.links[voter].echo(), now);
         let voted = (0..self.views.len()).filter(|&voter| self.vote(voter).is_some());
-        let fresh: VoterSet = voted.filter(is_fresh).collect();
-        if fresh.contains(CHAIR) { fresh } else { fresh.without(self.proxies()) }
+        self.effective(voted.filter(is_fresh).collect())
     }
 
     fn answering(&self, voters: &Electorate, now: Nanos) -> VoterSet {

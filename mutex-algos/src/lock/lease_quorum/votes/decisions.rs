@@ -72,8 +72,9 @@ impl Votes {
             after = Excluded(self.table[id].key());
             let wait = self.confirm(id, out.now);
             due = due.into_iter().chain(wait).min();
-            // The other readers wait for the same rivals.
-            if wait.is_some() && self.table[id].mode == Mode::Shared {
+            // The other readers wait for the same rivals, and all holders for the same proxies.
+            let waits_for_proxies = self.recall_proxies(lock) > Some(out.now);
+            if wait.is_some() && (self.table[id].mode == Mode::Shared || waits_for_proxies) {
                 break;
             }
         }
@@ -116,7 +117,7 @@ impl Votes {
                 continue;
             }
             // Rule 27.
-            self.proxies.recall(&self.table[lock].name, &mut self.sessions);
+            self.recall_proxies(lock);
             let slot = match self.free_slot(id, wish) {
                 Ok(slot) => slot,
                 Err(Obstacle::Waiter(rival)) => {
@@ -148,9 +149,9 @@ impl Votes {
             }
             _ => 0,
         };
-        let is_first = claim.locks().all(|lock| {
-            table.first_queued(lock) == Some(id) && !self.proxies.has_any(&table[lock].name)
-        });
+        let is_first = claim
+            .locks()
+            .all(|lock| table.first_queued(lock) == Some(id) && self.has_one_chair(lock));
         let is_free = is_first && table.conflicts(id, (claim.mode, slot)).next().is_none();
         if is_free { Ok(slot) } else { Err(Obstacle::Other) }
     }
@@ -178,7 +179,14 @@ impl Votes {
         self.table.update(id, |claim| {
             (claim.state, claim.slot, claim.ceiling) = (State::Voted { wanted }, slot, ceiling);
         });
-        Decision::Vote { yields: self.table[id].yields, vote: Vote { floor, ceiling, slot } }
+        let needs_chair =
+            self.table[id].locks().any(|it| self.proxies.has_any(&self.table[it].name));
+        let vote = Vote { floor, ceiling, slot, needs_chair };
+        Decision::Vote { yields: self.table[id].yields, vote }
+    }
+
+    fn recall_proxies(&mut self, lock: LockId) -> Option<Nanos> {
+        self.proxies.recall(&self.table[lock].name, &mut self.sessions)
     }
 
     fn inquire_of_younger(&mut self, lock: LockId, id: ClaimId) {
@@ -188,7 +196,7 @@ impl Votes {
     }
 
     /// Rule 10. Returns until when the claim can enter with the vote, if it is a waiter.
-    fn inquire(&mut self, id: ClaimId) -> Option<Nanos> {
+    pub(super) fn inquire(&mut self, id: ClaimId) -> Option<Nanos> {
         let claim = &self.table[id];
         match claim.state {
             State::Voted { .. } => {

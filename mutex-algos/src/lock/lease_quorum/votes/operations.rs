@@ -23,7 +23,7 @@ impl Votes {
                 self.on_release(client.request(ticket), held, out)
             }
             ClientOp::Surrender { name, serial, used } => {
-                self.on_surrender(&(name, client), serial, used);
+                self.on_surrender((client, &name), serial, used);
             }
             ClientOp::Watch(ticket, name) => {
                 self.watches.add(client.request(ticket), &name, &mut self.sessions);
@@ -93,12 +93,16 @@ impl Votes {
     }
 
     /// Rule 23: the refusal, if one of the target's names is in use in a way that does not go with it.
-    fn mismatch(&self, target: &Target) -> Option<Decision> {
-        target.names().iter().find_map(|name| {
-            let claim = self.table[self.table.find_lock(name)?].any_claim()?;
-            let in_use = self.table[claim].mode.permits();
-            (in_use != target.permits()).then(|| Decision::Mismatch(name.clone(), in_use))
-        })
+    fn mismatch(&mut self, target: &Target) -> Option<Decision> {
+        let (name, in_use) = target.names().iter().find_map(|name| {
+            let claim = self.table.find_lock(name).and_then(|lock| self.table[lock].any_claim());
+            let claimed = claim.map(|claim| self.table[claim].mode.permits());
+            let in_use = claimed.or_else(|| self.proxies.permits_in_use(name))?;
+            (in_use != target.permits()).then_some((name, in_use))
+        })?;
+        // Their clients may be done with the name.
+        self.proxies.recall(name, &mut self.sessions);
+        Some(Decision::Mismatch(name.clone(), in_use))
     }
 
     fn on_announce(

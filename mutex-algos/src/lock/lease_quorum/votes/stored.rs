@@ -1,6 +1,5 @@
 //! The votes that a clean stop keeps: rule 14. These are stored formats, and their times count from the stop.
 
-use alloc::collections::BTreeMap;
 use alloc::vec::Vec;
 
 use super::claim::{Mode, State};
@@ -49,10 +48,6 @@ struct StoredClaim {
 
 impl StoredVotes {
     pub(super) fn of(votes: &Votes, out: &Effects<'_>) -> Self {
-        let mut proxies = BTreeMap::<_, Vec<_>>::new();
-        for (name, client) in votes.proxies.iter() {
-            proxies.entry(client).or_default().push(name.clone());
-        }
         let sessions = votes.sessions.all.iter().map(|(&client, session)| {
             let placed = votes.table.claims_of(client).filter(|&id| !votes.table[id].is_queued());
             StoredSession {
@@ -61,7 +56,7 @@ impl StoredVotes {
                 lease: session.lease,
                 left: session.expires.saturating_sub(out.now),
                 claims: placed.map(|id| StoredClaim::of(votes, id, out.now)).collect(),
-                proxies: proxies.remove(&client).unwrap_or_default(),
+                proxies: votes.proxies.names_of(client).cloned().collect(),
             }
         });
         Self {
@@ -87,7 +82,7 @@ impl StoredVotes {
             for claim in claims {
                 claim.restore(client, votes, out.now);
             }
-            proxies.iter().for_each(|name| votes.proxies.restore(name.clone(), client));
+            proxies.iter().for_each(|name| votes.proxies.mark_stale(client, name, &votes.sessions));
         }
         self.broken.iter().for_each(|&request| votes.refuse(request, out));
     }
