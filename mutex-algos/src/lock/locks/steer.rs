@@ -83,7 +83,7 @@ impl Locks {
     }
 
     /// Ends the lock of a holder that hangs, and returns that holder; none if the lock is not held. Of readers
-    /// and permits it ends all. A multi-lock ends whole.
+    /// and permits it ends all. A multi-lock ends whole. A holder may go unseen for its first 10 ms.
     ///
     /// The voters refuse its renewals, and tell it of the loss. The next request enters only
     /// once its lease has run out.

@@ -90,6 +90,12 @@ async fn a_break_ends_more_readers_than_a_voter_lists() {
     for _ in 0..1100 {
         readers.push(locks.read("a").await.unwrap());
     }
+    // The last have entered by proxy, and are about to tell the other voters.
+    until(async || {
+        let status = locks.status(TIMEOUT).await.unwrap();
+        status.voters().all(|(_, it)| it.unwrap().listed.iter().any(|it| it.holding == 1100))
+    })
+    .await;
     assert_eq!(locks.break_lock("a", TIMEOUT).await.unwrap().len(), 1100);
     until(async || readers.iter().all(Guard::was_broken)).await;
 }

@@ -72,6 +72,7 @@ pub(super) struct Election {
     pub(super) token: FencingToken,
     pub(super) slot: u16,
     pub(super) votes: VoterSet,
+    /// The voters that back it only together with the chair.
     pub(super) proxies: VoterSet,
     /// A voter keeps another slot for it, which nobody can use until that voter knows.
     pub(super) has_other_slots: bool,
@@ -123,7 +124,9 @@ impl Waiter {
         let name = self.target.sole_name().filter(|_| chosen != all && chosen.contains(CHAIR));
         if let Some(proxies) = name.and_then(|name| recent.on_request(self.ticket, name)) {
             self.accepts_proxy = true;
-            proxies.iter().for_each(|&(voter, proxy)| self.take_proxy(voter, proxy));
+            for &(voter, proxy) in proxies {
+                self.take_proxy(voter, proxy);
+            }
         }
         chosen.without(self.proxies()).iter().for_each(|voter| self.ask(voter, voters, now));
         chosen != all
@@ -254,9 +257,9 @@ impl Waiter {
         };
         let (token, slot) = lowest(true).ok_or_else(|| lowest(false).map(|(token, _)| token))?;
         let backing = with(&|vote| vote.slot == slot);
-        let votes = backing.without(self.need_chair());
-        let proxies = backing.without(votes);
-        Ok(Election { token, slot, votes, proxies, has_other_slots: backing != fresh })
+        let full = backing.without(self.need_chair());
+        let (proxies, has_other_slots) = (backing.without(full), backing != fresh);
+        Ok(Election { token, slot, votes: full, proxies, has_other_slots })
     }
 
     /// Acts on the answers so far. Returns the election if there is one.

@@ -20,7 +20,7 @@ impl Votes {
                 self.on_announce(client.request(ticket), &target, holding, out);
             }
             ClientOp::Release { ticket, held } => {
-                self.on_release(client.request(ticket), held, out)
+                self.on_release(client.request(ticket), held, out);
             }
             ClientOp::Surrender { name, serial, used } => {
                 self.on_surrender((client, &name), serial, used);

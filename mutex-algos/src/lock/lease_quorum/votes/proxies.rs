@@ -58,7 +58,7 @@ impl Proxies {
         while let Some(client) = self.first_in_force(name) {
             sessions.tell(client.request(0), Decision::Recall(name.clone()));
             self.update(client, name, |it| {
-                it.phase = Phase::Recalled(sessions.elects_until(client))
+                it.phase = Phase::Recalled(sessions.elects_until(client));
             });
         }
         let all = self.by_name.get(name)?;

@@ -82,7 +82,9 @@ impl StoredVotes {
             for claim in claims {
                 claim.restore(client, votes, out.now);
             }
-            proxies.iter().for_each(|name| votes.proxies.mark_stale(client, name, &votes.sessions));
+            for name in proxies {
+                votes.proxies.mark_stale(client, name, &votes.sessions);
+            }
         }
         self.broken.iter().for_each(|&request| votes.refuse(request, out));
     }
