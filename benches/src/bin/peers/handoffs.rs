@@ -60,7 +60,10 @@ pub(crate) fn race_of(field: Field, role: Role, setting: &str) -> Result<Turns, 
     let mut workers = Workers::spawn(role, field.processes)?;
     workers.set_up(setting)?;
     let start = now() + WARM_UP;
-    for (number, worker) in workers.members.iter().enumerate() {
+    // A lone contender must not be the voter with the first address, which would need no network.
+    let mut by_address: Vec<_> = workers.addresses.split(',').zip(&workers.members).collect();
+    by_address.sort_by_key(|&(address, _)| address);
+    for (number, (_, worker)) in by_address.into_iter().rev().enumerate() {
         let end = if number < field.contenders { start + MEASURED } else { Duration::ZERO };
         worker.send(&end.as_nanos().to_string())?;
     }

@@ -86,7 +86,8 @@ impl Builtin {
                 "3 messages an entry for each voter on another node that it asks: a majority, all \
                  after 10 ms, and only the first while it takes the lock again and again. A lone \
                  entry pays 2 more for each, to end its session. A hand-over takes 2 delays, or 1 \
-                 from a voter to a voter."
+                 from a voter to a voter. Waits of about 10 ms cost more, since voters then switch \
+                 between proxies and votes."
             }
         }
     }
