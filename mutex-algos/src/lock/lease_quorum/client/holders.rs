@@ -17,16 +17,19 @@ use crate::named::{Event, Target, Ticket, Value};
 pub(super) struct Holders {
     /// Boxed, since the nodes of a map that grows at one end stay half empty.
     all: BTreeMap<Ticket, Box<Holder>>,
+    /// Those of the leaders' values that have changed. Apart, so that other holders take no room for one.
+    versions: Versions,
     /// When the timer fires. No holder's `until` is before that.
     next_end: Option<Nanos>,
 }
+
+type Versions = BTreeMap<Ticket, u64>;
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 struct Holder {
     target: Target,
     token: FencingToken,
     slot: u16,
-    version: u64,
     since: Nanos,
     /// When its phase ends.
     until: Nanos,
@@ -74,8 +77,7 @@ impl Holders {
             until: Duration::from_nanos(until),
         });
         let (since, phase) = (out.now, Phase::Unannounced);
-        let holder =
-            Holder { target, token, slot, version: 0, since, until, asked, votes, proxies, phase };
+        let holder = Holder { target, token, slot, since, until, asked, votes, proxies, phase };
         self.all.insert(ticket, holder.into());
         self.wake_by(until, out);
     }
@@ -85,6 +87,7 @@ impl Holders {
         let is_held = |_: &_, holder: &mut Box<Holder>| holder.is_held();
         if let Some((_, holder)) = self.all.extract_if(ticket..=ticket, is_held).next() {
             holder.release(ticket, voters, now);
+            self.versions.remove(&ticket);
         }
     }
 
@@ -93,7 +96,9 @@ impl Holders {
         if let Some(holder) = self.all.get_mut(&ticket).filter(|it| it.phase == Phase::Unannounced)
         {
             holder.phase = Phase::Announced;
-            voters.all().for_each(|voter| holder.announce(ticket, voter, voters, now));
+            voters
+                .all()
+                .for_each(|voter| holder.announce((ticket, voter), &self.versions, voters, now));
         }
     }
 
@@ -105,7 +110,7 @@ impl Holders {
         now: Nanos,
     ) {
         if let Some(holder) = self.all.get_mut(&ticket).filter(|it| it.proxies.contains(voter)) {
-            holder.announce(ticket, voter, voters, now);
+            holder.announce((ticket, voter), &self.versions, voters, now);
         }
     }
 
@@ -114,7 +119,8 @@ impl Holders {
         if let Some(holder) = self.all.get_mut(&ticket).filter(|holder| holder.is_held())
             && let Target::Leadership(_, value) = &mut holder.target
         {
-            (*value, holder.version, holder.phase) = (new, holder.version + 1, Phase::Unannounced);
+            (*value, holder.phase) = (new, Phase::Unannounced);
+            *self.versions.entry(ticket).or_default() += 1;
         }
     }
 
@@ -129,7 +135,7 @@ impl Holders {
     pub(super) fn resync(&mut self, voter: usize, voters: &mut Electorate, now: Nanos) {
         for (&ticket, holder) in &mut self.all {
             holder.disregard(voter);
-            holder.announce(ticket, voter, voters, now);
+            holder.announce((ticket, voter), &self.versions, voters, now);
         }
     }
 
@@ -206,6 +212,7 @@ impl Holders {
             let is_over = out.now >= holder.until;
             if is_over {
                 holder.release(ticket, voters, out.now);
+                self.versions.remove(&ticket);
             }
             !is_over
         });
@@ -244,8 +251,15 @@ impl Holder {
         moves
     }
 
-    fn announce(&mut self, ticket: Ticket, voter: usize, voters: &mut Electorate, now: Nanos) {
-        let Self { token, slot, version, .. } = *self;
+    fn announce(
+        &mut self,
+        (ticket, voter): (Ticket, usize),
+        versions: &Versions,
+        voters: &mut Electorate,
+        now: Nanos,
+    ) {
+        let Self { token, slot, .. } = *self;
+        let version = versions.get(&ticket).copied().unwrap_or(0);
         let holding = Holding { token, slot, held_for: now - self.since, version };
         self.asked.insert(voter);
         voters.send(voter, ClientOp::Announce(ticket, self.target.clone(), holding), now);
