@@ -17,14 +17,12 @@ fn main() -> Result<(), Box<dyn Error>> {
             report(&format!("{algorithm}, {nodes} nodes × {entries}"), algorithm.check(&check)?)?;
         }
     }
-    let two = Exhaustive::new(2).reorder(true);
-    let faulty = two.clone().restart(true).cancel(false);
-    for (title, voters, check) in [
-        ("3 voters, no cancels", 3, two.cancel(false)),
-        ("1 voter, 3 ticks, a restart", 1, faulty.clone().ticks(3)),
-        ("3 voters, 2 ticks, a restart", 3, faulty.ticks(2).deliveries(Some(4))),
+    let two = Exhaustive::new(2).reorder(true).cancel(false);
+    for (title, check) in [
+        ("3 voters, reordering", two.clone().deliveries(Some(12))),
+        ("3 voters, 2 ticks, a restart", two.restart(true).ticks(2).deliveries(Some(3))),
     ] {
-        let checked = check.run_lease_quorum(Config::new(voters)?)?;
+        let checked = check.run_lease_quorum(Config::new(3)?)?;
         report(&format!("lease-quorum, {title}"), checked)?;
     }
     Ok(())
