@@ -25,7 +25,7 @@ fn three_nodes_that_ask_once() {
 
 #[test]
 fn two_nodes_that_ask_three_times() {
-    // The lease quorum has millions of states here, and is among the larger checks.
+    // The lease quorum has too many states here. The larger checks have it ask twice.
     let quick = Builtin::ALL.iter().filter(|&&algorithm| algorithm != Builtin::LeaseQuorum);
     let all: Vec<_> = quick.map(|&algorithm| states(algorithm, 2, 3)).collect();
     assert_eq!(all, [5649, 60_213, 8102, 2189, 31_874, 2137, 2137, 2137, 30_070]);
