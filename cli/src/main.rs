@@ -12,6 +12,8 @@ mod name;
 mod output;
 mod runtime;
 mod server;
+#[cfg(target_os = "linux")]
+mod signals;
 mod tls;
 mod uuid;
 

@@ -8,8 +8,11 @@ mod group;
 mod print;
 mod publish;
 mod read;
+#[cfg(target_os = "linux")]
+mod register;
 mod serve;
 mod token;
+mod watch;
 
 use crate::failure::Failure;
 use crate::runtime::block_on;
@@ -24,6 +27,9 @@ pub(crate) enum Command {
     Resolve(read::Resolve),
     /// Remove a name
     Unbind(change::Unbind),
+    /// Hold a name while a command runs
+    #[cfg(target_os = "linux")]
+    Register(register::Args),
     /// Make a name stand for another
     Alias(change::Alias),
     /// Set and remove the attributes of an entry
@@ -39,7 +45,7 @@ pub(crate) enum Command {
     /// Print the names that match a filter
     Search(read::Search),
     /// Print each change in a subtree
-    Watch(read::Watch),
+    Watch(watch::Args),
     /// Hand a context to other servers
     Delegate(change::Delegate),
     /// Issue, narrow and revoke capability tokens
@@ -66,6 +72,8 @@ pub(crate) fn run(command: Command) -> Result<(), Failure> {
         Command::Bind(args) => block_on(args.run())?,
         Command::Resolve(args) => block_on(args.run())?,
         Command::Unbind(args) => block_on(args.run())?,
+        #[cfg(target_os = "linux")]
+        Command::Register(args) => block_on(args.run())?,
         Command::Alias(args) => block_on(args.run())?,
         Command::Set(args) => block_on(args.run())?,
         Command::Move(args) => block_on(args.run())?,

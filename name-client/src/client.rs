@@ -1,9 +1,13 @@
 //! The async client. It runs the sans-IO name agent of `naming-core` over the network.
 
 mod admin;
-mod backup;
 mod config;
+mod export;
+mod import;
+mod listing;
+mod mirror;
 mod pending;
+mod plan;
 mod publish;
 mod registration;
 mod revoke;
@@ -20,20 +24,26 @@ use protocol_net::endpoint::BoxFuture;
 use protocol_net::endpoint::{Handler, Options, Peer};
 use tokio::runtime::Handle;
 
-pub use self::backup::Backup;
 pub use self::config::ClientConfig;
+pub use self::export::Backup;
+pub use self::listing::Listing;
+pub use self::mirror::Mirror;
 use self::pending::Pending;
+pub use self::plan::{Difference, Leftovers, Plan};
 pub use self::registration::{Offer, Registration};
 use self::split_brain::SplitBrainGuard;
-pub use self::watch::Watch;
+pub use self::watch::{Watch, WatchEvent};
 use crate::wire::{Call, Endpoint, Envelope, Host, NameProtocol, Refusal, Reply, Router};
 use crate::{Address, Error, Record, ServerAddress, Update};
 
 /// A client of the name service. It finds the servers that hold a name, fails over between them,
 /// and caches what it resolves. Clones share the connections and the caches.
 ///
+/// A read that is not answered from the cache shows every update that was acknowledged before it. In
+/// a symmetric group no member knows them all, so there it shows what one member has.
+///
 /// Every request fails with [`Error::Unavailable`] or [`Error::OutcomeUnknown`] once
-/// [`ClientConfig::timeout`] has passed, and with [`Error::Refused`] where a
+/// [`ClientConfig::timeout`] has passed with no progress, and with [`Error::Refused`] where a
 /// [`View`](naming_core::View) or a [`Directory`](naming_core::Directory) would.
 #[derive(Clone)]
 pub struct Client {
@@ -44,11 +54,12 @@ pub struct Client {
 /// How up to date a read must be.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Consistency {
-    /// Linearizable: the leader answers, and no cache is used.
+    /// The leader answers once a majority has confirmed it, and no cache is used.
     Fresh,
-    /// Any member or cache may answer.
-    Default,
-    /// Like `Default`, and an export does not wait for the peers of a symmetric member.
+    /// The leader answers under its read lease, unless this client's cache does.
+    Current,
+    /// Any member or cache may answer, and an export does not wait for the peers of a symmetric
+    /// member.
     Stale,
 }
 
@@ -115,19 +126,19 @@ impl Client {
             me: Weak::clone(me),
         });
         agent.endpoint.serve(Arc::<Agent>::downgrade(&agent), None);
-        Ok(Self { agent, consistency: Consistency::Default })
+        Ok(Self { agent, consistency: Consistency::Current })
     }
 
-    /// A clone whose reads are linearizable: they show every update that was acknowledged before
-    /// them. They bypass every cache, and cost the leader (the primary) a round trip to a majority.
-    /// A symmetric group refuses them.
+    /// A clone whose reads bypass every cache, and rely on no clock: the leader (the primary) first
+    /// makes a round trip to a majority. A symmetric group refuses them.
     #[must_use]
     pub fn fresh(&self) -> Self {
         Self { consistency: Consistency::Fresh, ..self.clone() }
     }
 
-    /// A clone that exports from one member of a symmetric group without waiting for its peers, so
-    /// it also works during a partition.
+    /// A clone whose reads any member answers, so they may miss updates, and go on without a
+    /// majority. A member that is in touch with its leader is preferred. In a symmetric group, its
+    /// exports do not wait for the member's peers.
     #[must_use]
     pub fn stale(&self) -> Self {
         Self { consistency: Consistency::Stale, ..self.clone() }
@@ -164,12 +175,12 @@ impl Client {
     }
 
     /// The entries directly in a context.
-    pub async fn list(&self, context: impl ToName) -> Result<Vec<Record>, Error> {
+    pub async fn list(&self, context: impl ToName) -> Result<Listing, Error> {
         self.all_pages(absolute(context)?, Search::children()).await
     }
 
     /// The entries at and below `base` that match, in all zones.
-    pub async fn search(&self, base: impl ToName, filter: Filter) -> Result<Vec<Record>, Error> {
+    pub async fn search(&self, base: impl ToName, filter: Filter) -> Result<Listing, Error> {
         self.all_pages(absolute(base)?, Search::new(filter)).await
     }
 
@@ -179,8 +190,19 @@ impl Client {
         base: impl ToName,
         search: Search,
     ) -> Result<Page<Record>, Error> {
-        match self.answer(Request::Search(absolute(base)?, search)).await? {
-            Answer::Page(page) => Ok(page),
+        Ok(self.search_page_with_revision(base, search).await?.0)
+    }
+
+    /// Like [`search_page`](Self::search_page), with the revision of the zone that has answered.
+    pub async fn search_page_with_revision(
+        &self,
+        base: impl ToName,
+        search: Search,
+    ) -> Result<(Page<Record>, Revision), Error> {
+        let Outcome { result, revision, .. } =
+            self.ask(Request::Search(absolute(base)?, search)).await?;
+        match (result.map_err(|error| self.with_causes(error))?, revision) {
+            (Answer::Page(page), Some(revision)) => Ok((page, revision)),
             _ => Err(unexpected_reply()),
         }
     }
@@ -238,14 +260,18 @@ impl Client {
         }
     }
 
-    async fn all_pages(&self, base: Name, search: Search) -> Result<Vec<Record>, Error> {
-        let (mut found, mut next) = (Vec::new(), Some(search));
+    async fn all_pages(&self, base: Name, search: Search) -> Result<Listing, Error> {
+        let (mut entries, mut lowest, mut next) = (Vec::new(), None::<Revision>, Some(search));
         while let Some(search) = next {
-            let page = self.search_page(&base, search.clone()).await?;
-            found.extend(page.entries);
+            let (page, revision) = self.search_page_with_revision(&base, search.clone()).await?;
+            // A stale page may come from a member that is further behind than the last one was.
+            if lowest.is_none_or(|it| it.branch == revision.branch && revision.number < it.number) {
+                lowest = Some(revision);
+            }
+            entries.extend(page.entries);
             next = page.next.map(|cursor| search.resume(cursor));
         }
-        Ok(found)
+        Ok(Listing { entries, revision: lowest.unwrap_or_default() })
     }
 
     async fn record(&self, request: Request<Address>) -> Result<Record, Error> {
@@ -261,8 +287,11 @@ impl Client {
             let mut node = self.agent.host.lock().await;
             let (id, outcome) = node.effect_handler.handler.add_request();
             let command = Command::ask(id, request).with_credential(self.agent.credential.clone());
-            let command =
-                if self.consistency == Consistency::Fresh { command.fresh() } else { command };
+            let command = match self.consistency {
+                Consistency::Fresh => command.fresh(),
+                Consistency::Current => command.current(),
+                Consistency::Stale => command,
+            };
             node.feed(Input::Command(command))
                 .inspect_err(|_| node.effect_handler.handler.forget(id))?;
             outcome
@@ -285,9 +314,13 @@ impl Handler<NameProtocol> for Agent {
     fn on_message<'a>(&'a self, from: &'a Peer, envelope: Envelope) -> BoxFuture<'a, ()> {
         Box::pin(async {
             if let Some(agent) = self.me.upgrade() {
-                Client { agent, consistency: Consistency::Default }.receive(from, envelope).await;
+                Client { agent, consistency: Consistency::Current }.receive(from, envelope).await;
             }
         })
+    }
+
+    fn on_lost<'a>(&'a self, server: &'a Peer) -> BoxFuture<'a, ()> {
+        Box::pin(async { self.host.lock().await.feed_or_log(Input::PeerLost(server.id())) })
     }
 
     fn on_call(self: Arc<Self>, _: Peer, _: Call) -> BoxFuture<'static, Result<Reply, Refusal>> {

@@ -45,7 +45,7 @@ pub enum Error {
     ImportTooLarge {
         /// The size of the import, in bytes.
         size: usize,
-        /// The server's setting `max-import`.
+        /// The server's setting `max-import`, or less if its memory is small.
         limit: usize,
     },
     /// The server dropped an import to make room for others. Nothing was changed.
@@ -93,8 +93,8 @@ pub enum MembershipError {
         "{0} must be started on an empty data directory, with this group's zone and mode, and with a group that lists the members and itself"
     )]
     NotWaiting(ServerAddress),
-    /// The new member has been in a group before.
-    #[error("{0} has been in a group before; start it with an empty data directory")]
+    /// The new member has been in another group.
+    #[error("{0} has been in another group; start it with an empty data directory")]
     HasData(ServerAddress),
     /// The new member is still catching up. It has no vote yet.
     #[error("{0} is still catching up; add it again to give it a vote")]

@@ -19,19 +19,20 @@
 //! | `attributes` | For each key, a value or a list of them. A value is a string, or `{"hex":"00ff"}`. |
 //! | `expires` | When the lease ends, in RFC 3339 and UTC. |
 //! | `protection` | Protection bits, if a program has set any. |
+//! | `version`, `revision` | Written by [`to_line`] and [`to_listed_line`], and ignored by [`read`]. |
 
 mod line;
+mod unsorted;
 
-use std::collections::BTreeMap;
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
 
-use naming_core::{Name, ToName};
+use naming_core::{Name, Revision, ToName};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use self::line::Line;
+use self::unsorted::Unsorted;
 use crate::{Backup, IfExists, Import, Record};
-use name_model::CASE;
 use name_model::ImportBuilder;
 use name_model::text::decoded;
 
@@ -84,10 +85,23 @@ struct Header {
     lacks: Vec<String>,
 }
 
-/// One entry as a line of JSON, under its full name. Characters that could control a terminal are
+/// One entry as a line of JSON, under its full name and with its version. Characters that could control a terminal are
 /// escaped.
 pub fn to_line(record: &Record) -> String {
-    json(&Line::new(record.name.clone(), record))
+    json(&shown(record))
+}
+
+/// Like [`to_line`], with the revision of the listing that the entry is from.
+pub fn to_listed_line(record: &Record, revision: Revision) -> String {
+    let mut line = shown(record);
+    line.revision = Some(revision.to_string());
+    json(&line)
+}
+
+fn shown(record: &Record) -> Line {
+    let mut line = Line::new(record.name.clone(), record);
+    line.version = Some(record.version.to_string());
+    line
 }
 
 /// Writes what [`Client::export`](crate::Client::export) returned. Names are written relative to
@@ -138,7 +152,7 @@ pub fn read(
     let (context, now) = (Name::root().join(context)?, protocol_net::now().wall);
     let (mut input, mut text) = (BufReader::new(decoded(input)), String::new());
     let (mut header, mut expired) = (None, 0);
-    let (mut builder, mut entries) = (ImportBuilder::new(&context), BTreeMap::new());
+    let (mut builder, mut entries) = (ImportBuilder::new(&context), Unsorted::default());
     for number in 1.. {
         let failed = |source: AnyError| ReadError::Line { line: number, source };
         text.clear();
@@ -151,7 +165,7 @@ pub fn read(
             Ok(_) => {}
             Err(source) => return Err(ReadError::Io { line: number, source }),
         }
-        let is_first = header.is_none() && entries.is_empty() && expired == 0;
+        let is_first = header.is_none() && entries.len() == 0 && expired == 0;
         // A lone brace starts pretty-printed JSON, which spreads an object over several lines.
         if is_first && text.trim().strip_prefix('{').is_none_or(str::is_empty) {
             return Err(ReadError::OtherFormat);
@@ -168,11 +182,7 @@ pub fn read(
         let is_leaf = line.is_leaf();
         let (name, update) =
             line.into_update(&builder, if_exists).map_err(|it| failed(it.into()))?;
-        if let Some((first, ..)) =
-            entries.insert(name.sort_key(CASE), (number, name.clone(), update, is_leaf))
-        {
-            return Err(failed(format!("`{name}` is on line {first} already").into()));
-        }
+        entries.add(number, &name, &update, is_leaf);
     }
     let found = entries.len() + expired;
     let (announced, lacks) = header.map(|it: Header| (it.entries, it.lacks)).unzip();
@@ -185,19 +195,7 @@ pub fn read(
         Some(Some(announced)) if announced != found => Err(ReadError::Count { announced, found }),
         None if found == 0 => Err(ReadError::Empty),
         _ => {
-            // In this order, an entry's first child comes right after it.
-            let mut last_leaf: Option<(usize, Name)> = None;
-            for (line, name, update, is_leaf) in entries.into_values() {
-                if let Some((at, leaf)) = last_leaf.filter(|(_, leaf)| name.is_within(leaf, CASE)) {
-                    let reason = format!(
-                        "`{leaf}` on line {at} is not a context, so it cannot hold `{name}`"
-                    );
-                    return Err(ReadError::Line { line, source: reason.into() });
-                }
-                let added = builder.add(&name, update);
-                added.map_err(|error| ReadError::Line { line, source: error.into() })?;
-                last_leaf = is_leaf.then_some((line, name));
-            }
+            entries.add_to(&mut builder)?;
             Ok(builder.finish(notes))
         }
     }

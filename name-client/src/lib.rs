@@ -11,12 +11,16 @@ pub mod wire;
 
 use std::time::Duration;
 
-pub use client::{Backup, Client, ClientConfig, Offer, Registration, Trace, Watch, delegation};
+pub use client::{
+    Backup, Client, ClientConfig, Difference, Leftovers, Listing, Mirror, Offer, Plan,
+    Registration, Trace, Watch, WatchEvent, delegation,
+};
 pub use error::{Cause, Error, MembershipError};
 #[cfg(feature = "dns")]
 pub use gateway_dns as dns;
 #[cfg(feature = "ldap")]
 pub use gateway_ldap as ldap;
+pub use name_model::reserved::HOLDER;
 pub use name_model::{
     Address, Commit, Gateway, IfExists, Import, ParseAddressError, Publication, Record, Skipped,
     Update,

@@ -30,13 +30,28 @@ pub struct Status {
     pub lag: Option<Duration>,
     /// How many entries its log has, beyond the last checkpoint.
     pub log_entries: u64,
+    /// An estimate of the bytes of memory that its names take.
+    pub size: usize,
+    /// Its own limit on that.
+    pub max_size: usize,
 }
 
 impl Status {
     /// The status of a server that is waiting, and holds nothing. Set the other fields afterwards.
     pub fn new(address: ServerAddress, zone: Name) -> Self {
         let (role, members, revision) = (Role::Waiting, Vec::new(), Revision::default());
-        Self { address, zone, role, members, revision, names: 0, lag: None, log_entries: 0 }
+        Self {
+            address,
+            zone,
+            role,
+            members,
+            revision,
+            names: 0,
+            lag: None,
+            log_entries: 0,
+            size: 0,
+            max_size: 0,
+        }
     }
 
     /// Whether the two servers are in a split brain: they hold the same zone, but in different

@@ -8,7 +8,7 @@ mod router;
 
 use bytes::Bytes;
 use naming_core::service::{self, Credential};
-use naming_core::{Changes, Cursor, Name, Page, Revision};
+use naming_core::{Cursor, Name, Page, Revision};
 use protocol_core::NodeId;
 use protocol_net::endpoint::Wire;
 use serde::{Deserialize, Serialize};
@@ -24,7 +24,7 @@ pub type Endpoint = protocol_net::endpoint::Endpoint<NameProtocol>;
 pub struct NameProtocol;
 
 impl Wire for NameProtocol {
-    const NAME: &str = "rota-names/2";
+    const NAME: &str = "rota-names/3";
     type Message = Envelope;
     type Call = Call;
     type Reply = Result<Reply, Refusal>;
@@ -66,12 +66,10 @@ pub enum ClientCall {
     Export {
         /// The context to export.
         context: Name,
-        /// The revision of the previous reply.
-        since: Option<Revision>,
-        /// Where the previous page ended.
-        cursor: Option<Cursor>,
+        /// The revision of the previous page, and where that ended.
+        resume: Option<(Revision, Cursor)>,
     },
-    /// Sends a part of an import.
+    /// Sends some parts of an import.
     Import(Upload),
     /// Adds a member to the server's group.
     AddMember(ServerAddress),
@@ -81,17 +79,17 @@ pub enum ClientCall {
     Revocations,
 }
 
-/// A part of an encoded update. The server applies the update when it has all parts.
+/// Consecutive parts of an import. The server applies them as one update when it has all.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Upload {
     /// Identifies the import among those of the same client.
     pub number: u64,
-    /// The size of the whole update, in bytes.
+    /// The size of all parts of the import, in bytes.
     pub size: usize,
-    /// The offset of this part in the update, in bytes.
+    /// The size of the parts before these, in bytes.
     pub offset: usize,
-    /// The bytes of this part.
-    pub bytes: Bytes,
+    /// Each is an [encoded](encode) update.
+    pub parts: Vec<Bytes>,
 }
 
 /// The answer to a [`Call`] that has succeeded.
@@ -103,9 +101,8 @@ pub enum Reply {
     Status(Status),
     /// The zone's top, and the names that it delegates.
     Delegations(Name, Vec<Name>),
-    /// The changes since the previous reply, and the next page. The page is `None` while more
-    /// changes remain to be sent.
-    Export(Changes<Address>, Option<Page<Record>>),
+    /// The revision of the snapshot that is exported, and its next page.
+    Export(Revision, Page<Record>),
     /// The answer to [`Call::Member`].
     Member(Bytes),
     /// The ids of the tokens that are revoked in the zone.

@@ -13,6 +13,9 @@ pub const REVOCATIONS: &str = ".revoked";
 /// The label of the context that lists the [publications](crate::publication).
 pub const PUBLICATIONS: &str = ".published";
 
+/// The attribute with the random id of the registration that holds an entry.
+pub const HOLDER: &str = ".holder";
+
 /// All reserved labels.
 pub const LABELS: [&str; 2] = [REVOCATIONS, PUBLICATIONS];
 

@@ -71,7 +71,7 @@ pub struct ServerConfig {
     /// missed ones, the followers elect another. Give all members the same value.
     #[serde(with = "humantime_serde")]
     pub heartbeat: Duration,
-    /// For how long a member that is cut off still answers reads; 60 s by default.
+    /// For how long a member that is cut off still answers stale reads; 60 s by default.
     #[serde(with = "humantime_serde")]
     pub max_staleness: Duration,
     /// The longest that anyone may cache an answer; 30 s by default. For "not found" it is at most 5 s.
@@ -79,8 +79,13 @@ pub struct ServerConfig {
     pub cache_lifetime: Duration,
     /// Past this many connections, the longest idle is closed; 10,000 by default.
     pub max_connections: usize,
-    /// The most bytes of imports under way, in their binary form; 256 MiB by default.
+    /// The most bytes of imports under way, in their binary form; 256 MiB by default, and at most a
+    /// sixth of the memory that the process may use.
     pub max_import: usize,
+    /// The most bytes of memory that the names may take. By default it is a sixth of what the process
+    /// may use, and in a symmetric group a fortieth. In a group with a primary, the lowest limit of
+    /// any member holds.
+    pub max_zone: Option<usize>,
 }
 
 /// How a group replicates its zone.
@@ -115,6 +120,7 @@ impl ServerConfig {
             "max-staleness must be at least ten heartbeats",
         )?;
         require(self.history > 0, "history must not be zero")?;
+        require(self.max_zone != Some(0), "max-zone must not be zero")?;
         require(self.max_connections > 0, "max-connections must not be zero")?;
         require(self.zone.is_absolute(), "zone must be a full name, such as /eu")?;
         require(
@@ -164,6 +170,15 @@ impl ServerConfig {
         Ok(())
     }
 
+    /// The limits on the zone and on the imports under way, for a process that may use `memory`.
+    pub(crate) fn size_limits(&self, memory: usize) -> (usize, usize) {
+        // During large jobs, a member may hold the names as they are, as they will be, and as an
+        // export sees them, and also an upload and its log. A symmetric one keeps stamps for each
+        // name, and copies all of an update.
+        let share = memory / if self.mode == Mode::Primary { 6 } else { 40 };
+        (self.max_zone.unwrap_or(share), self.max_import.min(share))
+    }
+
     pub(crate) fn members(&self) -> BTreeSet<ServerAddress> {
         self.group.iter().cloned().collect()
     }
@@ -205,6 +220,7 @@ impl Default for ServerConfig {
             cache_lifetime: Duration::from_secs(30),
             max_connections: 10_000,
             max_import: 256 << 20,
+            max_zone: None,
         }
     }
 }

@@ -3,20 +3,25 @@
 mod dispatch;
 mod maintenance;
 mod parent_revocations;
+mod publications;
 mod queues;
 mod raft;
 mod raft_log;
 mod symmetric;
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use bytes::Bytes;
 use name_client::wire::{Envelope, Refusal, deliver};
 use name_client::{Grant, Role, ServerAddress, Status};
 use name_model::{Address, Update};
 use naming_core::service::{self, Credential, Rejection};
 use naming_core::{Directory, Name};
+use protocol_core::{Input, Now};
 use protocol_net::endpoint::Peer;
+use tracing::warn;
 
 use self::dispatch::{Host, directory};
 pub(crate) use self::dispatch::{HostState, Setup};
@@ -66,10 +71,41 @@ impl Member {
         if let Group::Raft(group) = &self.group {
             group.begin(tasks).await?;
         }
+        tasks.spawn(log_clock_steps());
         if self.setup.tokens.is_some() {
             tasks.spawn(Arc::clone(self).follow_parent_revocations());
         }
         Ok(())
+    }
+
+    /// Call this before the server closes its connections.
+    pub(crate) async fn prepare_to_stop(&self) {
+        if let Group::Raft(group) = &self.group {
+            group.hand_over("it is stopping").await;
+        }
+    }
+
+    pub(crate) async fn note_lost(&self, server: &Peer) {
+        if let (Group::Raft(group), Some(address)) = (&self.group, server.address()) {
+            group.note_lost(address);
+        }
+        self.host.lock().await.feed_or_log(Input::PeerLost(server.id()));
+    }
+
+    /// The time on the clock by which leases end.
+    pub(crate) fn lease_time(&self, now: Now) -> Duration {
+        match &self.group {
+            Group::Raft(group) => group.shared.clock.time(now),
+            Group::Symmetric(_) => now.wall,
+        }
+    }
+
+    /// How many updates have changed something since this server started.
+    pub(crate) fn commits(&self, node: &HostState) -> u64 {
+        match &self.group {
+            Group::Raft(group) => group.shared.commits.load(Relaxed),
+            Group::Symmetric(group) => self.directory(node).revision().number - group.first_commit,
+        }
     }
 
     pub(crate) async fn shutdown(&self) {
@@ -87,6 +123,8 @@ impl Member {
         (status.role, status.members, status.log_entries) = (role, members, log_entries);
         status.revision = directory.revision();
         status.names = directory.names().len() - zone.labels().len();
+        status.size = directory.size();
+        status.max_size = self.setup.max_zone;
         status.lag = current_at.map(|at| protocol_net::monotonic().saturating_sub(at));
         status
     }
@@ -149,11 +187,30 @@ impl Member {
     pub(crate) async fn import(
         &self,
         credential: Credential,
-        update: Update,
+        parts: Vec<Bytes>,
     ) -> Result<(), Refusal> {
         match &self.group {
-            Group::Raft(group) => group.import(&credential, update).await,
-            Group::Symmetric(group) => group.import(credential, update).await,
+            Group::Raft(group) => group.import(&credential, parts).await,
+            Group::Symmetric(group) => group.import(credential, parts).await,
         }
+    }
+}
+
+/// A part of an import that is not an update is treated as one that did not arrive.
+fn decode_part(part: &[u8]) -> Result<Update, service::Error> {
+    postcard::from_bytes(part).map_err(|_| service::Error::Unavailable)
+}
+
+async fn log_clock_steps() -> Result<(), StopError> {
+    let mut last = protocol_net::now();
+    loop {
+        tokio::time::sleep(Duration::from_millis(250)).await;
+        let now = protocol_net::now();
+        let expected = last.wall.saturating_add(now.monotonic.saturating_sub(last.monotonic));
+        let step = now.wall.as_secs_f64() - expected.as_secs_f64();
+        if step.abs() > 0.5 {
+            warn!("the wall clock has stepped by {step:+.1} s");
+        }
+        last = now;
     }
 }

@@ -2,6 +2,7 @@
 
 #[cfg(feature = "dns")]
 mod dns;
+mod exports;
 #[cfg(feature = "ldap")]
 mod ldap;
 mod metrics;
@@ -67,7 +68,7 @@ impl OptionalPorts {
     }
 }
 
-pub(crate) async fn bind(address: &ServerAddress) -> Result<(TcpListener, SocketAddr), StartError> {
+async fn bind(address: &ServerAddress) -> Result<(TcpListener, SocketAddr), StartError> {
     let listener = TcpListener::bind((address.host(), address.port())).await;
     let bound = listener.and_then(|listener| listener.local_addr().map(|local| (listener, local)));
     bound.map_err(|source| StartError::Listen { address: address.clone(), source })

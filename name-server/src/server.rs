@@ -6,7 +6,7 @@ use std::sync::{Arc, Weak};
 
 use name_client::wire::Endpoint;
 use name_client::{Gateway, ServerAddress, Status};
-use protocol_net::endpoint::{Options, Peer};
+use protocol_net::endpoint::{Listener, Options, Peer};
 use tokio::sync::watch;
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tracing::info;
@@ -15,9 +15,9 @@ use crate::access::Tokens;
 use crate::config::ServerConfig;
 use crate::consensus::{Member, Setup};
 use crate::error::{StartError, StopError};
-use crate::listeners::{self, Native, OptionalPorts};
-use crate::storage::{Identity, Store};
-use crate::tasks::{Tasks, blocking};
+use crate::listeners::{Native, OptionalPorts};
+use crate::storage::{Identity, Store, heap};
+use crate::tasks::{Tasks, on_disk};
 
 /// A running name server. Dropping it starts a [`shutdown`](Self::shutdown) in the background.
 pub struct Server {
@@ -44,7 +44,9 @@ impl Server {
     ///
     /// Outside a tokio runtime with I/O and time enabled.
     pub async fn start(config: ServerConfig) -> Result<Self, StartError> {
-        let (listener, listening) = listeners::bind(&config.listen).await?;
+        let bound = Listener::bind(&config.listen).await;
+        let (listener, listening) = bound
+            .map_err(|source| StartError::Listen { address: config.listen.clone(), source })?;
         let address = config.check(listening)?;
         let ports = OptionalPorts::bind(&config).await?;
         let mut options = Options::new(Peer::server(address.clone()));
@@ -52,20 +54,23 @@ impl Server {
         (options.insecure, options.max_connections) = (config.insecure, config.max_connections);
 
         let (identity, folder) = (Identity::new(&config, &address), config.data.clone());
-        let (store, released) = blocking(move || Store::open(&folder, &identity)).await?;
+        let (store, released) = on_disk(move || Store::open(&folder, &identity)).await?;
+        let (max_zone, max_import) = config.size_limits(heap::usable());
         let setup = Setup {
             me: options.me.clone(),
             endpoint: Endpoint::new(options),
             tokens: config.token_key.map(|key| Tokens::new(key, config.zone.clone())),
             store,
+            max_zone,
             config,
         };
-        let (mut tasks, stop) = (Tasks::new(), CancellationToken::new());
+        let (mut tasks, (stop, closing)) =
+            (Tasks::new(), <(CancellationToken, CancellationToken)>::default());
         let member = Member::start(setup, &mut tasks).await?;
         let ServerConfig { zone, data, .. } = &member.setup.config;
-        info!(%address, %zone, data = %data.display(), "serving");
+        info!(%address, %zone, data = %data.display(), max_zone, "serving");
 
-        Native::serve(listener, &member, stop.clone(), &mut tasks);
+        Native::serve(listener, &member, max_import, closing.clone(), &mut tasks);
         member.join_group(&mut tasks).await.inspect_err(|_| member.setup.endpoint.close())?;
         let (metrics_address, gateways) = ports.serve(&member, &mut tasks);
         let (report, outcome) = watch::channel(None);
@@ -79,7 +84,7 @@ impl Server {
             outcome,
         };
         tokio::spawn(async move {
-            let outcome = supervise(member, tasks, stop).await;
+            let outcome = supervise(member, tasks, stop, closing).await;
             // The channel closes when the last user of the store has dropped it.
             let _ = released.await;
             report.send_replace(Some(outcome));
@@ -117,7 +122,7 @@ impl Server {
         outcome(self.outcome.clone()).await.err().unwrap_or(StopError::internal("it was shut down"))
     }
 
-    /// Stops, and waits until the data directory is closed.
+    /// Hands over if it is the primary, stops, and waits until the data directory is closed.
     ///
     /// # Errors
     ///
@@ -138,6 +143,7 @@ async fn supervise(
     member: Arc<Member>,
     mut tasks: Tasks,
     stop: CancellationToken,
+    closing: CancellationToken,
 ) -> Result<(), StopError> {
     let mut outcome = Ok(());
     while outcome.is_ok()
@@ -145,7 +151,10 @@ async fn supervise(
     {
         outcome = ended.unwrap_or_else(|panic| Err(StopError::internal(panic)));
     }
-    stop.cancel();
+    if outcome.is_ok() {
+        member.prepare_to_stop().await;
+    }
+    closing.cancel();
     member.setup.endpoint.close();
     tasks.shutdown().await;
     member.shutdown().await;

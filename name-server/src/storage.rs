@@ -2,7 +2,7 @@
 //!
 //! | File | Holds |
 //! | --- | --- |
-//! | `FORMAT` | `rota-names 1`. It appears last when the directory is made. |
+//! | `FORMAT` | `rota-names 2`. It appears last when the directory is made. |
 //! | `LOCK` | Nothing. A running server has it locked. |
 //! | `log.redb` | The latest updates, and the vote. |
 //! | `names.redb` | With a primary: the entries as of a point in the log. |
@@ -32,7 +32,9 @@ pub(crate) use self::database::{Db, DbError, LOG, ROWS, decode, set, setting};
 use crate::config::{Mode, ServerConfig};
 use crate::error::StoreError;
 
-const VERSION: u64 = 1;
+/// Version 2 only adds kinds of log entries and rows, so a directory of version 1 needs only a new
+/// `FORMAT`.
+const VERSION: u64 = 2;
 const FORMAT_PREFIX: &str = "rota-names ";
 
 pub(crate) struct Store {
@@ -56,6 +58,17 @@ pub(crate) struct Identity {
 impl Store {
     /// Also returns a channel that closes when the store does.
     pub(crate) fn open(
+        folder: &Path,
+        ours: &Identity,
+    ) -> Result<(Arc<Self>, oneshot::Receiver<()>), StoreError> {
+        let (opened, format) = (Self::open_as_it_is(folder, ours)?, folder.join("FORMAT"));
+        if check_format(&format)? < VERSION {
+            write_format(&format).map_err(|error| io_error(&format, error))?;
+        }
+        Ok(opened)
+    }
+
+    fn open_as_it_is(
         folder: &Path,
         ours: &Identity,
     ) -> Result<(Arc<Self>, oneshot::Receiver<()>), StoreError> {
@@ -86,7 +99,7 @@ impl Store {
     pub(crate) fn inspect(folder: &Path) -> Result<(Arc<Self>, Identity), StoreError> {
         check_format(&folder.join("FORMAT"))?;
         let (_, identity) = Identity::read(&Db::open(folder.join("log.redb"))?)?;
-        Ok((Self::open(folder, &identity)?.0, identity))
+        Ok((Self::open_as_it_is(folder, &identity)?.0, identity))
     }
 
     pub(crate) fn failure(&self) -> Option<StoreError> {
@@ -139,7 +152,7 @@ fn create(
     identity: &Identity,
 ) -> Result<(), StoreError> {
     let failed = |error| io_error(folder, error);
-    replace(unfinished, format!("{FORMAT_PREFIX}{VERSION}\n").as_bytes()).map_err(failed)?;
+    write_format(unfinished).map_err(failed)?;
     let id = getrandom::u64().map_err(|error| failed(error.into()))?;
     for path in parts {
         let mut options = File::options();
@@ -151,10 +164,15 @@ fn create(
     fs::rename(unfinished, format).and_then(|()| sync_parent(format)).map_err(failed)
 }
 
-fn check_format(path: &Path) -> Result<(), StoreError> {
+fn write_format(path: &Path) -> std::io::Result<()> {
+    replace(path, format!("{FORMAT_PREFIX}{VERSION}\n").as_bytes())
+}
+
+/// Returns the version.
+fn check_format(path: &Path) -> Result<u64, StoreError> {
     let text = read_small_file(path).map_err(|error| io_error(path, error))?;
     match text.trim().strip_prefix(FORMAT_PREFIX).and_then(|version| version.parse().ok()) {
-        Some(VERSION) => Ok(()),
+        Some(found @ 1..=VERSION) => Ok(found),
         Some(found) if found > VERSION => {
             Err(StoreError::NewerFormat { path: path.to_owned(), found, supported: VERSION })
         }

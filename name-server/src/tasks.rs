@@ -2,6 +2,8 @@
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+#[cfg(feature = "simulation")]
+use protocol_net::simulation;
 use tokio::task::{JoinSet, spawn_blocking};
 
 use crate::error::StopError;
@@ -9,9 +11,24 @@ use crate::error::StopError;
 /// A server's background tasks. The server stops when one of them fails.
 pub(crate) type Tasks = JoinSet<Result<(), StopError>>;
 
-/// Does work that may block, on a thread of its own.
+/// Does a long computation, on a thread of its own.
 pub(crate) async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    #[cfg(feature = "simulation")]
+    if let Some(world) = simulation::world() {
+        world.delay(simulation::Work::Compute).await;
+        return work();
+    }
     finished(spawn_blocking(work).await).await
+}
+
+/// Does work that waits for the disk, on a thread of its own.
+pub(crate) async fn on_disk<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    #[cfg(feature = "simulation")]
+    if let Some(world) = simulation::world() {
+        world.delay(simulation::Work::Disk).await;
+        return work();
+    }
+    blocking(work).await
 }
 
 /// Passes a panic on. Work is cancelled only with the runtime, which then drops this task too.

@@ -1,24 +1,27 @@
 //! A namespace with versions, leases, rights and a history.
 
+mod draft;
 mod history;
 mod operations;
+mod size;
 #[cfg(feature = "serde")]
 mod snapshot;
 mod store;
+mod subtrees;
 mod transaction;
 pub(crate) mod view;
 mod watch;
 
 use alloc::collections::{BTreeMap, BTreeSet};
-use alloc::vec;
-use alloc::vec::Vec;
 use core::time::Duration;
 use core::{fmt, iter};
 
+pub use self::draft::{Draft, LargeCommit};
 use self::history::History;
 use self::transaction::Transaction;
 pub use self::view::View;
 pub use self::watch::Changes;
+use crate::chunked::ChunkedVec;
 use crate::tree::{Body, Id};
 use crate::{
     Authority, CaseRule, Change, Commit, Entry, Error, Name, Namespace, Protection, Record,
@@ -48,6 +51,9 @@ use crate::{
 /// results, so a log or a consensus engine can drive it. A lease ends at the first update whose
 /// time is not before its end: apply an empty one at [`next_expiry`](Self::next_expiry).
 ///
+/// A clone shares the entries that neither copy changes afterwards, so it makes a cheap snapshot. Only
+/// indexes, leases and protections are copied at once.
+///
 /// Equality and the serialised form cover the entries and the revision, but not the history, the
 /// branch or the indexes.
 #[derive(Clone)]
@@ -58,13 +64,16 @@ pub struct Directory<A> {
     revision: Revision,
     branch: u64,
     /// The version of each entry, indexed by its id.
-    versions: Vec<Revision>,
+    versions: ChunkedVec<Revision>,
     leases: BTreeMap<Id, Duration>,
     deadlines: BTreeSet<(Duration, Id)>,
     protections: BTreeMap<Id, Protection>,
     /// The delegated entries, by the key of their full name.
     delegations: BTreeMap<Name, Id>,
     history: History<A>,
+    size: usize,
+    size_limit: usize,
+    address_heap_bytes: fn(&A) -> usize,
 }
 
 impl<A: Clone + PartialEq> Directory<A> {
@@ -93,7 +102,10 @@ impl<A: Clone + PartialEq> Directory<A> {
         records: impl IntoIterator<Item = Record<A>>,
     ) -> Result<Self, Error> {
         for record in records {
-            self.store(record)?;
+            let replaced =
+                self.names.find_without_aliases(&record.name).map_or(0, |it| self.size_of(it));
+            let id = self.store(record)?;
+            self.size = self.size - replaced + self.size_of(id);
         }
         self.revision = revision;
         self.history.clear();
@@ -128,6 +140,11 @@ impl<A: Clone + PartialEq> Directory<A> {
     /// When the lease of `entry`, which is one of [`names`](Self::names), ends, if it has one.
     pub fn expiry(&self, entry: Entry<'_, A>) -> Option<Duration> {
         self.leases.get(&entry.id()).copied()
+    }
+
+    /// Each entry with a lease, and when that ends, the soonest first.
+    pub fn leases(&self) -> impl Iterator<Item = (Entry<'_, A>, Duration)> {
+        self.deadlines.iter().map(|&(end, id)| (Entry::new(&self.names, id), end))
     }
 
     /// When the first lease ends.
@@ -175,6 +192,16 @@ impl<A: Clone + PartialEq> Directory<A> {
         self.commit_changes(commit.revision, &commit.changes)
     }
 
+    /// Repeats a commit that a watch has reported, in a copy of the watched subtree. The revisions
+    /// in between are skipped, since they concern other names.
+    ///
+    /// # Errors
+    ///
+    /// If the commit does not fit the entries. Nothing has changed then.
+    pub fn follow(&mut self, commit: &Commit<A>) -> Result<(), Error> {
+        self.commit_changes(commit.revision, &commit.changes)
+    }
+
     /// The commits after `revision`, oldest first and with no check of rights.
     ///
     /// # Errors
@@ -184,10 +211,20 @@ impl<A: Clone + PartialEq> Directory<A> {
         &self,
         revision: Revision,
     ) -> Result<impl Iterator<Item = &Commit<A>>, Error> {
-        Ok(self.history.after(revision, self.revision)?.map(|logged| &logged.commit))
+        let logged = self.history.after(revision, self.revision)?;
+        if logged.clone().any(|it| it.summary.is_some()) {
+            return Err(Error::StartAgain);
+        }
+        Ok(logged.map(|it| &it.commit))
     }
 
-    /// Keeps the last `commits` for watches, in place of 10,000. At most about 64 MiB are kept.
+    /// Names at or below which all changes after `revision` lie, if that is known.
+    #[cfg(feature = "service")]
+    pub(crate) fn changed_after(&self, revision: Revision) -> Option<impl Iterator<Item = &Name>> {
+        Some(self.history.after(revision, self.revision).ok()?.flat_map(history::Logged::names))
+    }
+
+    /// Keeps the last `commits` for watches, in place of 10,000. At most about 32 MiB are kept.
     pub fn keep_history(&mut self, commits: usize) {
         self.history.set_limit(commits);
     }
@@ -198,7 +235,9 @@ impl<A: Clone + PartialEq> Directory<A> {
     ///
     /// If the key is [not valid](Error::InvalidAttributeKey).
     pub fn add_index(&mut self, key: &str) -> Result<(), Error> {
-        self.names.add_index(key)
+        self.names.add_index(key)?;
+        self.measure();
+        Ok(())
     }
 
     /// Marks later revisions with `branch`, in place of 0.
@@ -228,6 +267,7 @@ impl<A: Clone + PartialEq> Directory<A> {
         Transaction::run(self, revision, |transaction| {
             transaction.expire(now);
             transaction.perform(caller, now, update)?;
+            transaction.check_size()?;
             transaction.touched().try_for_each(check)
         })
     }
@@ -249,11 +289,12 @@ impl<A: Clone + PartialEq> Directory<A> {
 
     fn at(top: Name, case: CaseRule) -> Self {
         let mut names = Namespace::with_case_rule(case);
+        names.share();
         let top_id =
             top.labels().fold(Id::ROOT, |id, label| names.insert_node(id, label, Body::context()));
-        Self {
+        let mut directory = Self {
             names,
-            versions: vec![Revision::default(); top.depth() + 1],
+            versions: ChunkedVec::filled(&Revision::default(), top.depth() + 1),
             top,
             top_id,
             revision: Revision::default(),
@@ -263,7 +304,12 @@ impl<A: Clone + PartialEq> Directory<A> {
             protections: BTreeMap::new(),
             delegations: BTreeMap::new(),
             history: History::new(),
-        }
+            size: 0,
+            size_limit: usize::MAX,
+            address_heap_bytes: |_| 0,
+        };
+        directory.measure();
+        directory
     }
 
     fn subtree(&self, id: Id) -> impl Iterator<Item = Entry<'_, A>> {

@@ -141,6 +141,14 @@ pub enum Error {
     /// A commit does not follow the directory's revision.
     #[error("the commit does not follow the current revision")]
     OutOfSequence,
+    /// The update would take the entries past their [limit](crate::Directory::limit_size).
+    #[error(
+        "the zone would take more than its limit of {limit} bytes; remove names, or raise the limit"
+    )]
+    ZoneFull {
+        /// The limit, in bytes.
+        limit: usize,
+    },
 }
 
 impl Error {
@@ -153,7 +161,8 @@ impl Error {
             | Self::Full
             | Self::TooManyMoves
             | Self::StartAgain
-            | Self::OutOfSequence => None,
+            | Self::OutOfSequence
+            | Self::ZoneFull { .. } => None,
             Self::NotFound { at }
             | Self::AlreadyBound { at }
             | Self::NotAContext { at }

@@ -35,6 +35,14 @@ impl Indexes {
         !self.0.contains_key(key) && self.0.insert(key.into(), Index::default()).is_none()
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub(crate) fn contains(&self, key: &str) -> bool {
+        self.0.contains_key(key)
+    }
+
     pub(crate) fn add<'v>(
         &mut self,
         id: Id,

@@ -7,6 +7,7 @@ extern crate alloc;
 
 mod attributes;
 mod binding;
+mod chunked;
 #[cfg(feature = "sim")]
 pub mod compare;
 mod directory;
@@ -32,7 +33,7 @@ mod weight;
 
 pub use attributes::Attribute;
 pub use binding::{Binding, Delegate};
-pub use directory::{Changes, Directory, View};
+pub use directory::{Changes, Directory, Draft, LargeCommit, View};
 pub use error::{Error, FilterError};
 pub use filter::{Filter, Predicate};
 pub use name::{Name, NameError, ToName};

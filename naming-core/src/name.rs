@@ -144,6 +144,17 @@ impl Name {
         self.labels.push(label.into());
     }
 
+    /// Takes off the innermost label.
+    pub(crate) fn pop(&mut self) -> Option<CompactString> {
+        self.labels.pop()
+    }
+
+    /// The name with a label that [`pop`](Self::pop) has taken off.
+    pub(crate) fn with_popped(&self, label: Option<&CompactString>) -> Self {
+        let labels = self.labels.iter().chain(label).cloned().collect();
+        Self { absolute: self.absolute, labels }
+    }
+
     /// The size, as [`MAX_NAME_BYTES`] counts it.
     pub(crate) fn bytes(&self) -> usize {
         self.labels().map(|label| label.len() + 1).sum()

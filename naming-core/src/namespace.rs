@@ -124,6 +124,22 @@ impl<A> Namespace<A> {
         &self.tree
     }
 
+    /// From now on, clones share the entries that neither has changed.
+    pub(crate) fn share(&mut self)
+    where
+        A: Clone,
+    {
+        self.tree.share();
+    }
+
+    pub(crate) fn has_aliases(&self) -> bool {
+        !self.aliases.is_empty()
+    }
+
+    pub(crate) fn is_indexed(&self, key: &str) -> bool {
+        !self.indexes.is_empty() && self.indexes.contains(&self.case.key(key))
+    }
+
     fn iter_with_root(&self) -> impl Iterator<Item = Entry<'_, A>> {
         iter::once(self.root()).chain(self)
     }

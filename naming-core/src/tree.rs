@@ -13,7 +13,6 @@ mod node;
 mod shortcuts;
 mod table;
 
-use alloc::vec;
 use alloc::vec::Vec;
 use core::hash::{BuildHasher, Hasher};
 use core::iter;
@@ -29,6 +28,8 @@ pub(crate) use node::Node;
 use shortcuts::Shortcuts;
 use table::{Probe, Table};
 
+use crate::chunked::ChunkedVec;
+
 /// The index of a node. It is reused once the node is removed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Id(pub(crate) u32);
@@ -39,7 +40,7 @@ impl Id {
 
 #[derive(Clone)]
 pub(crate) struct Tree<A, S = RandomState> {
-    slots: Vec<Option<Node<A>>>,
+    slots: ChunkedVec<Option<Node<A>>>,
     vacant: Vec<Id>,
     table: Table,
     /// The step into each context that has children, if its label is short and plain.
@@ -49,13 +50,28 @@ pub(crate) struct Tree<A, S = RandomState> {
 
 impl<A, S: BuildHasher + Default> Tree<A, S> {
     pub(crate) fn new() -> Self {
+        let mut slots = ChunkedVec::new();
+        slots.push(Some(Node::new(Id::ROOT, "", "", Body::context())));
         Self {
-            slots: vec![Some(Node::new(Id::ROOT, "", "", Body::context()))],
+            slots,
             vacant: Vec::new(),
             table: Table::for_len(0),
             shortcuts: Shortcuts::default(),
             seed: S::default(),
         }
+    }
+
+    /// From now on, clones share the nodes that neither has changed.
+    pub(crate) fn share(&mut self)
+    where
+        A: Clone,
+    {
+        self.slots.share();
+    }
+
+    /// Whether this many more nodes would make the hash table grow.
+    pub(crate) fn rehashes_within(&self, more: usize) -> bool {
+        !self.table.has_room_for(self.len() + more)
     }
 
     /// The number of nodes besides the root.
@@ -175,7 +191,7 @@ impl<A, S: BuildHasher + Default> Tree<A, S> {
 
     fn add_slot(&mut self) -> Id {
         let id = Id(u32::try_from(self.slots.len()).expect("room is checked before inserting"));
-        push_with_small_growth(&mut self.slots, None);
+        self.slots.push(None);
         id
     }
 
@@ -253,16 +269,8 @@ impl<A, S: BuildHasher + Default> Tree<A, S> {
 }
 
 /// The node, if a path can lead through it to another.
-fn non_empty_context<A>(slots: &[Option<Node<A>>], id: Id) -> Option<&Node<A>> {
+fn non_empty_context<A>(slots: &ChunkedVec<Option<Node<A>>>, id: Id) -> Option<&Node<A>> {
     slots[id.0 as usize].as_ref().filter(|node| id != Id::ROOT && node.children().len() > 0)
-}
-
-/// Grows by an eighth. Doubling would at times reserve twice the memory that the names need.
-pub(crate) fn push_with_small_growth<T>(items: &mut Vec<T>, item: T) {
-    if items.len() == items.capacity() {
-        items.reserve_exact(items.len() / 8 + 4);
-    }
-    items.push(item);
 }
 
 #[cfg(test)]

@@ -1,9 +1,12 @@
 //! Requests to change a directory, as values.
 
+mod steps;
+
+use alloc::boxed::Box;
 use alloc::vec;
-use alloc::vec::Vec;
 use core::time::Duration;
 
+use self::steps::Steps;
 use crate::{Attribute, Binding, CaseRule, Error, Name, Protection, Revision, Rights, ToName};
 
 /// A batch of operations on a [`Directory`](crate::Directory). They take effect in order, and all
@@ -28,7 +31,7 @@ use crate::{Attribute, Binding, CaseRule, Error, Name, Protection, Revision, Rig
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize), serde(transparent))]
 #[must_use]
 pub struct Update<A> {
-    pub(crate) operations: Vec<(Name, Action<A>)>,
+    steps: Steps<A>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -44,13 +47,13 @@ pub(crate) enum Action<A> {
     Rename(Name),
     AddAddress(A),
     RemoveAddress(A),
-    SetAttribute(Attribute),
-    AddAttributeValues(Attribute),
+    SetAttribute(Box<Attribute>),
+    AddAttributeValues(Box<Attribute>),
     Lease(Duration),
     LeaseUntil(Duration),
-    Protect(Option<Protection>),
+    Protect(Option<Box<Protection>>),
     Overwrite(Binding<A>),
-    CreateAttribute(Attribute),
+    CreateAttribute(Box<Attribute>),
     EnsureContext,
 }
 
@@ -59,7 +62,7 @@ pub(crate) enum Action<A> {
 #[non_exhaustive]
 pub struct Operation<'a, A> {
     /// The name, as the caller gave it.
-    pub name: &'a Name,
+    pub name: Name,
     /// What the operation binds to the name, if anything.
     pub binding: Option<&'a Binding<A>>,
     /// The least rights with which the operation can change something.
@@ -72,7 +75,7 @@ pub struct Operation<'a, A> {
 impl<A> Update<A> {
     /// No operations. Applying it only ends the leases that are due.
     pub fn new() -> Self {
-        Self { operations: Vec::new() }
+        Self { steps: Steps::new() }
     }
 
     /// Fails the update with [`Error::Changed`] unless the entry at `name` has this
@@ -169,7 +172,7 @@ impl<A> Update<A> {
         values: impl IntoIterator<Item: AsRef<[u8]>>,
     ) -> Result<Self, Error> {
         let name = name.to_name()?;
-        self.then(&*name, Action::SetAttribute(Attribute::new(key, values, &name)?))
+        self.then(&*name, Action::SetAttribute(Attribute::new(key, values, &name)?.into()))
     }
 
     /// Like [`set_attribute_values`](Self::set_attribute_values), but fails with
@@ -181,7 +184,7 @@ impl<A> Update<A> {
         values: impl IntoIterator<Item: AsRef<[u8]>>,
     ) -> Result<Self, Error> {
         let name = name.to_name()?;
-        self.then(&*name, Action::CreateAttribute(Attribute::new(key, values, &name)?))
+        self.then(&*name, Action::CreateAttribute(Attribute::new(key, values, &name)?.into()))
     }
 
     /// Adds a value to an attribute.
@@ -192,7 +195,7 @@ impl<A> Update<A> {
         value: impl AsRef<[u8]>,
     ) -> Result<Self, Error> {
         let name = name.to_name()?;
-        self.then(&*name, Action::AddAttributeValues(Attribute::new(key, [value], &name)?))
+        self.then(&*name, Action::AddAttributeValues(Attribute::new(key, [value], &name)?.into()))
     }
 
     /// Removes an attribute.
@@ -217,24 +220,48 @@ impl<A> Update<A> {
 
     /// Sets the protection of an entry, or lets it inherit one again.
     pub fn protect(self, name: impl ToName, protection: Option<Protection>) -> Result<Self, Error> {
-        self.then(name, Action::Protect(protection))
+        self.then(name, Action::Protect(protection.map(Box::new)))
     }
 
     /// Adds the operations of `other` after these.
     pub fn followed_by(mut self, other: Self) -> Self {
-        self.operations.extend(other.operations);
+        self.steps.append(other.steps);
         self
+    }
+
+    /// The number of operations.
+    pub fn len(&self) -> usize {
+        self.steps.len()
+    }
+
+    /// Whether there is no operation.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// Cuts the update into consecutive parts, for a [`Draft`](crate::Draft). A part has at least
+    /// one operation, and otherwise takes at most `bytes` in a binary format, if an address takes at
+    /// most 256.
+    pub fn into_parts(self, bytes: usize) -> impl Iterator<Item = Self> {
+        let mut rest = self.steps.into_operations().peekable();
+        core::iter::from_fn(move || {
+            let (mut part, mut weight) = (Self::new(), 0);
+            while let Some((name, action)) = rest.next_if(|(name, action)| {
+                weight += name.weight() + action.weight();
+                weight <= bytes || part.is_empty()
+            }) {
+                part.steps.push(name, action);
+            }
+            (!part.is_empty()).then_some(part)
+        })
     }
 
     /// The operations, in order.
     pub fn operations(&self) -> impl Iterator<Item = Operation<'_, A>> {
         use Action::{Bind, Lease, LeaseUntil, Overwrite, Rebind, Rename, Unbind, UnbindRecursive};
-        self.operations.iter().map(|(name, action)| Operation {
+        self.iter().map(|(name, action)| Operation {
             name,
-            binding: match action {
-                Bind(binding) | Rebind(binding) | Overwrite(binding) => Some(binding),
-                _ => None,
-            },
+            binding: action.binding(),
             needs: match action {
                 Action::Expect(_) => Rights::empty(),
                 Action::Protect(_) => Rights::ADMINISTER,
@@ -259,21 +286,61 @@ impl<A> Update<A> {
         case: CaseRule,
     ) -> Result<Self, Error> {
         let (from, to) = (from.to_name()?, to.to_name()?);
-        for (name, action) in &mut self.operations {
-            let destination = if let Action::Rename(it) = action { Some(it) } else { None };
-            for name in [name].into_iter().chain(destination) {
-                let full = name.clone().into_absolute();
-                if full.is_within(&from, case) {
-                    *name = full.with_start(from.depth(), &to)?;
+        let mut outcome = Ok(());
+        let mut rebase = |name: &mut Name| {
+            let full = name.clone().into_absolute();
+            if full.is_within(&from, case) {
+                match full.with_start(from.depth(), &to) {
+                    Ok(moved) => *name = moved,
+                    Err(error) => outcome = Err(error),
                 }
             }
+        };
+        self.change_each(|name, action| {
+            rebase(name);
+            if let Action::Rename(to) = action {
+                rebase(to);
+            }
+        });
+        Ok(outcome.map(|()| self)?)
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (Name, &Action<A>)> {
+        self.steps.iter()
+    }
+
+    pub(crate) fn actions(&self) -> impl Iterator<Item = &Action<A>> {
+        self.steps.actions()
+    }
+
+    pub(crate) fn change_each(&mut self, mut change: impl FnMut(&mut Name, &mut Action<A>)) {
+        for (mut name, mut action) in core::mem::take(self).steps.into_operations() {
+            change(&mut name, &mut action);
+            self.steps.push(name, action);
         }
-        Ok(self)
     }
 
     fn then(mut self, name: impl ToName, action: Action<A>) -> Result<Self, Error> {
-        self.operations.push((name.to_name()?.into_owned(), action));
+        self.steps.push(name.to_name()?.into_owned(), action);
         Ok(self)
+    }
+}
+
+impl<A> Action<A> {
+    pub(crate) fn binding(&self) -> Option<&Binding<A>> {
+        match self {
+            Self::Bind(binding) | Self::Rebind(binding) | Self::Overwrite(binding) => Some(binding),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn attribute(&self) -> Option<&Attribute> {
+        match self {
+            Self::SetAttribute(it) | Self::CreateAttribute(it) | Self::AddAttributeValues(it) => {
+                Some(it)
+            }
+            _ => None,
+        }
     }
 }
 

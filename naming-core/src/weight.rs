@@ -1,6 +1,7 @@
 //! The weight of a value: an estimate of the most bytes that it takes in a binary format. Weights
 //! limit the size of pages, messages and histories.
 
+use crate::update::Action;
 use crate::{Attribute, Binding, Change, Commit, Name, Protection, Record};
 
 /// The assumed size of an address, whose type is not known here.
@@ -47,6 +48,21 @@ impl<A> Binding<A> {
             Self::Alias(target) | Self::Reference(target) => target.weight(),
             Self::Delegation(servers) => servers.iter().map(|it| 16 + it.address.len()).sum(),
             _ => ADDRESS_WEIGHT * self.addresses().len(),
+        }
+    }
+}
+
+impl<A> Action<A> {
+    pub(crate) fn weight(&self) -> usize {
+        match self {
+            Self::Rename(to) => to.weight(),
+            Self::AddAddress(_) | Self::RemoveAddress(_) => ADDRESS_WEIGHT,
+            Self::Protect(protection) => protection.as_deref().map_or(0, Protection::weight),
+            _ => self
+                .binding()
+                .map(Binding::weight)
+                .or(self.attribute().map(Attribute::weight))
+                .unwrap_or(0),
         }
     }
 }

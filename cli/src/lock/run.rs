@@ -7,7 +7,6 @@ mod helpers;
 mod last_will;
 pub(super) mod launcher;
 mod message;
-mod signals;
 pub(super) mod supervisor;
 mod target;
 pub(super) mod witness;
@@ -29,11 +28,11 @@ use self::descendants::Descendants;
 use self::helpers::Helpers;
 use self::last_will::LastWill;
 use self::message::{Catcher, Order, Report};
-use self::signals::Signals;
 use self::target::TargetArgs;
 use super::Group;
 use super::explain::explain;
 use crate::failure::Failure;
+use crate::signals::Signals;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {

@@ -7,13 +7,15 @@ use std::str::FromStr;
 
 use name_server::dns::{self, Domain, Snapshot};
 use name_server::ldap::{self, Dn};
-use name_server::{Backup, Client, Gateway, IfExists, Record, jsonl};
+use name_server::{
+    Backup, Client, Difference, Gateway, IfExists, Leftovers, Record, Update, jsonl,
+};
 use naming_core::printable;
 use naming_core::{Binding, CaseRule, Name};
 
 use super::connect::Connection;
 use crate::failure::{Failure, note};
-use crate::output::{Readers, write_to};
+use crate::output::{Readers, print_line, write_to};
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Import {
@@ -26,6 +28,12 @@ pub(crate) struct Import {
     /// Replace names that are already bound, instead of failing
     #[arg(long)]
     replace: bool,
+    /// Make the context equal to the file: replace what differs, and remove what the file lacks
+    #[arg(long)]
+    prune: bool,
+    /// Print what would be added, changed and removed, and change nothing
+    #[arg(long)]
+    dry_run: bool,
     #[command(flatten)]
     connection: Connection,
 }
@@ -112,10 +120,40 @@ impl Import {
                     .map_err(|error| Failure::in_file(file, error))?
             }
         };
-        client.import(context, import.update).await?;
-        note(format_args!("entries imported: {}", import.entries));
+        if self.prune || self.dry_run {
+            self.run_plan(&client, import.update).await?;
+        } else {
+            client.import(context, import.update).await?;
+            note(format_args!("entries imported: {}", import.entries));
+        }
         for line in &import.notes {
             note(format_args!("{}", printable(line)));
+        }
+        Ok(())
+    }
+
+    async fn run_plan(&self, client: &Client, update: Update) -> Result<(), Failure> {
+        let leftovers = if self.prune { Leftovers::Prune } else { Leftovers::Keep };
+        let plan = client.plan_import(&self.context, update, leftovers).await?;
+        let words = [
+            (Difference::Added, "add"),
+            (Difference::Changed, "change"),
+            (Difference::Removed, "remove"),
+        ];
+        let [added, changed, removed] =
+            words.map(|(kind, _)| plan.differences.iter().filter(|it| it.0 == kind).count());
+        if self.dry_run {
+            for (difference, name) in &plan.differences {
+                let word = words.iter().find(|it| it.0 == *difference).map_or("", |it| it.1);
+                print_line(format_args!("{word:6}  {name}"))?;
+            }
+            note(format_args!(
+                "nothing was changed; it would add {added}, change {changed} and remove {removed}"
+            ));
+        } else {
+            drop(plan.differences);
+            client.import(&self.context, plan.update).await?;
+            note(format_args!("entries added: {added}, changed: {changed}, removed: {removed}"));
         }
         Ok(())
     }

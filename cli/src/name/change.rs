@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use name_server::{Address, Error, ServerAddress, Update, delegation};
-use naming_core::{Binding, Name};
+use naming_core::{Binding, Name, Revision};
 
 use super::connect::{Connection, address};
 use crate::failure::Failure;
@@ -15,6 +15,9 @@ pub(crate) struct Bind {
     /// Such as 10.0.0.5:5432, a host name or a URL
     #[arg(required = true, value_name = "ADDRESS")]
     addresses: Vec<Address>,
+    /// Replace the entry only if it still has this version, as `show --json` gives it
+    #[arg(long, value_name = "V")]
+    if_version: Option<Revision>,
     #[command(flatten)]
     details: Details,
     #[command(flatten)]
@@ -67,6 +70,9 @@ pub(crate) struct Unbind {
     /// Also remove all below it
     #[arg(long, short)]
     recursive: bool,
+    /// Remove the entry only if it still has this version, as `show --json` gives it
+    #[arg(long, value_name = "V")]
+    if_version: Option<Revision>,
     #[command(flatten)]
     connection: Connection,
 }
@@ -109,9 +115,13 @@ impl Bind {
     pub(super) async fn run(self) -> Result<(), Failure> {
         let mut seen = std::collections::HashSet::new();
         let addresses = self.addresses.into_iter().filter(|it| seen.insert(it.clone())).collect();
-        self.options
-            .bind(&self.name, Binding::Object(addresses), self.details.to_update(&self.name)?)
-            .await
+        let (name, binding) = (&self.name, Binding::Object(addresses));
+        let details = self.details.to_update(name)?;
+        if self.if_version.is_none() {
+            return self.options.bind(name, binding, details).await;
+        }
+        let update = condition(name, self.if_version)?.rebind_to(name, binding)?;
+        Ok(self.options.connection.client()?.update(update.followed_by(details)).await.map(drop)?)
     }
 }
 
@@ -150,7 +160,7 @@ impl Delegate {
 
 impl Unbind {
     pub(super) async fn run(self) -> Result<(), Failure> {
-        let update = Update::new();
+        let update = condition(&self.name, self.if_version)?;
         let update = if self.recursive {
             update.unbind_recursive(&self.name)
         } else {
@@ -219,13 +229,17 @@ async fn apply(
     }
 }
 
-fn attribute(text: &str) -> Result<(String, String), &'static str> {
+fn condition(name: &Name, version: Option<Revision>) -> Result<Update, naming_core::Error> {
+    version.iter().try_fold(Update::new(), |update, _| update.expect(name, version))
+}
+
+pub(super) fn attribute(text: &str) -> Result<(String, String), &'static str> {
     text.split_once('=')
         .map(|(key, value)| (key.into(), value.into()))
         .ok_or("it needs the form KEY=VALUE")
 }
 
-fn lease(text: &str) -> Result<Duration, String> {
+pub(super) fn lease(text: &str) -> Result<Duration, String> {
     let length = humantime::parse_duration(text).map_err(|error| error.to_string())?;
     Some(length).filter(|it| !it.is_zero()).ok_or_else(|| "a lease must not be zero".into())
 }

@@ -25,7 +25,7 @@ pub(crate) struct Connection {
     /// Send the token beyond loopback without TLS
     #[arg(long, env = "ROTA_INSECURE", value_parser = clap::builder::BoolishValueParser::new())]
     insecure: bool,
-    /// How long to try
+    /// How long to try without progress
     #[arg(long, value_name = "D", default_value = "5s", value_parser = humantime::parse_duration)]
     timeout: Duration,
 }
@@ -33,9 +33,12 @@ pub(crate) struct Connection {
 /// The flags of a command that only reads.
 #[derive(Debug, clap::Args)]
 pub(super) struct ReadOptions {
-    /// Make the read linearizable: ask the leader (the primary), and see every acknowledged update
+    /// Have the primary confirm with a majority that it still leads, instead of relying on its read lease
     #[arg(long)]
     fresh: bool,
+    /// Ask any member, also without a majority. The answer may lack acknowledged updates
+    #[arg(long, conflicts_with = "fresh")]
+    stale: bool,
     #[command(flatten)]
     pub(super) connection: Connection,
 }
@@ -73,7 +76,11 @@ impl ReadOptions {
 
     pub(super) fn client_with(&self, config: ClientConfig) -> Result<Client, Failure> {
         let client = Client::new(config)?;
-        Ok(if self.fresh { client.fresh() } else { client })
+        Ok(match self {
+            Self { fresh: true, .. } => client.fresh(),
+            Self { stale: true, .. } => client.stale(),
+            _ => client,
+        })
     }
 }
 
@@ -125,7 +132,7 @@ impl From<naming_core::Error> for Failure {
     fn from(error: naming_core::Error) -> Self {
         use naming_core::Error::{
             AttributesTooLarge, DelegateTooLong, InvalidAttributeKey, InvalidFilter, InvalidName,
-            IsRoot, TooDeep, TooLong, TooManyAddresses, TooManyAttributes,
+            IsRoot, TooDeep, TooLong, TooManyAddresses, TooManyAttributes, ZoneFull,
         };
         match error {
             InvalidName(_)
@@ -138,6 +145,7 @@ impl From<naming_core::Error> for Failure {
             | AttributesTooLarge { .. }
             | TooManyAttributes { .. }
             | TooManyAddresses { .. } => Self::input(error),
+            ZoneFull { .. } => Self::input(format!("{error} with --max-zone")),
             _ => Self::negative(error),
         }
     }

@@ -90,6 +90,7 @@ impl Status {
                 "server": server, "role": role.to_string(), "zone": zone, "names": names,
                 "revision": revision.to_string(), "behind": behind, "lag": lag.map(|it| it.as_secs_f64()),
                 "members": status.members, "log_entries": status.log_entries,
+                "size": status.size, "max_size": status.max_size,
             }));
         }
         let behind = behind.map_or("-".into(), |commits| commits.to_string());
@@ -118,7 +119,10 @@ fn behind<'a>(
 ) -> Option<u64> {
     let own = Some(status.revision)
         .filter(|_| !matches!(status.role, Role::Symmetric | Role::Waiting))?;
-    all.filter(|other| other.revision.branch == own.branch)
+    // A member that has applied nothing yet has no branch, but the others list it.
+    let is_listed =
+        |other: &name_server::Status| own.branch == 0 && other.members.contains(&status.address);
+    all.filter(|other| other.revision.branch == own.branch || is_listed(other))
         .map(|other| other.revision.number.saturating_sub(own.number))
         .max()
 }

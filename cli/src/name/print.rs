@@ -3,9 +3,9 @@
 
 use std::time::{Duration, SystemTime};
 
-use name_server::{Record, jsonl};
+use name_server::{HOLDER, Record, jsonl};
 use naming_core::printable;
-use naming_core::{Binding, Name};
+use naming_core::{Binding, Name, Revision};
 
 use crate::failure::Failure;
 use crate::output::print_line;
@@ -22,9 +22,14 @@ pub(super) struct Style {
 
 impl Style {
     /// Prints one entry. In text output, `heading` is printed in place of its name.
-    pub(super) fn print(&self, heading: &str, record: &Record) -> Result<(), Failure> {
+    pub(super) fn print(
+        &self,
+        heading: &str,
+        record: &Record,
+        revision: Revision,
+    ) -> Result<(), Failure> {
         match self {
-            Self { json: true, .. } => print_line(jsonl::to_line(record)),
+            Self { json: true, .. } => print_line(jsonl::to_listed_line(record, revision)),
             Self { long: true, .. } => print_in_full(heading, record),
             _ => print_line(heading),
         }
@@ -33,7 +38,7 @@ impl Style {
 
 pub(super) fn print_in_full(heading: &str, record: &Record) -> Result<(), Failure> {
     print_line(format_args!("{heading}{}", binding(record)))?;
-    for attribute in &record.attributes {
+    for attribute in record.attributes.iter().filter(|it| it.key() != HOLDER) {
         for value in attribute.values() {
             let text = str::from_utf8(value)
                 .map_or_else(|_| value.escape_ascii().to_string().into(), printable);

@@ -1,16 +1,15 @@
-//! `rota name resolve`, `show`, `list`, `tree`, `search` and `watch`.
+//! `rota name resolve`, `show`, `list`, `tree` and `search`.
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use name_server::{Client, Record, jsonl};
 use naming_core::printable;
 use naming_core::service::{CacheHit, Navigation};
-use naming_core::{Change, Filter, Name, Revision};
+use naming_core::{Filter, Name, Revision};
 
-use super::connect::{Connection, ReadOptions};
+use super::connect::ReadOptions;
 use super::print::{self, Style, print_in_full};
 use crate::failure::{Failure, note};
 use crate::output::print_line;
-use crate::runtime::termination;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Resolve {
@@ -71,20 +70,6 @@ pub(crate) struct Search {
     options: ReadOptions,
 }
 
-#[derive(Debug, clap::Args)]
-pub(crate) struct Watch {
-    #[arg(default_value = "/")]
-    context: Name,
-    /// Go on after this revision, as an earlier watch printed it
-    #[arg(long, value_name = "REVISION")]
-    after: Option<Revision>,
-    /// Print one JSON object a change
-    #[arg(long)]
-    json: bool,
-    #[command(flatten)]
-    connection: Connection,
-}
-
 impl Resolve {
     pub(super) async fn run(self) -> Result<(), Failure> {
         let mut config = self.options.connection.config()?;
@@ -123,7 +108,9 @@ impl Show {
 impl List {
     pub(super) async fn run(self) -> Result<(), Failure> {
         let client = self.options.client()?;
-        let print = |record: &Record| self.style.print(&print::label(&record.name), record);
+        let print = |record: &Record, revision| {
+            self.style.print(&print::label(&record.name), record, revision)
+        };
         if print_matches(&client, &self.context, naming_core::Search::children(), print).await? == 0
         {
             let entry = client.lookup(&self.context).await?;
@@ -138,10 +125,10 @@ impl List {
 impl Tree {
     pub(super) async fn run(self) -> Result<(), Failure> {
         let mut top_depth = None;
-        let print = |record: &Record| {
+        let print = |record: &Record, revision| {
             let depth = record.name.labels().len();
             let heading = match depth.saturating_sub(*top_depth.get_or_insert(depth)) {
-                _ if self.json => return print_line(jsonl::to_line(record)),
+                _ if self.json => return print_line(jsonl::to_listed_line(record, revision)),
                 0 => record.name.to_string(),
                 level => "  ".repeat(level) + &print::label(&record.name),
             };
@@ -154,7 +141,9 @@ impl Tree {
 
 impl Search {
     pub(super) async fn run(self) -> Result<(), Failure> {
-        let print = |record: &Record| self.style.print(&record.name.to_string(), record);
+        let print = |record: &Record, revision| {
+            self.style.print(&record.name.to_string(), record, revision)
+        };
         match print_matches(
             &self.options.client()?,
             &self.context,
@@ -169,60 +158,18 @@ impl Search {
     }
 }
 
-impl Watch {
-    pub(super) async fn run(self) -> Result<(), Failure> {
-        let mut stop_signal = std::pin::pin!(termination().map_err(Failure::input)?);
-        let mut watch = self.connection.client()?.watch(&self.context, self.after).await?;
-        note(format_args!("watching after {}", watch.revision()));
-        if watch.has_delegations() {
-            note(format_args!(
-                "parts of {} are delegated, and need watches of their own",
-                self.context
-            ));
-        }
-        loop {
-            let commit = tokio::select! {
-                commit = watch.next() => commit?,
-                () = &mut stop_signal => return Ok(()),
-            };
-            let revision = commit.revision.to_string();
-            commit
-                .changes
-                .iter()
-                .try_for_each(|change| print_line(self.describe(&revision, change)))?;
-        }
-    }
-
-    fn describe(&self, revision: &str, change: &Change<name_server::Address>) -> String {
-        let (kind, record) = match change {
-            Change::Put(record) => ("put", Some(record)),
-            Change::Renewed(..) => ("renewed", None),
-            _ => ("removed", None),
-        };
-        let name = change.name().to_string();
-        if !self.json {
-            return format!(
-                "{revision}  {kind}  {name}{}",
-                record.map(print::binding).unwrap_or_default()
-            );
-        }
-        let (name, entry) =
-            (serde_json::Value::from(name), record.map_or("null".into(), jsonl::to_line));
-        format!(r#"{{"revision":"{revision}","change":"{kind}","name":{name},"entry":{entry}}}"#)
-    }
-}
-
-/// Prints each page as it comes, and returns the number of matches.
+/// Prints each page as it comes, with the revision of the first, and returns the number of matches.
 async fn print_matches(
     client: &Client,
     base: &Name,
     search: naming_core::Search,
-    mut print: impl FnMut(&Record) -> Result<(), Failure>,
+    mut print: impl FnMut(&Record, Revision) -> Result<(), Failure>,
 ) -> Result<usize, Failure> {
-    let (mut hits, mut next) = (0, Some(search));
+    let (mut hits, mut first, mut next) = (0, None, Some(search));
     while let Some(search) = next {
-        let page = client.search_page(base, search.clone()).await?;
-        page.entries.iter().try_for_each(&mut print)?;
+        let (page, revision) = client.search_page_with_revision(base, search.clone()).await?;
+        let revision = *first.get_or_insert(revision);
+        page.entries.iter().try_for_each(|record| print(record, revision))?;
         hits += page.entries.len();
         next = page.next.map(|cursor| search.resume(cursor));
     }

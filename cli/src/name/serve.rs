@@ -90,7 +90,7 @@ pub(crate) struct Args {
     /// How often a primary shows that it is alive [default: 100ms]
     #[arg(long, env = "ROTA_NAME_HEARTBEAT", value_name = "D", value_parser = parse_duration)]
     heartbeat: Option<Duration>,
-    /// For how long a member that is cut off still answers reads [default: 60s]
+    /// For how long a member that is cut off still answers stale reads [default: 60s]
     #[arg(long, env = "ROTA_NAME_MAX_STALENESS", value_name = "D", value_parser = parse_duration)]
     max_staleness: Option<Duration>,
     /// The longest that anyone may cache an answer [default: 30s]
@@ -102,6 +102,9 @@ pub(crate) struct Args {
     /// The most bytes of imports under way [default: 268435456]
     #[arg(long, env = "ROTA_NAME_MAX_IMPORT", value_name = "BYTES")]
     max_import: Option<usize>,
+    /// The most bytes of memory that the names may take [default: a sixth of what the process may use]
+    #[arg(long, env = "ROTA_NAME_MAX_ZONE", value_name = "BYTES")]
+    max_zone: Option<usize>,
     /// What to log: a level, or levels by crate
     #[arg(long, env = "ROTA_NAME_LOG", value_name = "FILTER", default_value = "info,openraft=off", value_parser = log_filter)]
     log: Targets,
@@ -163,7 +166,7 @@ impl Args {
             max_connections,
             max_import
         );
-        take!(dns, dns_transfer, ldap);
+        take!(dns, dns_transfer, ldap, max_zone);
         let in_file = file.tls_files.filter(|_| self.tls.is_none());
         file.tls_files = separate_files(self.tls_ca, self.tls_cert, self.tls_key).or(in_file);
         (file.tls, file.token_key) = (self.tls.or(file.tls), self.token_key.or(file.token_key));

@@ -3,7 +3,9 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
+use futures_util::StreamExt;
 use futures_util::future::join_all;
+use futures_util::stream::FuturesUnordered;
 use naming_core::Name;
 use naming_core::service::{self, Answer, Request};
 use protocol_net::ConnectionError;
@@ -12,10 +14,11 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::{Client, unexpected_reply};
 use crate::wire::{Call, ClientCall, Refusal, Reply};
-use crate::{Address, Error, ServerAddress, Status};
+use crate::{Address, Error, MembershipError, Role, ServerAddress, Status};
 
 /// The timeout for a call that makes the server do much work, or wait for another server.
-pub(super) const SLOW_CALL_TIMEOUT: Duration = Duration::from_mins(10);
+const SLOW_CALL_TIMEOUT: Duration = Duration::from_mins(10);
+const MAX_KNOWN: usize = 256;
 pub(super) const RETRY_DELAY: Duration = Duration::from_millis(100);
 
 impl Client {
@@ -36,8 +39,8 @@ impl Client {
     ///
     /// # Errors
     ///
-    /// [`Error::Membership`], or if the token does not administer the zone. After
-    /// [`Error::OutcomeUnknown`], call this again.
+    /// [`Error::Membership`], or if the token does not administer the zone. It goes on at the next
+    /// primary if one fails meanwhile. After [`Error::OutcomeUnknown`], call this again.
     pub async fn add_member(&self, member: ServerAddress) -> Result<(), Error> {
         self.call_leader(|| ClientCall::AddMember(member.clone())).await
     }
@@ -120,26 +123,79 @@ impl Client {
         join_all(servers.into_iter().map(ask)).await
     }
 
-    /// Tries the client's servers in turn, and follows their redirects to the leader.
+    /// Makes a call that is safe to repeat at the primary, and again at each next one until it has an
+    /// outcome.
     async fn call_leader(&self, call: impl Fn() -> ClientCall) -> Result<(), Error> {
-        let (started, mut leader_hint) = (Instant::now(), None);
-        for next in self.agent.config.servers.iter().cycle() {
-            let server = leader_hint.take().unwrap_or_else(|| next.clone());
-            match self.call(&server, call(), SLOW_CALL_TIMEOUT).await {
-                Ok(Err(Refusal::NotLeader(leader))) => leader_hint = leader,
-                Err(CallError::Unreachable(_)) => {}
-                Ok(Ok(Reply::Done)) => return Ok(()),
-                Ok(Err(refusal)) => return Err(refusal.into()),
-                Ok(Ok(_)) | Err(_) => return Err(Error::OutcomeUnknown),
-            }
-            if leader_hint.is_none() && started.elapsed() >= self.agent.config.timeout
-                || started.elapsed() >= SLOW_CALL_TIMEOUT
-            {
+        let (started, limit, mut may_be_done) = (Instant::now(), self.agent.config.timeout, false);
+        let mut known = self.agent.config.servers.clone();
+        while started.elapsed() < SLOW_CALL_TIMEOUT {
+            let Ok(found) = timeout(limit, self.find_primary(&mut known, |_| true)).await else {
                 break;
+            };
+            let (server, status) = found?;
+            let is_successor = |it: &Status| {
+                it.revision.branch == status.revision.branch && it.address != status.address
+            };
+            let reply = tokio::select! {
+                biased;
+                reply = self.call(&server, call(), SLOW_CALL_TIMEOUT) => reply,
+                Ok(_) = self.find_primary(&mut known, is_successor) => Ok(Err(service::Error::OutcomeUnknown.into())),
+            };
+            match reply {
+                Ok(Ok(Reply::Done)) => return Ok(()),
+                Ok(Err(Refusal::Membership(MembershipError::NotAMember(_)))) if may_be_done => {
+                    return Ok(());
+                }
+                Ok(Err(Refusal::Membership(MembershipError::Busy))) if may_be_done => {}
+                Ok(Err(Refusal::NotLeader(_))) | Err(CallError::Unreachable(_)) => {}
+                Ok(Err(Refusal::Service(service::Error::OutcomeUnknown)) | Ok(_)) | Err(_) => {
+                    may_be_done = true
+                }
+                Ok(Err(refusal)) => return Err(refusal.into()),
             }
             sleep(RETRY_DELAY).await;
         }
-        Err(self.with_causes(service::Error::Unavailable))
+        Err(if may_be_done {
+            Error::OutcomeUnknown
+        } else {
+            self.with_causes(service::Error::Unavailable)
+        })
+    }
+
+    /// Keeps asking all `known` servers at once, and adds the members that they list, until one that
+    /// `is_wanted` takes updates. So no server that hangs holds up the search.
+    async fn find_primary(
+        &self,
+        known: &mut Vec<ServerAddress>,
+        is_wanted: impl Fn(&Status) -> bool,
+    ) -> Result<(ServerAddress, Status), Error> {
+        let ask = async |(server, pause): (ServerAddress, Duration)| {
+            sleep(pause).await;
+            (self.status_at(&server).await, server)
+        };
+        let mut answers: FuturesUnordered<_> =
+            known.iter().map(|it| ask((it.clone(), Duration::ZERO))).collect();
+        while let Some((status, server)) = answers.next().await {
+            match status {
+                Ok(status) => {
+                    for member in status.members.iter().take(MAX_KNOWN.saturating_sub(known.len()))
+                    {
+                        if !known.contains(member) {
+                            known.push(member.clone());
+                            answers.push(ask((member.clone(), Duration::ZERO)));
+                        }
+                    }
+                    if matches!(status.role, Role::Primary | Role::Symmetric) && is_wanted(&status)
+                    {
+                        return Ok((server, status));
+                    }
+                }
+                Err(Error::Unavailable(_)) => {}
+                Err(error) => return Err(error),
+            }
+            answers.push(ask((server, RETRY_DELAY)));
+        }
+        Err(unexpected_reply())
     }
 
     /// The top of the zone that holds `name`, and the tops of the zones that it delegates to.

@@ -8,6 +8,9 @@ use protocol_net::endpoint::Peer;
 use crate::{DEFAULT_SERVER, ServerAddress, Tls, Token};
 use name_model::CASE;
 
+/// The most requests and watches that a client has under way.
+const MAX_PENDING: usize = 50_000;
+
 /// The settings of a [`Client`](crate::Client). Start from [`new`](Self::new), and set fields.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
@@ -27,7 +30,8 @@ pub struct ClientConfig {
     /// The longest time to live of a cached answer; 30 s by default. A server or a lease can make
     /// that shorter.
     pub cache_lifetime: Duration,
-    /// How long a request is retried; 5 s by default, which outlasts a failover.
+    /// How long a request is retried; 5 s by default, which outlasts a failover. The time starts
+    /// again whenever the leader says that it is busy with a long job.
     pub timeout: Duration,
 }
 
@@ -55,6 +59,7 @@ impl ClientConfig {
         (config.navigation, config.caching) = (self.navigation, self.caching);
         (config.cache_lifetime, config.timeout, config.case) =
             (self.cache_lifetime, self.timeout, CASE);
+        (config.reuse_tickets, config.max_pending) = (true, MAX_PENDING);
         config.negative_cache_lifetime = config.negative_cache_lifetime.min(self.cache_lifetime);
         config
     }

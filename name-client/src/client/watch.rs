@@ -12,6 +12,7 @@ use naming_core::{Name, Revision, ToName};
 use protocol_core::Input;
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
+use tracing::warn;
 
 use super::{Client, absolute};
 use crate::{Address, Commit, Error};
@@ -28,8 +29,23 @@ pub struct Watch {
     received: Option<Revision>,
     unread: VecDeque<Commit>,
     has_delegations: bool,
+    is_stalled: bool,
+    /// What [`next_event`](Self::next_event) has last said of that.
+    was_stalled: bool,
     state: State,
     has_stream_ended: bool,
+}
+
+/// What happens to a [`Watch`].
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum WatchEvent {
+    /// The next commit.
+    Commit(Commit),
+    /// No server has answered for the client's timeout. The watch keeps trying, and misses nothing.
+    Stalled,
+    /// A server answers again.
+    Resumed,
 }
 
 enum State {
@@ -59,20 +75,22 @@ impl Client {
             received: after,
             unread: VecDeque::new(),
             has_delegations: false,
+            is_stalled: false,
+            was_stalled: false,
             state: State::Unsubscribed,
             has_stream_ended: false,
         };
-        if poll_fn(|context| watch.poll_event(context)).await? {
-            Ok(watch)
-        } else {
-            Err(self.with_causes(naming_core::service::Error::Unavailable))
+        poll_fn(|context| watch.poll_node(context)).await?;
+        if watch.is_stalled {
+            return Err(self.with_causes(naming_core::service::Error::Unavailable));
         }
+        Ok(watch)
     }
 }
 
 impl Watch {
     /// Waits for the next commit, for as long as it takes. It is cancel safe: no commit is lost if
-    /// the future is dropped.
+    /// the future is dropped. It logs a warning if the watch stalls meanwhile.
     ///
     /// # Errors
     ///
@@ -80,6 +98,25 @@ impl Watch {
     /// again, and start a new watch. Also if the token no longer allows the watch.
     pub async fn next(&mut self) -> Result<Commit, Error> {
         poll_fn(|context| self.poll_commit(context)).await
+    }
+
+    /// Like [`next`](Self::next), but also returns when the watch stalls or resumes.
+    ///
+    /// # Errors
+    ///
+    /// As for [`next`](Self::next).
+    pub async fn next_event(&mut self) -> Result<WatchEvent, Error> {
+        poll_fn(|context| self.poll_event(context)).await
+    }
+
+    /// Whether it reached no server when it was last polled.
+    pub fn is_stalled(&self) -> bool {
+        self.is_stalled
+    }
+
+    /// The full name of the subtree, without aliases.
+    pub fn name(&self) -> &Name {
+        &self.name
     }
 
     /// The revision to resume from. A watch that starts after it gets the commit that
@@ -95,16 +132,32 @@ impl Watch {
 
     fn poll_commit(&mut self, context: &mut Context<'_>) -> Poll<Result<Commit, Error>> {
         loop {
-            if let Some(commit) = self.unread.pop_front() {
-                return Poll::Ready(Ok(commit));
+            match ready!(self.poll_event(context))? {
+                WatchEvent::Commit(commit) => return Poll::Ready(Ok(commit)),
+                WatchEvent::Stalled => warn!(name = %self.name, "a watch reaches no server"),
+                WatchEvent::Resumed => {}
             }
-            ready!(self.poll_event(context))?;
         }
     }
 
-    /// Handles one event, and subscribes first if need be. Returns `false` if no server can be
-    /// reached.
-    fn poll_event(&mut self, context: &mut Context<'_>) -> Poll<Result<bool, Error>> {
+    fn poll_event(&mut self, context: &mut Context<'_>) -> Poll<Result<WatchEvent, Error>> {
+        loop {
+            if std::mem::replace(&mut self.was_stalled, self.is_stalled) != self.is_stalled {
+                return Poll::Ready(Ok(if self.is_stalled {
+                    WatchEvent::Stalled
+                } else {
+                    WatchEvent::Resumed
+                }));
+            }
+            if let Some(commit) = self.unread.pop_front() {
+                return Poll::Ready(Ok(WatchEvent::Commit(commit)));
+            }
+            ready!(self.poll_node(context))?;
+        }
+    }
+
+    /// Handles one event of the node, and subscribes first if need be.
+    fn poll_node(&mut self, context: &mut Context<'_>) -> Poll<Result<(), Error>> {
         loop {
             match &mut self.state {
                 State::Unsubscribed => {
@@ -123,13 +176,17 @@ impl Watch {
                         (self.name, self.received) = (changes.name, Some(changes.revision));
                         self.has_delegations = changes.has_delegations;
                         self.unread.extend(changes.commits);
-                        return Poll::Ready(Ok(true));
+                        self.is_stalled = false;
+                        return Poll::Ready(Ok(()));
                     }
                     Some(Event::WatchEnded { error, .. }) => {
                         self.state = State::Unsubscribed;
                         return Poll::Ready(Err(error.into()));
                     }
-                    Some(_) => return Poll::Ready(Ok(false)),
+                    Some(_) => {
+                        self.is_stalled = true;
+                        return Poll::Ready(Ok(()));
+                    }
                     None => self.state = State::Unsubscribed,
                 },
             }

@@ -13,6 +13,7 @@ use crate::{
 };
 use name_model::CASE;
 use name_model::ImportBuilder;
+use name_model::reserved::HOLDER;
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "an object with the keys of an entry")]
@@ -31,6 +32,11 @@ pub(super) struct Line {
     expires: Option<SystemTime>,
     #[serde(skip_serializing_if = "Option::is_none")]
     protection: Option<Protection>,
+    /// These two are for scripts. An import ignores them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) version: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) revision: Option<String>,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -96,7 +102,7 @@ impl Line {
             Ok(text) => Value::Text(text.into()),
             Err(_) => Value::Bytes { hex: base16ct::lower::encode_string(bytes) },
         };
-        let attributes = record.attributes.iter();
+        let attributes = record.attributes.iter().filter(|it| it.key() != HOLDER);
         let attributes =
             attributes.map(|it| (it.key().into(), Values::Many(it.values().map(value).collect())));
         Self {
@@ -108,6 +114,8 @@ impl Line {
             attributes: Attributes(attributes.collect()),
             expires: record.expires.map(|end| SystemTime::UNIX_EPOCH + end.min(MAX_RFC3339_TIME)),
             protection: record.protection.clone(),
+            version: None,
+            revision: None,
         }
     }
 

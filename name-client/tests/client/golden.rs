@@ -137,7 +137,7 @@ fn asks() -> Vec<(String, Value)> {
     let ask = |mode: &Value, request: &Value| {
         json!({"Ask": {
             "id": {"task": 1, "leg": 2}, "mode": mode, "request": request, "credential": [0, 255],
-            "zone": "/eu", "steps": 3, "is_fresh": true, "patience": OTHER_TIME,
+            "zone": "/eu", "steps": 3, "consistency": "Current", "patience": OTHER_TIME,
         }})
     };
     let modes = json!(["Refer", "KeepQuiet", "Iterate", "Recurse", {"Hold": TIME}, {"Apply": 4}, {"Propose": 4}]);
@@ -166,12 +166,13 @@ fn replies() -> Vec<(String, Value)> {
     let reply = |reply: &Value| json!({"Reply": [{"task": 1, "leg": 2}, reply]});
     let done = |result: Value, hit: &Value| {
         let outcome = json!({"result": result, "path": [3, 4], "hit": hit, "revision": EARLIER});
-        json!({"Done": {"outcome": outcome, "lifetime": TIME, "holder": referral()}})
+        json!({"Done": {"outcome": outcome, "lifetime": TIME, "holder": referral(), "is_out_of_touch": true}})
     };
     let replies = json!([
         "Here", done(json!({"Err": "unavailable"}), &Value::Null),
         {"Onward": {"rewritten": {"resolve": "/a"}, "lifetime": TIME, "steps": 3, "referral": referral()}},
-        {"Ticket": 300}, {"SharedTicket": [300, referral()]}, "NotMine", {"NotNow": 3},
+        {"Ticket": 300}, {"SharedTicket": [300, referral()]}, "NotMine", {"NotNow": [3, 4]},
+        "Working", "NotAdmitted",
     ]);
     let answers = json!([
         {"record": record()}, {"synonyms": ["/a", "/b"]}, {"page": page()}, {"changes": changes()},
@@ -207,7 +208,7 @@ fn syncs() -> Vec<(String, Value)> {
         {"Entry": record()}, {"Change": {"removed": "/a"}}, {"Commit": REVISION},
         {"Write": {"key": "/a", "register": register, "record": record()}},
     ]);
-    let pull = json!({"position": log, "received": [3, 4], "run": 5, "asked_at": TIME});
+    let pull = json!({"position": log, "written_in": term, "received": [3, 4], "run": 5, "asked_at": TIME});
     [
         label_variants("sync", &json!([{"Nudge": term}, {"Pull": pull}]), sync),
         label_variants("part", &items, part),
@@ -230,7 +231,7 @@ fn service_errors() -> Vec<(String, Value)> {
         attributes_too_large too_many_attributes too_many_addresses delegate_too_long empty_binding \
         holds_no_addresses delegated outside denied changed invalid_protection cannot_be_leased";
     let others = json!([
-        "is_root", "full", "too_many_moves", "start_again", "out_of_sequence",
+        "is_root", "full", "too_many_moves", "start_again", "out_of_sequence", {"zone_full": {"limit": 300}},
         {"dangling_alias": {"at": "/a", "target": "/b/c", "missing": "/b"}},
         {"attribute_taken": {"at": "/a", "key": "k"}}, {"repeated_attribute": {"at": "/a", "key": "k"}},
     ]);
@@ -260,7 +261,7 @@ fn service_errors() -> Vec<(String, Value)> {
 
 #[test]
 fn the_name_of_the_protocol_stays_as_it_is() {
-    assert_eq!(NameProtocol::NAME, "rota-names/2");
+    assert_eq!(NameProtocol::NAME, "rota-names/3");
 }
 
 #[test]
@@ -276,8 +277,8 @@ fn every_message_stays_as_it_is() {
 #[test]
 fn every_call_stays_as_it_is() {
     let client_calls = json!([
-        "Status", "Delegations", {"Export": {"context": "/eu", "since": REVISION, "cursor": cursor()}},
-        {"Import": {"number": 1, "size": 300, "offset": 2, "bytes": [3, 255]}},
+        "Status", "Delegations", {"Export": {"context": "/eu", "resume": [REVISION, cursor()]}},
+        {"Import": {"number": 1, "size": 300, "offset": 2, "parts": [[3, 255]]}},
         {"AddMember": SERVER}, {"RemoveMember": "[::1]:7353"}, "Revocations",
     ]);
     let mut calls =
@@ -289,11 +290,11 @@ fn every_call_stays_as_it_is() {
 
 #[test]
 fn every_reply_stays_as_it_is() {
-    let replies = json!(["Done", {"Delegations": ["/", ["/eu"]]}, {"Export": [changes(), page()]}, {"Member": [0, 255]}, {"Revocations": [vec![9; 16]]}]);
+    let replies = json!(["Done", {"Delegations": ["/", ["/eu"]]}, {"Export": [REVISION, page()]}, {"Member": [0, 255]}, {"Revocations": [vec![9; 16]]}]);
     let status = |role: &Value| {
         json!({"Ok": {"Status": {
             "address": SERVER, "zone": "/eu", "role": role, "members": ["192.0.2.1:7353"],
-            "revision": REVISION, "names": 3, "lag": TIME, "log_entries": 4,
+            "revision": REVISION, "names": 3, "lag": TIME, "log_entries": 4, "size": 5, "max_size": 6,
         }}})
     };
     let roles = json!(["primary", "secondary", "isolated", "waiting", "symmetric"]);

@@ -8,7 +8,7 @@ use naming_core::{Directory, Name};
 use protocol_net::endpoint::Peer;
 use tracing::warn;
 
-use super::queues::{raft, symmetric};
+use super::queues::symmetric;
 use super::raft_log::RaftLog;
 use crate::access::Tokens;
 use crate::config::ServerConfig;
@@ -17,6 +17,9 @@ use crate::storage::{DbError, Store};
 use name_client::wire::Endpoint;
 use name_client::wire::{self, EventHandler, Router};
 use name_model::{Address, CASE};
+
+/// The most watches that a server holds, and the most look-ups that it forwards at a time.
+const MAX_PENDING: usize = 50_000;
 
 pub(crate) type Host = wire::Host<Dispatcher>;
 pub(crate) type HostState = wire::HostState<Dispatcher>;
@@ -29,6 +32,8 @@ pub(crate) struct Setup {
     pub(crate) endpoint: Endpoint,
     pub(crate) tokens: Option<Tokens>,
     pub(crate) store: Arc<Store>,
+    /// This server's own limit on the size of the zone.
+    pub(crate) max_zone: usize,
 }
 
 pub(crate) struct Dispatcher {
@@ -41,8 +46,8 @@ pub(crate) struct Dispatcher {
     pub(crate) losers: Vec<Name>,
 }
 
-pub(crate) enum Queues {
-    Raft(raft::Queues),
+pub(crate) enum Replication {
+    Raft(RaftLog),
     Symmetric(symmetric::Queue),
 }
 
@@ -50,16 +55,16 @@ impl Setup {
     /// Starts the node, from what a symmetric zone has stored.
     pub(crate) fn host(
         &self,
-        queues: Queues,
+        replication: Replication,
         records: &[Stored<Address>],
     ) -> Result<Host, StartError> {
         let (config, me) = (&self.config, self.me.id());
         let parents: Vec<_> = config.parent_servers.iter().cloned().map(Peer::server).collect();
         let members: Vec<_> = config.members().into_iter().map(Peer::server).collect();
         self.empty_directory()?;
-        let zone = match queues {
-            Queues::Raft(_) => Zone::new(&config.zone, [me]),
-            Queues::Symmetric(_) => {
+        let zone = match replication {
+            Replication::Raft(_) => Zone::new(&config.zone, [me]),
+            Replication::Symmetric(_) => {
                 Zone::new(&config.zone, members.iter().map(Peer::id)).map(Zone::symmetric)
             }
         };
@@ -77,16 +82,18 @@ impl Setup {
             (config.cache_lifetime, config.max_staleness);
         (settings.sync_interval, settings.case) =
             (self.silence_limit().max(Duration::from_millis(250)), CASE);
+        settings.max_pending = MAX_PENDING;
         // A symmetric group sets the data id once it has formed.
-        let (node, storage, data_id) = match queues {
-            Queues::Raft(queues) => {
-                (Node::with_log(me, settings, zone, RaftLog::new(queues)), None, self.store.id)
+        let (node, storage, data_id) = match replication {
+            Replication::Raft(log) => {
+                (Node::with_log(me, settings, zone, log), None, self.store.id)
             }
-            Queues::Symmetric(queue) => {
+            Replication::Symmetric(queue) => {
                 (Node::server(me, settings, [zone], records), Some(queue), 0)
             }
         };
         let mut node = node.map_err(|error| self.store.log.failed(DbError::content(error)))?;
+        node.limit_size(&config.zone, self.max_zone, heap_bytes);
         if let Some(tokens) = &self.tokens {
             node = node.with_guard(tokens.clone());
         }
@@ -108,7 +115,13 @@ impl Setup {
             directory.add_index(key).map_err(|_| ConfigError::Index(key.clone()))?;
         }
         directory.keep_history(self.config.history);
+        directory.measure_addresses(heap_bytes);
         Ok(directory)
+    }
+
+    /// The directory as it is now. It stays so, and nobody waits while it is read.
+    pub(crate) fn snapshot(&self, node: &HostState) -> Arc<Directory<Address>> {
+        node.machine.snapshot(&self.config.zone).expect("the node was made with this zone")
     }
 
     /// After this much silence, a member counts as out of touch.
@@ -144,4 +157,9 @@ impl EventHandler for Dispatcher {
 
 pub(crate) fn directory<'a>(node: &'a HostState, zone: &Name) -> &'a Directory<Address> {
     node.machine.directory(zone).expect("the node was made with this zone")
+}
+
+/// What an address takes beside its own 24 bytes, which hold a short one whole.
+fn heap_bytes(address: &Address) -> usize {
+    Some(address.as_str().len()).filter(|&it| it > size_of::<Address>()).map_or(0, |it| it + 16)
 }

@@ -1,25 +1,10 @@
 //! Updates that a server makes by itself. They are logged and replicated like any other.
 
-use std::collections::HashSet;
 use std::time::Duration;
 
-use naming_core::{Binding, Directory, Entry, Error, Name, ReadDirectory};
-
-use name_model::publication;
-use name_model::reserved::label_key;
 use name_model::reserved::{REVOCATIONS, revocations, revoke};
-use name_model::{Address, CASE, Gateway, Update};
-
-/// Ends the publications whose contexts are gone at `now`.
-pub(crate) fn end_orphans(directory: &Directory<Address>, now: Duration) -> Update {
-    let is_orphan = |&publication: &Entry<'_, Address>| {
-        publication::context(directory, publication)
-            .is_none_or(|it| directory.expiry(it).is_some_and(|end| end <= now))
-    };
-    let endings =
-        publications(directory).filter(is_orphan).flat_map(|it| publication::end(&it.name()));
-    endings.fold(Update::new(), Update::followed_by)
-}
+use name_model::{Address, CASE, Update};
+use naming_core::{Binding, Directory, Error, Name, ReadDirectory};
 
 /// Takes the leases that end by `until` off the revocations. Release 24e7bd1 stored such leases, and
 /// a wall clock that is wrong for a moment would end them for good.
@@ -48,17 +33,4 @@ pub(crate) fn restore_revocations(zone: &Name, losers: &[Name]) -> Result<Update
     Ok(Update::new()
         .overwrite(list, Binding::Context(Vec::new()))?
         .followed_by(revoke(zone, &ids)?))
-}
-
-/// The [keys](label_key) of the labels on the way to each published context. Only the removal of an
-/// entry with such a label can orphan a publication, whatever aliases its name leads through.
-pub(crate) fn published_labels(directory: &Directory<Address>) -> HashSet<Vec<u8>> {
-    let contexts = publications(directory).filter_map(|it| it.target());
-    contexts.flat_map(Name::labels).filter_map(label_key).collect()
-}
-
-fn publications(directory: &Directory<Address>) -> impl Iterator<Item = Entry<'_, Address>> {
-    let all =
-        [Gateway::Dns, Gateway::Ldap].into_iter().flat_map(|it| publication::all(directory, it));
-    all.filter(|it| it.target().is_some())
 }

@@ -5,93 +5,142 @@
 //! under a new id, so it cannot vote twice or forget an entry that it acknowledged.
 
 mod apply;
+mod backlog;
 mod batch;
 mod checkpoint;
+mod clock;
 mod dedup;
 mod foreign_group;
+mod format;
+mod handover;
+mod import;
+mod leadership;
 mod log;
 mod members;
 mod network;
 mod proposer;
 mod salvage;
-mod serials;
 mod state_machine;
 mod status;
 #[cfg(test)]
 mod tests;
 
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
+use name_client::{Role, ServerAddress};
 use naming_core::Revision;
 use naming_core::service;
-use openraft::{BasicNode, SnapshotPolicy, StorageIOError};
+use openraft::alias::{EntryOf, LogIdOf, StoredMembershipOf, VoteOf};
+use openraft::async_runtime::WatchReceiver;
+use openraft::{SnapshotPolicy, StepDownPolicy};
 use tokio::sync::watch;
 
 use self::apply::AppliedState;
-use self::batch::Chunk;
-use self::checkpoint::Rows;
+use self::clock::LeaseClock;
 use self::foreign_group::Claims;
+use self::format::Payload;
+use self::leadership::Leadership;
 use self::log::Log;
 use self::network::{IncomingSnapshot, Network};
 pub use self::salvage::salvage;
 use self::state_machine::StateMachine;
 use self::status::LeaderContact;
 use super::GroupStatus;
-use super::dispatch::{self, Host, HostState, Setup};
+use super::dispatch::{Host, HostState, Replication, Setup};
 use super::queues::raft::Queues;
-use super::raft_log;
-use crate::error::{StartError, StopError, StoreError};
+use super::raft_log::{self, RaftLog};
+use crate::error::{StartError, StopError};
 use crate::tasks::Tasks;
-use name_client::{Role, ServerAddress};
 
-openraft::declare_raft_types!(Types: D = Chunk, R = Results, SnapshotData = Rows);
+/// For this many heartbeats after a call from its leader, a follower votes for no other.
+const PROMISE_HEARTBEATS: u32 = 6;
+
+openraft::declare_raft_types!(pub(crate) Types: D = Payload, R = Results, Node = openraft::BasicNode);
 
 /// The result of each update in a batch.
 type Results = Vec<Result<Revision, service::Error>>;
-type Raft = openraft::Raft<Types>;
-type Entry = openraft::Entry<Types>;
-type LogId = openraft::LogId<u64>;
-type Membership = openraft::StoredMembership<u64, BasicNode>;
-type StorageError = openraft::StorageError<u64>;
+type Raft = openraft::Raft<Types, StateMachine>;
+type RaftEntry = EntryOf<Types>;
+type RaftLogId = LogIdOf<Types>;
+type RaftVote = VoteOf<Types>;
+type Membership = StoredMembershipOf<Types>;
 
 pub(crate) struct Group {
     pub(crate) host: Host,
+    pub(crate) shared: Arc<Shared>,
     setup: Setup,
     raft: Raft,
     queues: Queues,
-    state: Arc<Mutex<AppliedState>>,
+    machine: StateMachine,
+    log: Log,
     role: watch::Sender<Role>,
     claims: watch::Sender<Claims>,
     contact: Mutex<LeaderContact>,
     incoming: Mutex<IncomingSnapshot>,
+    /// Held while updates are sized and logged, so that nothing else changes the directory.
+    turn: tokio::sync::Mutex<()>,
+    importing: tokio::sync::Mutex<()>,
     /// Held while the members change.
     changing: tokio::sync::Mutex<()>,
+}
+
+/// What the group shares with its node, its state machine and its links, which all exist before it.
+#[derive(Default)]
+pub(crate) struct Shared {
+    pub(crate) leadership: Leadership,
+    pub(crate) clock: LeaseClock,
+    /// The updates that have changed something since the start.
+    pub(crate) commits: AtomicU64,
+    /// The length of the log at the start. Earlier entries are replayed, and not counted again.
+    first_new_entry: AtomicU64,
+    /// Each link holds a clone while it sends a snapshot.
+    snapshots_being_sent: Arc<()>,
+}
+
+impl Shared {
+    fn note_applied(&self, state: &AppliedState) {
+        self.clock.set(state.clock);
+        self.leadership.note_applied(state.applied.map(|id| id.term));
+    }
 }
 
 impl Group {
     pub(crate) async fn start(setup: &Setup, tasks: &mut Tasks) -> Result<Arc<Self>, StartError> {
         let (queues, jobs, reads) = Queues::new(setup.tokens.clone(), setup.config.zone.clone());
-        let host = setup.host(dispatch::Queues::Raft(queues.clone()), &[])?;
-        let machine = StateMachine::open(setup, host.clone(), setup.config.history).await?;
-        let log = Log::open(Arc::clone(&setup.store), machine.checkpointed()).await?;
-        let (state, network) = (machine.state(), Network::new(setup));
-        let raft = Raft::new(setup.store.id, settings(setup), network, log, machine)
-            .await
-            .map_err(StopError::internal)?;
-        let (contact, incoming, changing) = Default::default();
-        let role = watch::Sender::new(Role::Waiting);
+        let shared = Arc::<Shared>::default();
+        let host = setup
+            .host(Replication::Raft(RaftLog::new(queues.clone(), Arc::clone(&shared))), &[])?;
+        let machine =
+            StateMachine::open(setup, host.clone(), Arc::clone(&shared), setup.config.history)
+                .await?;
+        let log =
+            Log::open(Arc::clone(&setup.store), machine.0.checkpointed.subscribe(), tasks).await?;
+        shared.first_new_entry.store(log.len(), Relaxed);
+        let network = Network::new(setup, Arc::clone(&shared));
+        let raft =
+            Raft::new(setup.store.id, settings(setup), network, log.clone(), machine.clone())
+                .await
+                .map_err(StopError::internal)?;
+        shared.leadership.follow_metrics(raft.server_metrics());
+        let (contact, incoming, turn, importing, changing) = Default::default();
         let group = Arc::new(Self {
             host,
+            shared,
             setup: setup.clone(),
             raft,
             queues,
-            state,
-            role,
+            machine,
+            log,
+            role: watch::Sender::new(Role::Waiting),
             claims: watch::Sender::new(Claims::new()),
             contact,
             incoming,
+            turn,
+            importing,
             changing,
         });
+        tasks.spawn(Arc::clone(&group).write_checkpoints());
         tasks.spawn(Arc::clone(&group).propose(jobs));
         tasks.spawn(Arc::clone(&group).confirm_reads(reads));
         tasks.spawn(Arc::clone(&group).track_status());
@@ -113,7 +162,7 @@ impl Group {
     }
 
     pub(crate) fn status(&self, node: &HostState) -> GroupStatus {
-        let metrics = self.raft.metrics().borrow().clone();
+        let metrics = self.raft.metrics().borrow_watched().clone();
         let mut members: Vec<_> =
             self.voters(&metrics.membership_config).map(|(_, it)| it).collect();
         members.sort();
@@ -137,9 +186,10 @@ impl Group {
         }
         let (mut role, mut metrics) = (self.role.subscribe(), self.raft.metrics());
         tokio::select! {
+            biased;
             _ = role.wait_for(|role| *role == Role::Primary) => Ok(()),
             () = self.await_claim() => Ok(()),
-            _ = metrics.wait_for(|it| it.running_state.is_err()) => Err(StopError::internal("consensus has stopped")),
+            _ = metrics.wait_until(|it| it.running_state.is_err()) => Err(StopError::internal("consensus has stopped")),
         }
     }
 
@@ -161,20 +211,25 @@ impl Group {
 
 fn settings(setup: &Setup) -> Arc<openraft::Config> {
     let heartbeat = setup.config.heartbeat.as_millis() as u64;
+    let promise = u64::from(PROMISE_HEARTBEATS) * heartbeat;
     Arc::new(openraft::Config {
         heartbeat_interval: heartbeat,
         // A follower waits for the maximum, and then for its own random timeout.
-        election_timeout_min: 3 * heartbeat,
-        election_timeout_max: 6 * heartbeat,
+        election_timeout_min: promise / 2,
+        election_timeout_max: promise,
+        // With these two, a member that returns does not unseat the leader.
+        enable_pre_vote: Some(true),
+        enable_leader_restore: Some(false),
+        // No follower shows an update before its leader does.
+        enable_relaxed_read: Some(true),
+        // The read lease of a leader that is removed has ended by then.
+        removed_leader_step_down: StepDownPolicy::After(promise),
+        // While a follower applies a large update, it goes on storing entries.
+        enable_unbounded_state_machine_buffer: Some(true),
         // Checkpoints lag the log by the history, which also serves members that are a little behind.
         snapshot_policy: SnapshotPolicy::Never,
         max_in_snapshot_log_to_keep: 0,
         replication_lag_threshold: 100,
         ..openraft::Config::default()
     })
-}
-
-#[expect(clippy::needless_pass_by_value, reason = "it is made for `map_err`")]
-fn storage(error: StoreError) -> StorageError {
-    StorageIOError::write(&error).into()
 }

@@ -1,6 +1,9 @@
 //! Raft, as the node of the name service sees it. Raft runs in tasks of its own, so entries go there
 //! through queues, and those tasks come back with work for the node's next poll.
 
+use std::sync::Arc;
+use std::time::Duration;
+
 use name_model::Address;
 use naming_core::service::{Command, LogEntry, LogStatus, ReplicatedLog, StateMachine};
 use protocol_core::{Input, Now};
@@ -8,18 +11,20 @@ use tokio::sync::oneshot;
 
 use super::dispatch::HostState;
 use super::queues::raft::Queues;
+use super::raft::Shared;
 
 type Work = Box<dyn FnOnce(&mut StateMachine<'_, Address>) + Send>;
 
 pub(crate) struct RaftLog {
     queues: Queues,
+    shared: Arc<Shared>,
     status: LogStatus,
     work: Option<Work>,
 }
 
 impl RaftLog {
-    pub(crate) fn new(queues: Queues) -> Self {
-        Self { queues, status: LogStatus::default(), work: None }
+    pub(crate) fn new(queues: Queues, shared: Arc<Shared>) -> Self {
+        Self { queues, shared, status: LogStatus::default(), work: None }
     }
 }
 
@@ -38,6 +43,18 @@ impl ReplicatedLog<Address> for RaftLog {
             work(state);
         }
         self.status.clone()
+    }
+
+    fn holds_read_lease(&self, now: Now) -> bool {
+        self.shared.leadership.holds_lease(now.monotonic)
+    }
+
+    fn is_busy(&self) -> bool {
+        self.shared.leadership.is_busy()
+    }
+
+    fn lease_time(&self, now: Now) -> Duration {
+        self.shared.clock.time(now)
     }
 }
 

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use bytes::Bytes;
 use naming_core::Revision;
 use naming_core::service::{self, Command, Credential, Stored};
 use protocol_core::Input;
@@ -14,10 +15,11 @@ use tokio::sync::mpsc;
 use tokio::time::sleep;
 use tracing::info;
 
-use super::GroupStatus;
-use super::dispatch::{Host, HostState, Queues, Setup, directory};
-use super::maintenance::{end_orphans, keep_revocations, restore_revocations};
+use super::dispatch::{Host, HostState, Replication, Setup, directory};
+use super::maintenance::{keep_revocations, restore_revocations};
+use super::publications::Publications;
 use super::queues::symmetric::{Item, Queue};
+use super::{GroupStatus, decode_part};
 use crate::error::{StartError, StopError, StoreError};
 use crate::storage::{LOG, decode, set, setting};
 use crate::tasks::{Tasks, blocking, finished, locked};
@@ -36,8 +38,10 @@ pub(crate) struct Group {
     /// writes the peers still hold. Until it has those, a stamp of its own could hide them.
     is_formed: AtomicBool,
     log_entries: AtomicU64,
-    /// The revision at which maintenance last ran.
-    maintained_at: Mutex<Option<Revision>>,
+    /// The revision at which maintenance last ran, and the publications as of then.
+    maintained: Mutex<Option<(Revision, Publications)>>,
+    /// The number of the revision at the start.
+    pub(crate) first_commit: u64,
     /// How often it has written, over all runs. The serials of its DNS zones rise by this.
     pub(crate) writes: AtomicU32,
 }
@@ -54,7 +58,7 @@ impl Group {
     pub(crate) async fn start(setup: &Setup, tasks: &mut Tasks) -> Result<Arc<Self>, StartError> {
         let (queue, items) = Queue::new();
         let own = setup.clone();
-        let queues = Queues::Symmetric(queue.clone());
+        let replication = Replication::Symmetric(queue.clone());
         let recover = move || {
             let (mut records, mut size) = (Vec::new(), LogSize::default());
             let (is_formed, writes) = own.store.log.read(|stored| {
@@ -68,12 +72,13 @@ impl Group {
                     setting(stored, "writes")?.unwrap_or(0),
                 ))
             })?;
-            Ok::<_, StartError>((own.host(queues, &records)?, is_formed, writes, size))
+            Ok::<_, StartError>((own.host(replication, &records)?, is_formed, writes, size))
         };
         let (host, is_formed, writes, size) = blocking(recover).await?;
         if is_formed {
             host.lock().await.effect_handler.data_id = setup.store.id;
         }
+        let first_commit = directory(&*host.lock().await, &setup.config.zone).revision().number;
         let peers =
             setup.config.members().into_iter().map(Peer::server).filter(|it| *it != setup.me);
         let group = Arc::new(Self {
@@ -84,7 +89,8 @@ impl Group {
             is_formed: is_formed.into(),
             log_entries: size.entries.saturating_sub(1).into(),
             writes: AtomicU32::new(writes),
-            maintained_at: Mutex::default(),
+            maintained: Mutex::default(),
+            first_commit,
         });
         tasks.spawn(Arc::clone(&group).write_queued(items, size));
         tasks.spawn(Arc::clone(&group).form());
@@ -109,16 +115,25 @@ impl Group {
             return;
         }
         let losers = std::mem::take(&mut node.effect_handler.handler.losers);
-        let (directory, mut last) = (directory(node, zone), locked(&self.maintained_at));
-        if losers.is_empty() && *last == Some(directory.revision()) {
+        let (directory, mut last) = (directory(node, zone), locked(&self.maintained));
+        if losers.is_empty() && last.as_ref().is_some_and(|(at, _)| *at == directory.revision()) {
             return;
         }
-        let mut update = end_orphans(directory, protocol_net::now().wall);
+        let is_first = last.is_none();
+        let caught_up = last.take().and_then(|(at, mut publications)| {
+            directory.commits_after(at).ok()?.for_each(|commit| publications.note(commit));
+            // The serials of a symmetric group rise with its writes, and not by this update.
+            drop(publications.settle(directory));
+            Some(publications)
+        });
+        let publications = caught_up.unwrap_or_else(|| Publications::new(directory));
+        let mut update = publications.end_orphans(directory, protocol_net::now().wall);
+        *last = Some((directory.revision(), publications));
         update = update.followed_by(restore_revocations(zone, &losers).unwrap_or_default());
-        if last.replace(directory.revision()).is_none() {
+        if is_first {
             update = update.followed_by(keep_revocations(directory, Duration::MAX));
         }
-        if update.operations().next().is_some() {
+        if !update.is_empty() {
             node.feed_or_log(Input::Command(Command::maintain(zone.clone(), update)));
         }
     }
@@ -134,11 +149,17 @@ impl Group {
     pub(crate) async fn import(
         self: &Arc<Self>,
         credential: Credential,
-        update: Update,
+        parts: Vec<Bytes>,
     ) -> Result<(), Refusal> {
         if !self.is_formed() {
             return Err(service::Error::Unavailable.into());
         }
+        let join = move || {
+            parts
+                .iter()
+                .try_fold(Update::new(), |all, it| decode_part(it).map(|it| all.followed_by(it)))
+        };
+        let update = blocking(join).await?;
         let command =
             Command::apply(0, self.setup.config.zone.clone(), update).with_credential(credential);
         let group = Arc::clone(self);

@@ -20,9 +20,11 @@ use self::datagrams::Datagrams;
 use super::bind;
 use crate::consensus::{Group, HostState, Member};
 use crate::error::{StartError, StopError};
-use crate::tasks::{Tasks, blocking, finished, locked};
+use crate::tasks::{Tasks, blocking, locked};
 use gateway_dns::{Query, Transport, Zones};
 use name_client::ServerAddress;
+use name_model::Address;
+use naming_core::Directory;
 use protocol_net::accept;
 
 const MAX_CONNECTIONS: usize = 256;
@@ -48,6 +50,21 @@ struct Gateway {
     /// The hosts of the members of the group, and when they were looked up.
     servers: Mutex<Option<(Arc<[String]>, Duration)>>,
     transfers: Semaphore,
+}
+
+/// What an answer needs beside the directory.
+struct Moment {
+    time: Duration,
+    servers: Arc<[String]>,
+    writes: u32,
+}
+
+impl Moment {
+    fn zones<'a>(&'a self, directory: &'a Directory<Address>) -> Zones<'a> {
+        Zones::new(directory, self.time)
+            .with_name_servers(&self.servers)
+            .with_serial_offset(self.writes)
+    }
 }
 
 impl Sockets {
@@ -120,17 +137,21 @@ impl Gateway {
         while let Some(query) = Query::parse(&timeout(TIMEOUT, receive(&mut socket)).await??) {
             let is_transfer = query.is_transfer() && self.may_transfer(peer);
             let _turn = if is_transfer { self.transfers.acquire().await.ok() } else { None };
-            let gateway = Arc::clone(&self);
-            let reply = move |node: &mut HostState| {
-                gateway.with_zones(node, |zones| match zones {
-                    Some(zones) if is_transfer => query.transfer(zones),
-                    _ => vec![query.reply(zones, Transport::Tcp, is_transfer, Vec::new())],
-                })
-            };
             let messages = if is_transfer {
-                finished(self.member.host.run_blocking(reply).await).await
+                let snapshot = {
+                    let node = self.member.host.lock().await;
+                    self.moment(&node).map(|moment| (moment, self.member.setup.snapshot(&node)))
+                };
+                blocking(move || match snapshot {
+                    Some((moment, directory)) => query.transfer(moment.zones(&directory)),
+                    None => vec![query.reply(None, Transport::Tcp, true, Vec::new())],
+                })
+                .await
             } else {
-                reply(&mut *self.member.host.lock().await)
+                let reply = |zones: Option<Zones<'_>>| {
+                    query.reply(zones, Transport::Tcp, false, Vec::new())
+                };
+                vec![self.with_zones(&*self.member.host.lock().await, reply)]
             };
             for message in messages {
                 let framed = [&(message.len() as u16).to_be_bytes(), &message[..]].concat();
@@ -141,15 +162,18 @@ impl Gateway {
     }
 
     fn with_zones<T>(&self, node: &HostState, work: impl FnOnce(Option<Zones<'_>>) -> T) -> T {
+        work(self.moment(node).as_ref().map(|it| it.zones(self.member.directory(node))))
+    }
+
+    /// `None` if the member's copy is too old to answer from.
+    fn moment(&self, node: &HostState) -> Option<Moment> {
         let (member, now) = (&*self.member, protocol_net::now());
         let writes = match &member.group {
             Group::Raft(_) => 0,
             Group::Symmetric(group) => group.writes.load(Relaxed),
         };
         let servers = self.servers(node, now.monotonic);
-        let zones = Zones::new(member.directory(node), now.wall);
-        let zones = zones.with_name_servers(&servers).with_serial_offset(writes);
-        work(member.is_recent(node).then_some(zones))
+        member.is_recent(node).then(|| Moment { time: member.lease_time(now), servers, writes })
     }
 
     fn servers(&self, node: &HostState, now: Duration) -> Arc<[String]> {

@@ -22,17 +22,20 @@ async fn sample(member: &Member) -> Sample {
     let node = member.host.lock().await;
     let counters = vec![
         ("requests", "Requests from clients and other servers", node.machine.requests_received()),
-        ("commits", "Updates that have changed something", status.revision.number),
+        ("commits", "Updates that have changed something", member.commits(&node)),
         (
             "conflicts",
             "Writes that have lost to a newer one",
             node.effect_handler.handler.conflicts,
         ),
     ];
+    let is_recent = member.is_recent(&node);
     drop(node);
     let is_serving = matches!(status.role, Role::Primary | Role::Secondary | Role::Symmetric);
     let gauges = vec![
         ("entries", "Names in the zone", status.names as f64),
+        ("zone_bytes", "The memory that the names take", status.size as f64),
+        ("zone_limit_bytes", "This server's limit on that", status.max_size as f64),
         (
             "is_primary",
             "Whether this server is the primary",
@@ -52,6 +55,10 @@ async fn sample(member: &Member) -> Sample {
             member.setup.endpoint.connections() as f64,
         ),
     ];
-    let not_ready = (!is_serving).then(|| "it is not a working member of its group".to_owned());
+    let not_ready = match (is_serving, is_recent) {
+        (false, _) => Some("it is not a working member of its group".to_owned()),
+        (_, false) => Some("it has not caught up with its group".to_owned()),
+        _ => None,
+    };
     Sample { prefix: "rota_names", counters, gauges, not_ready }
 }

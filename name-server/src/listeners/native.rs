@@ -1,18 +1,17 @@
 //! Rota's own protocol: messages for the node, and calls to this server in particular.
 
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use name_client::wire::{Call, ClientCall, Envelope, NameProtocol, Refusal, Reply, Upload};
 use name_client::{Grant, MembershipError};
-use name_model::Update;
 use naming_core::service::{self, Credential};
 use naming_core::{Cursor, Filter, Name, Revision, Rights, Search};
-use protocol_net::endpoint::BoxFuture;
-use protocol_net::endpoint::{Handler, Peer};
-use tokio::net::TcpListener;
+use protocol_net::endpoint::{BoxFuture, Handler, Listener, Peer};
 use tokio_util::sync::CancellationToken;
 
-use super::uploads::{STALE_AFTER, Uploads};
+use super::exports::Exports;
+use super::uploads::Uploads;
 use crate::access::Caller;
 use crate::consensus::{Group, Member};
 use crate::storage::heap;
@@ -22,22 +21,27 @@ pub(crate) struct Native {
     member: Arc<Member>,
     stop: CancellationToken,
     uploads: Mutex<Uploads>,
+    exports: Mutex<Exports>,
 }
 
 impl Native {
     pub(crate) fn serve(
-        listener: TcpListener,
+        listener: Listener,
         member: &Arc<Member>,
+        max_import: usize,
         stop: CancellationToken,
         tasks: &mut Tasks,
     ) {
-        let uploads = Mutex::new(Uploads::new(member.setup.config.max_import));
-        let native = Arc::new(Self { member: Arc::clone(member), stop, uploads });
-        member.setup.endpoint.serve(Arc::<Self>::downgrade(&native), Some(listener));
+        let (uploads, exports) = (Mutex::new(Uploads::new(max_import)), Mutex::default());
+        let native = Arc::new(Self { member: Arc::clone(member), stop, uploads, exports });
+        member.setup.endpoint.serve(Arc::<Self>::downgrade(&native), None);
+        member.setup.endpoint.listen(listener);
         // The endpoint's reference is weak, so this task also keeps the handler alive.
         tasks.spawn(async move {
             loop {
-                tokio::time::sleep(STALE_AFTER).await;
+                tokio::time::sleep(Duration::from_secs(5)).await;
+                let unused = locked(&native.exports).drop_unused();
+                free(unused);
                 locked(&native.uploads).drop_stale();
             }
         });
@@ -61,8 +65,8 @@ impl Native {
         let zone = &self.member.setup.config.zone;
         match (call, &self.member.group) {
             (ClientCall::Status, _) => Ok(Reply::Status(self.member.status().await)),
-            (ClientCall::Export { context, since, cursor }, _) => {
-                self.export(grant, &context, since, cursor).await
+            (ClientCall::Export { context, resume }, _) => {
+                self.export(grant, context, resume).await
             }
             (ClientCall::Import(upload), _) if grant.rights().contains(Rights::BIND) => {
                 self.import(&from, credential, upload).await.map(|()| Reply::Done)
@@ -104,19 +108,27 @@ impl Native {
     async fn export(
         &self,
         grant: Grant,
-        context: &Name,
-        since: Option<Revision>,
-        cursor: Option<Cursor>,
+        context: Name,
+        resume: Option<(Revision, Cursor)>,
     ) -> Result<Reply, Refusal> {
         self.check_recent().await?;
-        let (zone, node) = (&self.member.setup.config.zone, self.member.host.lock().await);
-        let (directory, caller) = (self.member.directory(&node), Caller::new(grant, zone));
-        let changes = directory.view(&caller).changes(context, since)?;
-        let search = Search::new(Filter::everything()).within_zone();
+        let (setup, is_first) = (&self.member.setup, resume.is_none());
+        let (directory, cursor) = match resume {
+            None => (setup.snapshot(&*self.member.host.lock().await), None),
+            Some((revision, cursor)) => (
+                locked(&self.exports).get(revision).ok_or(naming_core::Error::StartAgain)?,
+                Some(cursor),
+            ),
+        };
+        let caller = Caller::new(grant, &setup.config.zone);
+        let search = Search::new(Filter::everything()).within_zone().page_size(usize::MAX);
         let search = cursor.into_iter().fold(search, Search::resume);
-        let page = (changes.revision == directory.revision())
-            .then(|| directory.view(&caller).search(context, &search));
-        Ok(Reply::Export(changes, page.transpose()?))
+        let (page, revision) =
+            (directory.view(&caller).search(&context, &search), directory.revision());
+        let is_last = !page.as_ref().is_ok_and(|it| it.next.is_some());
+        let unused = locked(&self.exports).note_page(directory, [is_first, is_last]);
+        free(unused);
+        Ok(Reply::Export(revision, page?))
     }
 
     async fn import(
@@ -127,10 +139,8 @@ impl Native {
     ) -> Result<(), Refusal> {
         let whole = locked(&self.uploads).add(from.id(), &upload)?;
         let Some(mut whole) = whole else { return Ok(()) };
-        let (size, bytes) = (whole.bytes.len(), std::mem::take(&mut whole.bytes));
-        let update = blocking(move || postcard::from_bytes::<Update>(&bytes)).await;
-        let update = update.map_err(|_| Refusal::UnknownCaller)?;
-        let outcome = self.member.import(credential, update).await;
+        let size = upload.size;
+        let outcome = self.member.import(credential, std::mem::take(&mut whole.parts)).await;
         heap::shrink_after(size).await;
         outcome
     }
@@ -139,6 +149,10 @@ impl Native {
 impl Handler<NameProtocol> for Native {
     fn on_message<'a>(&'a self, from: &'a Peer, envelope: Envelope) -> BoxFuture<'a, ()> {
         Box::pin(self.member.receive(from, envelope))
+    }
+
+    fn on_lost<'a>(&'a self, server: &'a Peer) -> BoxFuture<'a, ()> {
+        Box::pin(self.member.note_lost(server))
     }
 
     fn on_call(
@@ -150,5 +164,12 @@ impl Handler<NameProtocol> for Native {
             let reply = self.stop.run_until_cancelled(self.answer(from, call)).await;
             reply.unwrap_or_else(|| Err(service::Error::OutcomeUnknown.into()))
         })
+    }
+}
+
+/// Drops snapshots on another thread.
+fn free(snapshots: Vec<impl Send + 'static>) {
+    if !snapshots.is_empty() {
+        tokio::spawn(blocking(|| drop(snapshots)));
     }
 }

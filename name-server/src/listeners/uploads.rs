@@ -2,15 +2,18 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use bytes::Bytes;
 use protocol_core::NodeId;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::time::Instant;
 
 use name_client::wire::{Refusal, Upload};
 
-pub(crate) const STALE_AFTER: Duration = Duration::from_secs(30);
+const STALE_AFTER: Duration = Duration::from_secs(30);
 const MAX_UPLOADS: usize = 64;
+const MIN_PART_BYTES: usize = 256;
 
 pub(crate) struct Uploads {
     limit: usize,
@@ -20,7 +23,8 @@ pub(crate) struct Uploads {
 
 /// An upload whose bytes count against the memory limit until it is dropped.
 pub(crate) struct Received {
-    pub(crate) bytes: Vec<u8>,
+    pub(crate) parts: Vec<Bytes>,
+    bytes: usize,
     room: Option<OwnedSemaphorePermit>,
     last_part: Instant,
 }
@@ -41,23 +45,29 @@ impl Uploads {
         if size > limit {
             return Err(Refusal::ImportTooLarge { size, limit });
         }
-        let (mut bytes, mut room) = self
+        let (mut parts, bytes, mut room) = self
             .by_sender
             .remove(&(from, number))
-            .map(|it| (it.bytes, it.room))
+            .map(|it| (it.parts, it.bytes, it.room))
             .unwrap_or_default();
-        if offset != bytes.len() || offset + upload.bytes.len() > size {
+        let length: usize = upload.parts.iter().map(Bytes::len).sum();
+        // Each part takes some memory of its own, so there cannot be many small ones.
+        let most_parts = 2 + size / MIN_PART_BYTES;
+        if offset != bytes
+            || offset + length > size
+            || parts.len() + upload.parts.len() > most_parts
+        {
             return Err(Refusal::TooManyImports);
         }
-        let more = Arc::clone(&self.room).try_acquire_many_owned(upload.bytes.len() as u32);
+        let more = Arc::clone(&self.room).try_acquire_many_owned(length as u32);
         let more = more.map_err(|_| Refusal::TooManyImports)?;
         match &mut room {
             Some(room) => room.merge(more),
             none => *none = Some(more),
         }
-        bytes.extend_from_slice(&upload.bytes);
-        let received = Received { bytes, room, last_part: Instant::now() };
-        if received.bytes.len() == size {
+        parts.extend_from_slice(&upload.parts);
+        let received = Received { parts, bytes: bytes + length, room, last_part: Instant::now() };
+        if received.bytes == size {
             return Ok(Some(received));
         }
         if self.by_sender.len() >= MAX_UPLOADS {
@@ -78,7 +88,7 @@ mod tests {
     use super::*;
 
     fn part(number: u64, size: usize, length: usize) -> Upload {
-        Upload { number, size, offset: 0, bytes: vec![0; length].into() }
+        Upload { number, size, offset: 0, parts: vec![vec![0; length].into()] }
     }
 
     #[test]

@@ -9,7 +9,9 @@ use crate::limits::MAX_CONTEXT_MOVES;
 use crate::record::check_protection;
 use crate::tree::Id;
 use crate::update::Action;
-use crate::{Authority, Binding, Entry, EntryKind, Error, Name, Record, Revision, Rights, Update};
+use crate::{
+    Attribute, Authority, Binding, Entry, EntryKind, Error, Name, Record, Revision, Rights, Update,
+};
 
 const LARGE_WEIGHT: usize = 8 << 10;
 
@@ -20,15 +22,14 @@ impl<A: Clone + PartialEq> Transaction<'_, A> {
         now: Duration,
         update: &Update<A>,
     ) -> Result<(), Error> {
-        let mut session = Session { transaction: self, caller, costly_moves: 0 };
-        update.operations.iter().try_for_each(|(name, action)| session.perform(now, name, action))
+        let mut session = Session { transaction: self, caller };
+        update.iter().try_for_each(|(name, action)| session.perform(now, &name, action))
     }
 }
 
 struct Session<'a, 't, A> {
     transaction: &'a mut Transaction<'t, A>,
     caller: &'a dyn Authority,
-    costly_moves: usize,
 }
 
 impl<A: Clone + PartialEq> Session<'_, '_, A> {
@@ -61,7 +62,7 @@ impl<A: Clone + PartialEq> Session<'_, '_, A> {
                 self.transaction
                     .edit(id, &name)
                     .names
-                    .put_attribute(&name, attribute.clone())
+                    .put_attribute(&name, Attribute::clone(attribute))
                     .map(drop)
             }
             Action::AddAttributeValues(attribute) => {
@@ -75,21 +76,23 @@ impl<A: Clone + PartialEq> Session<'_, '_, A> {
             Action::LeaseUntil(end) => self.lease(name, *end),
             Action::Protect(protection) => {
                 let (id, name) = self.existing(name, Rights::ADMINISTER)?;
-                check_protection(protection.as_ref(), &name)?;
-                self.transaction.edit(id, &name).set_protection(id, protection.clone());
+                check_protection(protection.as_deref(), &name)?;
+                self.transaction.edit(id, &name).set_protection(id, protection.as_deref().cloned());
                 Ok(())
             }
         }
     }
 
-    fn expect(&self, name: &Name, version: Option<Revision>) -> Result<(), Error> {
+    fn expect(&mut self, name: &Name, version: Option<Revision>) -> Result<(), Error> {
         let located = self.locate(name, Follow::Entry)?;
         let found = match located.existing(Rights::empty()) {
             Ok(id) => Some(self.transaction.directory.version(id)),
             Err(Error::NotFound { .. } | Error::NotAContext { .. }) => None,
             Err(error) => return Err(error),
         };
-        if found == version { Ok(()) } else { Err(Error::Changed { at: located.name }) }
+        let name = located.name;
+        self.transaction.depend_on(&name);
+        if found == version { Ok(()) } else { Err(Error::Changed { at: name }) }
     }
 
     fn bind(&mut self, name: &Name, binding: &Binding<A>) -> Result<(), Error> {
@@ -196,23 +199,21 @@ impl<A: Clone + PartialEq> Session<'_, '_, A> {
         }
         let to =
             located.name.prefix(located.name.depth() - 1).child(to.label().unwrap_or_default())?;
-        self.costly_moves += usize::from(self.is_costly_to_move(id));
-        if self.costly_moves > MAX_CONTEXT_MOVES {
+        self.transaction.tally.costly_moves += usize::from(self.is_costly_to_move(id));
+        if self.transaction.tally.costly_moves > MAX_CONTEXT_MOVES {
             return Err(Error::TooManyMoves);
         }
         let ids = self.check_each(id, Rights::WRITE)?;
-        let records: Vec<_> = ids.iter().map(|&id| self.transaction.directory.record(id)).collect();
-        ids.into_iter().rev().for_each(|id| self.transaction.erase(id));
-        records.into_iter().try_for_each(|record| {
-            if let Binding::Delegation(_) = record.binding {
-                return Err(Error::Delegated { at: record.name });
+        for entry in ids.iter().map(|&id| self.transaction.entry(id)) {
+            if entry.kind() == EntryKind::Delegation {
+                return Err(Error::Delegated { at: entry.name() });
             }
-            let name = record.name.with_start(from.depth(), &to).map_err(|error| match error {
+            entry.name().with_start(from.depth(), &to).map_err(|error| match error {
                 crate::NameError::TooDeep => Error::TooDeep { at: to.clone() },
                 _ => Error::TooLong { at: to.clone() },
             })?;
-            self.transaction.put(Record { name, ..record })
-        })
+        }
+        self.transaction.move_subtree(&ids, &from, &to)
     }
 
     /// A move copies what it moves, so an update could otherwise copy much more than there is.

@@ -5,7 +5,7 @@ use core::time::Duration;
 
 use super::Directory;
 use crate::attributes::Attributes;
-use crate::tree::{Body, Extent, Id, push_with_small_growth};
+use crate::tree::{Body, Extent, Id};
 use crate::{Binding, Entry, Error, Name, Protection, Record, Revision};
 
 impl<A: Clone + PartialEq> Directory<A> {
@@ -38,7 +38,7 @@ impl<A: Clone + PartialEq> Directory<A> {
     }
 
     /// Creates or replaces an entry, after every check. Its name leads through no alias.
-    pub(super) fn store(&mut self, record: Record<A>) -> Result<(), Error> {
+    pub(super) fn store(&mut self, record: Record<A>) -> Result<Id, Error> {
         let (name, case) = (&record.name, self.names.case_rule());
         if !name.is_within(&self.top, case) {
             return Err(Error::Outside { at: name.clone() });
@@ -60,8 +60,7 @@ impl<A: Clone + PartialEq> Directory<A> {
             self.names.check_room(usize::from(existing.is_none()))?;
             self.names.check_extent(parent, Extent::of_label(label), name)?;
         }
-        self.write(record, attributes);
-        Ok(())
+        Ok(self.write(record, attributes))
     }
 
     /// Restores a record that this directory held earlier.
@@ -79,9 +78,9 @@ impl<A: Clone + PartialEq> Directory<A> {
     }
 
     pub(super) fn set_version(&mut self, id: Id, version: Revision) {
-        match self.versions.get_mut(id.0 as usize) {
-            Some(slot) => *slot = version,
-            None => push_with_small_growth(&mut self.versions, version),
+        match id.0 as usize {
+            index if index < self.versions.len() => self.versions[index] = version,
+            _ => self.versions.push(version),
         }
     }
 
@@ -117,12 +116,12 @@ impl<A: Clone + PartialEq> Directory<A> {
         }
     }
 
-    fn write(&mut self, record: Record<A>, attributes: Attributes) {
+    fn write(&mut self, record: Record<A>, attributes: Attributes) -> Id {
         let Record { name, binding, protection, expires, version, .. } = record;
         let label = name.label().unwrap_or_default();
         let id = if let Some(id) = self.names.find_without_aliases(&name) {
             if self.names.tree().node(id).label() != label {
-                self.names.respell(id, label);
+                self.names.relocate(id, self.names.tree().node(id).parent(), label);
             }
             self.set_binding(id, &name, binding);
             id
@@ -137,5 +136,6 @@ impl<A: Clone + PartialEq> Directory<A> {
         self.set_protection(id, protection);
         self.set_lease(id, expires);
         self.set_version(id, version);
+        id
     }
 }

@@ -1,6 +1,7 @@
 //! Watches: the changes to a subtree since a revision.
 
 use alloc::vec::Vec;
+use core::iter;
 
 use super::View;
 use super::history::{Logged, ProtectionChange};
@@ -35,7 +36,7 @@ impl<A: Clone + PartialEq> View<'_, A> {
     /// # Errors
     ///
     /// [`Error::StartAgain`] wherever the answer would have a gap: the commits are no longer kept,
-    /// the revision is of another history, a protection has changed what the caller may see in the
+    /// the revision is of another history, a [large commit](super::Draft) may concern the subtree, a protection has changed what the caller may see in the
     /// subtree, or an alias in `name` has changed. Also if a right is missing.
     pub fn changes(self, name: impl ToName, after: Option<Revision>) -> Result<Changes<A>, Error> {
         let directory = self.directory;
@@ -71,11 +72,15 @@ impl<A: Clone + PartialEq> View<'_, A> {
     /// The part of a commit that lies within `top`, and that the caller may see.
     fn part_of(
         self,
-        Logged { commit, protections }: &Logged<A>,
+        Logged { commit, protections, summary, .. }: &Logged<A>,
         top: &Name,
     ) -> Result<Commit<A>, Error> {
         let case = self.directory.names.case_rule();
+        if summary.as_ref().is_some_and(|it| it.overlap(&top.key(case))) {
+            return Err(Error::StartAgain);
+        }
         let mut changes: Vec<Change<A>> = Vec::new();
+        let protections = protections.iter().chain(iter::repeat(&ProtectionChange::NONE));
         for (change, ProtectionChange { before, after }) in commit.changes.iter().zip(protections) {
             let is_inside = change.name().is_within(top, case);
             if !is_inside && !top.is_within(change.name(), case) {

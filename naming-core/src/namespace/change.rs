@@ -155,7 +155,7 @@ impl<A> Namespace<A> {
         }
         let subtree_extent = Extent::of_label(site.label) + self.tree.node(id).below();
         self.check_extent(site.parent, subtree_extent, &to)?;
-        self.tree.relocate(id, site.parent, site.label, &self.case.key(site.label));
+        self.relocate(id, site.parent, site.label);
         Ok(())
     }
 

@@ -24,9 +24,9 @@ impl<A> Namespace<A> {
         })
     }
 
-    /// Spells a node's label in another way that has the same key.
-    pub(crate) fn respell(&mut self, id: Id, label: &str) {
-        self.tree.relocate(id, self.tree.node(id).parent(), label, &self.case.key(label));
+    /// Moves a node with its subtree, or spells its label in another way.
+    pub(crate) fn relocate(&mut self, id: Id, parent: Id, label: &str) {
+        self.tree.relocate(id, parent, label, &self.case.key(label));
     }
 
     /// A node with children must stay a context.

@@ -5,6 +5,7 @@ use alloc::vec::Vec;
 use lamport_clock::Timestamp;
 use protocol_core::NodeId;
 
+use super::message::Consistency;
 use super::{Credential, Error, Outcome, Request};
 use crate::{Changes, Delegate, Name, NameError, Record, Revision, ToName, Update};
 
@@ -16,7 +17,7 @@ use crate::{Changes, Delegate, Name, NameError, Record, Revision, ToName, Update
 pub struct Command<A> {
     pub(super) kind: CommandKind<A>,
     pub(super) credential: Credential,
-    pub(super) is_fresh: bool,
+    pub(super) consistency: Consistency,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -75,11 +76,19 @@ impl<A> Command<A> {
         Self::new(CommandKind::PollLog)
     }
 
+    /// Makes a read show every update that was confirmed before it, unless this node's own cache
+    /// answers it. Only a leader or a primary answers, and a leader that holds a
+    /// [read lease](super::ReplicatedLog::holds_read_lease) does so at once. A symmetric zone
+    /// answers it like any read.
+    pub fn current(self) -> Self {
+        Self { consistency: Consistency::Current, ..self }
+    }
+
     /// Makes a read show every update that was confirmed before it. The read bypasses every cache,
     /// and only a leader or a primary answers it. At a leader it is linearizable, but a primary
     /// that is cut off may not know that it has been replaced. A symmetric zone refuses it.
     pub fn fresh(self) -> Self {
-        Self { is_fresh: true, ..self }
+        Self { consistency: Consistency::Fresh, ..self }
     }
 
     /// Sends a credential with the request or the watch.
@@ -88,7 +97,7 @@ impl<A> Command<A> {
     }
 
     fn new(kind: CommandKind<A>) -> Self {
-        Self { kind, credential: Credential::default(), is_fresh: false }
+        Self { kind, credential: Credential::default(), consistency: Consistency::Stale }
     }
 }
 

@@ -46,6 +46,9 @@ pub struct Config {
     /// The most requests that the node has under way, and the most watches and updates that it
     /// holds for others; 10,000 by default.
     pub max_pending: usize,
+    /// Lets updates that follow each other within 100 ms share the first of their two round trips to
+    /// a replicated log. Set this only if links never repeat a message. It is off by default.
+    pub reuse_tickets: bool,
     /// The case rule, which all nodes must share. Case matters by default.
     pub case: CaseRule,
 }
@@ -116,6 +119,7 @@ impl Default for Config {
             max_staleness: Duration::from_mins(1),
             max_clock_ahead: Duration::from_secs(10),
             max_pending: 10_000,
+            reuse_tickets: false,
             case: CaseRule::default(),
         }
     }

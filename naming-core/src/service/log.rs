@@ -23,7 +23,7 @@ use crate::Update;
 /// when it is too stale. No confirmed update is lost, and a [fresh](super::Command::fresh) read is
 /// linearizable.
 ///
-/// Both methods are sans-IO, and must not block. A log that runs in other tasks talks to them through
+/// All methods are sans-IO, and must not block. A log that runs in other tasks talks to them through
 /// queues. One that is itself a state machine gets its inputs through
 /// [`Node::log_mut`](super::Node::log_mut).
 ///
@@ -83,6 +83,24 @@ pub trait ReplicatedLog<A>: Send {
     /// [`Command::poll_log`](super::Command::poll_log). It stores nothing itself, so after a restart
     /// the log starts again from its first entry, or from a [`Snapshot`].
     fn poll(&mut self, now: Now, state: &mut StateMachine<'_, A>) -> LogStatus;
+
+    /// Whether this server is sure to be the only leader at `now`, and has applied every update that
+    /// was confirmed. It then answers a [current](super::Command::current) read without an entry.
+    fn holds_read_lease(&self, _now: Now) -> bool {
+        false
+    }
+
+    /// Whether this leader is making progress with a long job. The clients whose requests wait
+    /// behind it are told so, and do not time out.
+    fn is_busy(&self) -> bool {
+        false
+    }
+
+    /// The time on the clock by which leases end. Keep it near the wall time, which it is by
+    /// default, since clients see it in [`Record::expires`](crate::Record::expires).
+    fn lease_time(&self, now: Now) -> Duration {
+        now.wall
+    }
 }
 
 /// What one server's [`ReplicatedLog`] knows of its group. With the default, the node serves nothing.
@@ -108,7 +126,7 @@ pub enum LogEntry<A> {
     /// server was still the leader. A log with a cheaper proof, such as Raft's read index, can leave
     /// it out and call [`StateMachine::finish_read`].
     Read(PendingRead<A>),
-    /// Ends the leases that are due at this wall time.
+    /// Ends the leases that are due at this [lease time](ReplicatedLog::lease_time).
     EndLeases(Duration),
 }
 
@@ -123,7 +141,7 @@ pub struct Proposal<A> {
     pub credential: Credential,
     /// The operations to apply.
     pub update: Update<A>,
-    /// The leader's wall time, at which every server applies the update.
+    /// The leader's [lease time](ReplicatedLog::lease_time), at which every server applies the update.
     pub time: Duration,
     pub(super) id: AskId,
     pub(super) leader: ServerRun,

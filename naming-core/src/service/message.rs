@@ -50,11 +50,22 @@ pub(super) struct Ask<A> {
     pub(super) zone: Option<Name>,
     /// The aliases and referrals followed so far.
     pub(super) steps: usize,
-    /// The answer must show every update that was confirmed before.
-    pub(super) is_fresh: bool,
+    pub(super) consistency: Consistency,
     /// How much longer the requester will wait.
     #[cfg_attr(feature = "serde", serde(rename = "patience"))]
     pub(super) time_left: Duration,
+}
+
+/// How up to date a read must be.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub(super) enum Consistency {
+    /// Any server that is not too stale may answer, and so may any cache.
+    Stale,
+    /// See [`Command::current`](super::Command::current).
+    Current,
+    /// See [`Command::fresh`](super::Command::fresh).
+    Fresh,
 }
 
 /// What a server is to do with a request that it cannot finish, or cannot finish yet.
@@ -95,8 +106,12 @@ pub(super) enum Reply<A> {
     /// The server does not hold the zone that it was believed to.
     NotMine,
     /// The server holds the zone, but is stale or busy, or is not the leader or primary. It may
-    /// name the one that is.
-    NotNow(Option<NodeId>),
+    /// name better servers to ask, the best first.
+    NotNow(Vec<NodeId>),
+    /// The leader has the request, and is busy with a long job that comes before it.
+    Working,
+    /// The guard has refused a proposal, and this copy of it was not appended.
+    NotAdmitted,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -108,6 +123,8 @@ pub(super) struct Done<A> {
     pub(super) lifetime: Duration,
     /// The servers that hold the name.
     pub(super) holder: Option<Referral>,
+    /// The server has not heard from its leader lately, so another may know better.
+    pub(super) is_out_of_touch: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -134,17 +151,17 @@ impl<A> Message<A> {
     /// The servers to which the message refers its receiver. A driver that does not know every node
     /// sends their addresses along.
     pub fn servers_mut(&mut self) -> impl Iterator<Item = &mut NodeId> {
-        let (primary, servers): (_, &mut [NodeId]) = match &mut *self.0 {
-            Wire::Reply(_, Reply::NotNow(primary)) => (primary.as_mut(), &mut []),
+        let servers: &mut [NodeId] = match &mut *self.0 {
+            Wire::Reply(_, Reply::NotNow(better)) => better,
             Wire::Reply(
                 _,
                 Reply::Done(Done { holder: Some(referral), .. })
                 | Reply::Redirect(Redirect { referral, .. })
                 | Reply::SharedTicket(_, referral),
-            ) => (None, &mut referral.servers),
-            _ => (None, &mut []),
+            ) => &mut referral.servers,
+            _ => &mut [],
         };
-        primary.into_iter().chain(servers)
+        servers.iter_mut()
     }
 
     /// In a final answer, the servers after the sender that handled the request. They end up in
@@ -167,7 +184,7 @@ impl<A> Reply<A> {
     /// An error that is not to be cached.
     pub(super) fn failure(error: super::Error) -> Self {
         let outcome = Outcome { result: Err(error), path: Vec::new(), hit: None, revision: None };
-        Self::Done(Done { outcome, lifetime: Duration::ZERO, holder: None })
+        Self::Done(Done { outcome, lifetime: Duration::ZERO, holder: None, is_out_of_touch: false })
     }
 }
 

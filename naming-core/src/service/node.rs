@@ -1,6 +1,7 @@
 //! The sans-IO state machine of a node: an agent, and a server if it has zones.
 
 use alloc::boxed::Box;
+use alloc::sync::Arc;
 use alloc::vec::Vec;
 use core::fmt;
 use core::time::Duration;
@@ -18,7 +19,7 @@ use super::{
     AddressType, Command, Config, ConfigError, Credential, Event, Guard, LogStatus, Message,
     Navigation, Rejection, ReplicatedLog, Stored, Timer, Zone,
 };
-use crate::{Authority, Directory, ToName};
+use crate::{Authority, Directory, Name, ToName};
 
 /// One node of the name service, as a [`Protocol`].
 ///
@@ -117,6 +118,20 @@ impl<A: AddressType> Node<A> {
         self.replica(top).map(Replica::directory)
     }
 
+    /// Like [`directory`](Self::directory), for work that takes long: the copy stays as it is. The
+    /// next change then starts by cloning it.
+    pub fn snapshot(&self, top: impl ToName) -> Option<Arc<Directory<A>>> {
+        self.replica(top).map(Replica::snapshot)
+    }
+
+    /// Calls [`Directory::measure_addresses`] and [`Directory::limit_size`] on the symmetric zone at
+    /// `top`. The limit holds for the updates that this server takes, and not for its peers' writes.
+    pub fn limit_size(&mut self, top: &Name, bytes: usize, heap_bytes: fn(&A) -> usize) {
+        if let Some(replica) = self.server.replica_mut(top, self.config.case) {
+            replica.limit_size(bytes, heap_bytes);
+        }
+    }
+
     /// Checks a credential as this server does for a request at the wall time `now`: the guard must
     /// admit it, and none of the zones may [revoke](Authority::revoked_by) it. Returns the caller.
     pub fn admit(&self, credential: &Credential, now: Duration) -> Option<Box<dyn Authority>> {
@@ -144,7 +159,7 @@ impl<A: AddressType> Node<A> {
 
     /// Records that can take the place of all that the node has asked to persist so far.
     pub fn checkpoint(&self) -> Vec<Stored<A>> {
-        self.server.replicas().filter_map(Replica::checkpoint).collect()
+        self.server.replicas().flat_map(Replica::checkpoint).collect()
     }
 
     /// How many requests this server has received from other nodes, retries included.
@@ -183,9 +198,9 @@ impl<A: AddressType> Protocol for Node<A> {
                 resolver.start(out);
                 server.start(out);
             }
-            Input::Command(Command { kind, credential, is_fresh }) => match kind {
+            Input::Command(Command { kind, credential, consistency }) => match kind {
                 CommandKind::Ask(id, request) => {
-                    resolver.ask(id, request, credential, is_fresh, out)?;
+                    resolver.ask(id, request, credential, consistency, out)?;
                 }
                 CommandKind::Watch(id, name, after) => {
                     resolver.watch(id, name, after, credential, out)?;
@@ -220,8 +235,9 @@ impl<A: AddressType> Protocol for Node<A> {
             Input::Timer(Timer(TimerKind::Expiry)) => server.on_expiry(out),
             Input::Timer(Timer(TimerKind::PollLog)) => server.on_log_timer(out),
             Input::Persisted(_) => out.on_persisted(),
-            // Timeouts cover these, as they cover a link that drops messages silently.
-            Input::PeerLost(_) | Input::PeerRestarted(_) => {}
+            Input::PeerLost(server) => resolver.on_lost(server, out),
+            // Timeouts cover this, as they cover a link that drops messages silently.
+            Input::PeerRestarted(_) => {}
         }
         Ok(())
     }

@@ -8,18 +8,22 @@
 
 mod peer_sync;
 mod primary;
+mod quorum;
 mod symmetric;
 
 use alloc::collections::BTreeMap;
+use alloc::sync::Arc;
+use alloc::vec::Vec;
 use core::time::Duration;
 
 use protocol_core::NodeId;
 
 use self::peer_sync::PeerSync;
 use self::primary::PrimaryState;
+pub(super) use self::primary::Write;
 use self::symmetric::Registers;
 use super::effects::Effects;
-use super::message::Wire;
+use super::message::{Consistency, Wire};
 use super::sync_batch::{Position, SyncMessage};
 use super::version_vector::VersionVector;
 use super::zone::Replication;
@@ -38,7 +42,7 @@ pub(super) struct Replica<A> {
 /// The state that every scheme of replication shares.
 struct ZoneCopy<A> {
     zone: Zone,
-    directory: Directory<A>,
+    directory: Arc<Directory<A>>,
 }
 
 enum Scheme {
@@ -66,7 +70,7 @@ impl<A: AddressType> Replica<A> {
             Replication::Symmetric => Scheme::Symmetric(Registers::new(me, config)),
             Replication::Log => Scheme::Log(LogStatus::default()),
         };
-        let mut copy = ZoneCopy { directory: zone.first_directory(config.case)?, zone };
+        let mut copy = ZoneCopy { directory: zone.first_directory(config.case)?.into(), zone };
         let key = copy.zone.top.key(config.case);
         for Stored { batch, .. } in records.iter().filter(|it| it.zone.key(config.case) == key) {
             let outcome = match &mut scheme {
@@ -94,6 +98,17 @@ impl<A: AddressType> Replica<A> {
         &self.copy.directory
     }
 
+    pub(super) fn snapshot(&self) -> Arc<Directory<A>> {
+        Arc::clone(&self.copy.directory)
+    }
+
+    pub(super) fn limit_size(&mut self, bytes: usize, heap_bytes: fn(&A) -> usize) {
+        if self.registers().is_some() {
+            self.copy.directory_mut().measure_addresses(heap_bytes);
+            self.copy.directory_mut().limit_size(bytes);
+        }
+    }
+
     pub(super) fn is_peer(&self, node: NodeId) -> bool {
         self.peers.contains_key(&node)
     }
@@ -106,9 +121,23 @@ impl<A: AddressType> Replica<A> {
         self.primary_state().map(|primary| (primary.term().primary, primary.term().epoch))
     }
 
-    /// The one server that takes updates: the leader or the primary.
-    pub(super) fn writer(&self) -> Option<NodeId> {
-        self.log_status().map_or(self.term().map(|(primary, _)| primary), |it| it.leader)
+    /// Where to send a client that this server cannot serve: to the leader or the primary, or if none
+    /// is known, to the others.
+    pub(super) fn better_servers(&self, me: NodeId) -> Vec<NodeId> {
+        match self.log_status().map_or(self.term().map(|(primary, _)| primary), |it| it.leader) {
+            Some(writer) => [writer].into(),
+            None => self.copy.zone.servers.iter().copied().filter(|&it| it != me).collect(),
+        }
+    }
+
+    /// The primary's latest write, if updates must wait for its secondaries.
+    pub(super) fn last_write(&self) -> Option<Write> {
+        self.primary_state()?.last_write(&self.copy)
+    }
+
+    /// `None` while it is still open.
+    pub(super) fn is_confirmed(&self, write: Write) -> Option<bool> {
+        self.primary_state()?.is_confirmed(&self.copy, write)
     }
 
     pub(super) fn tombstones(&self) -> usize {
@@ -119,15 +148,21 @@ impl<A: AddressType> Replica<A> {
         self.registers()?.synced_at(peer)
     }
 
-    pub(super) fn checkpoint(&self) -> Option<Stored<A>> {
-        let batch = match &self.scheme {
-            Scheme::Primary(primary) => primary.snapshot(&self.copy, Revision::default()),
+    pub(super) fn checkpoint(&self) -> impl Iterator<Item = Stored<A>> {
+        let batches = match &self.scheme {
+            Scheme::Primary(primary) => primary.checkpoint(&self.copy),
             Scheme::Symmetric(registers) => {
-                registers.batch_since(&self.copy, &VersionVector::default())
+                [registers.batch_since(&self.copy, &VersionVector::default())].into()
             }
-            Scheme::Log(_) => return None,
+            Scheme::Log(_) => Vec::new(),
         };
-        Some(Stored { zone: self.top().clone(), batch })
+        batches.into_iter().map(|batch| Stored { zone: self.top().clone(), batch })
+    }
+
+    /// Whether this server of a replicated log is further behind than its log explains.
+    pub(super) fn is_out_of_touch(&self, out: &Effects<'_, A>) -> bool {
+        let since = self.log_status().and_then(|it| it.up_to_date_at);
+        since.is_some_and(|at| out.now.monotonic.saturating_sub(at) > out.config.sync_interval)
     }
 
     /// How far this copy may lag its primary or leader, or `None` if that is too far for it to
@@ -135,18 +170,19 @@ impl<A: AddressType> Replica<A> {
     pub(super) fn lag(
         &self,
         request: &Request<A>,
-        is_fresh: bool,
+        consistency: Consistency,
         out: &Effects<'_, A>,
     ) -> Option<Duration> {
+        let needs_writer = consistency != Consistency::Stale;
         if let Some(status) = self.log_status() {
-            return self.lag_with_log(status, request, is_fresh, out);
+            return self.lag_with_log(status, request, needs_writer, out);
         }
         let Some(primary) = self.primary_state().filter(|primary| !primary.is_active_primary())
         else {
             return Some(Duration::ZERO);
         };
         match request {
-            _ if is_fresh => None,
+            _ if needs_writer => None,
             // Only the primary can tell a revision that is on its way from one that was lost.
             Request::Changes(_, Some(after))
                 if after.number > self.directory().revision().number =>
@@ -161,12 +197,12 @@ impl<A: AddressType> Replica<A> {
         &self,
         status: &LogStatus,
         request: &Request<A>,
-        is_fresh: bool,
+        needs_writer: bool,
         out: &Effects<'_, A>,
     ) -> Option<Duration> {
         let revision = self.directory().revision();
         let limit = match request {
-            _ if is_fresh && status.leader != Some(out.me) => return None,
+            _ if needs_writer && status.leader != Some(out.me) => return None,
             // A replicated log loses no commit, so this follower has yet to apply that revision.
             Request::Changes(_, Some(after))
                 if after.branch == revision.branch && after.number > revision.number =>
@@ -181,14 +217,11 @@ impl<A: AddressType> Replica<A> {
         (lag <= limit.min(out.config.max_staleness)).then_some(lag)
     }
 
-    /// The error names the leader or the primary, if one is known.
-    pub(super) fn check_writable(&self, me: NodeId) -> Result<(), Option<NodeId>> {
+    pub(super) fn is_writable(&self, me: NodeId) -> bool {
         match &self.scheme {
-            Scheme::Primary(primary) if !primary.is_active_primary() => {
-                Err(Some(primary.term().primary))
-            }
-            Scheme::Log(status) if status.leader != Some(me) => Err(status.leader),
-            _ => Ok(()),
+            Scheme::Primary(primary) => primary.is_active_primary(),
+            Scheme::Symmetric(_) => true,
+            Scheme::Log(status) => status.leader == Some(me),
         }
     }
 
@@ -216,7 +249,7 @@ impl<A: AddressType> Replica<A> {
     }
 
     /// Only a log may change the directory in this way.
-    pub(super) fn zone_and_directory_mut(&mut self) -> (&Zone, &mut Directory<A>) {
+    pub(super) fn zone_and_directory_mut(&mut self) -> (&Zone, &mut Arc<Directory<A>>) {
         (&self.copy.zone, &mut self.copy.directory)
     }
 
@@ -225,15 +258,15 @@ impl<A: AddressType> Replica<A> {
         let branch = self.copy.new_branch(out);
         match &mut self.scheme {
             Scheme::Primary(primary) => {
-                primary.start(self.copy.directory.revision());
-                self.copy.directory.set_branch(branch);
+                primary.start(&self.copy);
+                self.copy.directory_mut().set_branch(branch);
             }
             // Revisions are not stored, so recovery has given ones that may have been used before.
-            Scheme::Symmetric(_) => self.copy.directory.restart_history(branch),
+            Scheme::Symmetric(_) => self.copy.directory_mut().restart_history(branch),
             // Every server must give the same revisions, so all stay on the zone's first branch.
             Scheme::Log(_) => {
                 let first = self.copy.zone.branch(out.config.case, &[]);
-                self.copy.directory.set_branch(first);
+                self.copy.directory_mut().set_branch(first);
             }
         }
     }
@@ -284,7 +317,7 @@ impl<A: AddressType> Replica<A> {
             Scheme::Primary(primary) => primary.tick(&self.copy.zone),
             Scheme::Symmetric(registers) => {
                 registers.collect_tombstones(&self.copy);
-                alloc::vec::Vec::new()
+                Vec::new()
             }
             Scheme::Log(_) => return,
         };
@@ -317,14 +350,12 @@ impl<A: AddressType> Replica<A> {
                 }
             }
             SyncMessage::Pull(pull) => {
-                if let (Scheme::Primary(primary), &Position::Revision(_, theirs)) =
-                    (&mut self.scheme, &pull.position)
-                {
-                    primary.note_position(&self.copy, theirs);
+                if let Scheme::Primary(primary) = &mut self.scheme {
+                    primary.note_report(&self.copy, from, &pull);
                 }
                 let batch_since = |position: &Position| match (&self.scheme, position) {
                     (Scheme::Primary(primary), &Position::Revision(_, revision)) => {
-                        primary.batch_since(&self.copy, revision)
+                        primary.batch_since(&self.copy, from, revision)
                     }
                     (Scheme::Symmetric(registers), Position::Vector(version_vector)) => {
                         Some(registers.batch_since(&self.copy, version_vector))
@@ -334,9 +365,15 @@ impl<A: AddressType> Replica<A> {
                 if let Some(part) = peer_sync.on_pull(&pull, batch_since) {
                     self.send(from, SyncMessage::Part(part), out);
                 }
+                // The report may have shown a promoted server where the confirmed writes are.
+                let source = self.primary_state().and_then(|it| it.source_to_recover(&self.copy));
+                if let Some(source) = source {
+                    self.pull(source, out);
+                }
             }
             SyncMessage::Part(part) => {
                 let asked_at = part.asked_at;
+                let before = self.copy.directory.revision();
                 let (batch, wants_more) = peer_sync.on_part(part);
                 let is_accepted = match (&mut self.scheme, batch) {
                     (Scheme::Primary(primary), Some(batch)) => {
@@ -348,25 +385,30 @@ impl<A: AddressType> Replica<A> {
                     _ => true,
                 };
                 // A refused batch would only come again, so the next pull waits for a tick.
-                if wants_more && is_accepted {
+                // A secondary's next pull also tells its primary that it has the batch.
+                let must_report = self.primary_state().is_some()
+                    && self.copy.zone.waits_for_majority
+                    && self.copy.directory.revision() != before;
+                if (wants_more || must_report) && is_accepted {
                     self.pull(from, out);
                 }
             }
         }
     }
 
-    /// Asks `peer` for the writes that this server lacks. A secondary asks only its primary.
+    /// Asks `peer` for the writes that this server lacks. With a primary, only one can have them.
     fn pull(&mut self, peer: NodeId, out: &mut Effects<'_, A>) {
         let position = match &self.scheme {
-            Scheme::Primary(primary) if primary.term().primary != peer => return,
+            Scheme::Primary(primary) if primary.source(&self.copy) != Some(peer) => return,
             Scheme::Primary(primary) => {
                 Position::Revision(primary.term(), self.copy.directory.revision())
             }
             Scheme::Symmetric(registers) => Position::Vector(registers.version_vector().clone()),
             Scheme::Log(_) => return,
         };
+        let written_in = self.primary_state().map(PrimaryState::written_in);
         if let Some(peer_sync) = self.peers.get_mut(&peer) {
-            let pull = peer_sync.pull(position, out.now.monotonic);
+            let pull = peer_sync.pull(position, written_in, out.now.monotonic);
             self.send(peer, SyncMessage::Pull(pull), out);
         }
     }
@@ -394,7 +436,11 @@ impl<A: AddressType> Replica<A> {
     }
 }
 
-impl<A> ZoneCopy<A> {
+impl<A: AddressType> ZoneCopy<A> {
+    fn directory_mut(&mut self) -> &mut Directory<A> {
+        Arc::make_mut(&mut self.directory)
+    }
+
     /// A branch that is unique to this server and this moment.
     fn new_branch(&self, out: &Effects<'_, A>) -> u64 {
         self.zone.branch(out.config.case, &[out.me.0, out.run_id()])

@@ -100,8 +100,8 @@ impl<A> Request<A> {
             }
             Self::Entry(name) => (name.clone(), Follow::Entry),
             Self::Search(base, search) => search.route(base),
-            Self::Update(update) => match update.operations.first() {
-                Some((name, action)) => (name.clone(), action.follow()),
+            Self::Update(update) => match update.iter().next() {
+                Some((name, action)) => (name, action.follow()),
                 None => (Name::root(), Follow::Entry),
             },
         };
@@ -116,8 +116,8 @@ impl<A> Request<A> {
         }
     }
 
-    /// Each name that the request holds, and what to follow at its end.
-    pub(super) fn names_mut(&mut self) -> Vec<(&mut Name, Follow)> {
+    /// Calls `change` with each name that the request holds, and what to follow at its end.
+    pub(super) fn change_names(&mut self, mut change: impl FnMut(&mut Name, Follow)) {
         let (_, follow) = self.route();
         match self {
             Self::Resolve(name)
@@ -126,17 +126,13 @@ impl<A> Request<A> {
             | Self::Entry(name)
             | Self::Synonyms(name)
             | Self::Search(name, _)
-            | Self::Changes(name, _) => alloc::vec![(name, follow)],
-            Self::Update(update) => {
-                let mut names = Vec::new();
-                for (name, action) in &mut update.operations {
-                    names.push((name, action.follow()));
-                    if let Action::Rename(to) = action {
-                        names.push((to, Follow::Parent));
-                    }
+            | Self::Changes(name, _) => change(name, follow),
+            Self::Update(update) => update.change_each(|name, action| {
+                change(name, action.follow());
+                if let Action::Rename(to) = action {
+                    change(to, Follow::Parent);
                 }
-                names
-            }
+            }),
         }
     }
 
@@ -190,29 +186,15 @@ impl<A> Action<A> {
 
 impl<A> Update<A> {
     /// The names at and below which the update may change something.
-    pub(super) fn names(&self) -> impl Iterator<Item = &Name> {
-        self.operations
-            .iter()
-            .flat_map(|(name, action)| match action {
-                Action::Rename(to) => [Some(name), Some(to)],
-                _ => [Some(name), None],
-            })
-            .flatten()
+    pub(super) fn names(&self) -> impl Iterator<Item = Name> {
+        let both = |(name, action): (Name, &Action<A>)| match action {
+            Action::Rename(to) => [Some(name), Some(to.clone())],
+            _ => [Some(name), None],
+        };
+        self.iter().flat_map(both).flatten()
     }
 
     pub(super) fn weight(&self) -> usize {
-        let of_action = |action: &Action<A>| match action {
-            Action::Bind(binding) | Action::Rebind(binding) | Action::Overwrite(binding) => {
-                binding.weight()
-            }
-            Action::Rename(to) => to.weight(),
-            Action::AddAddress(_) | Action::RemoveAddress(_) => crate::weight::ADDRESS_WEIGHT,
-            Action::SetAttribute(attribute)
-            | Action::CreateAttribute(attribute)
-            | Action::AddAttributeValues(attribute) => attribute.weight(),
-            Action::Protect(protection) => protection.as_ref().map_or(0, crate::Protection::weight),
-            _ => 0,
-        };
-        self.operations.iter().map(|(name, action)| name.weight() + of_action(action)).sum()
+        self.iter().map(|(name, action)| name.weight() + action.weight()).sum()
     }
 }

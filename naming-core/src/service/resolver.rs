@@ -10,6 +10,7 @@
 //! - Silence until the deadline is "unavailable". Only a server can say "not found".
 
 mod caches;
+mod replies;
 mod task;
 
 use alloc::collections::BTreeMap;
@@ -22,19 +23,13 @@ use self::caches::Caches;
 use self::task::{Hop, Origin, Purpose, Task};
 use super::effects::{Effects, TimerKind};
 use super::guard::MAX_CREDENTIAL_BYTES;
-use super::message::{Ask, AskId, Done, MAX_WEIGHT, Mode, Redirect, Referral, Reply};
+use super::message::{Ask, Consistency, Done, MAX_WEIGHT, Mode, Redirect, Referral, Reply};
 use super::{
     AddressType, Answer, CacheHit, Config, Credential, Error, Event, Navigation, Outcome,
     Rejection, Request,
 };
 use crate::limits::MAX_ALIASES;
 use crate::{Name, Revision};
-
-/// How often a watch asks the server that it has been using, before it turns to the others.
-const WATCH_TRIES: usize = 4;
-
-/// While its request is held, a watch cannot tell a lost server from one that has no changes.
-const LONGEST_HOLD: Duration = Duration::from_secs(2);
 
 pub(super) struct Resolver<A> {
     tasks: BTreeMap<u64, Task<A>>,
@@ -63,11 +58,13 @@ impl<A: AddressType> Resolver<A> {
         id: u64,
         request: Request<A>,
         credential: Credential,
-        is_fresh: bool,
+        consistency: Consistency,
         out: &mut Effects<'_, A>,
     ) -> Result<(), Rejection> {
         let mut task = self.admit(id, request, credential, out)?;
-        task.is_fresh = is_fresh && !matches!(task.request, Request::Update(_));
+        if !matches!(task.request, Request::Update(_)) {
+            task.consistency = consistency;
+        }
         // A server consults its cache only when it looks up on an agent's behalf.
         if let Request::Resolve(name) | Request::BadAddress(name, _) = &task.request
             && task.unicast_mode() != Mode::Refer
@@ -116,7 +113,7 @@ impl<A: AddressType> Resolver<A> {
             return;
         }
         if self.tasks.len() >= out.config.max_pending {
-            return out.reply(from, ask.id, Reply::NotNow(None));
+            return out.reply(from, ask.id, Reply::NotNow(Vec::new()));
         }
         let recurses = ask.mode == Mode::Recurse && redirect.rewritten.is_none();
         let request = redirect.rewritten.unwrap_or(ask.request);
@@ -125,71 +122,8 @@ impl<A: AddressType> Resolver<A> {
         task.navigation = if recurses { Navigation::Recursive } else { Navigation::Iterative };
         task.deadline = task.deadline.min(now.saturating_add(ask.time_left));
         task.valid_until = now.saturating_add(redirect.lifetime);
-        task.steps = redirect.steps;
+        (task.steps, task.consistency) = (redirect.steps, ask.consistency);
         self.begin(task, Some(redirect.referral), out);
-    }
-
-    pub(super) fn on_reply(
-        &mut self,
-        from: NodeId,
-        id: AskId,
-        reply: Reply<A>,
-        out: &mut Effects<'_, A>,
-    ) {
-        let is_awaited = |task: &Task<A>| task.id == id && task.hop.servers.contains(&from);
-        let Some(mut task) = self
-            .tasks
-            .get(&id.task)
-            .is_some_and(is_awaited)
-            .then(|| self.tasks.remove(&id.task))
-            .flatten()
-        else {
-            return;
-        };
-        if let Some(sent) = task.hop.sent_once_to(from) {
-            self.caches.record_latency(
-                from,
-                out.now.monotonic.saturating_sub(sent),
-                out.now.monotonic,
-            );
-        }
-        let next = match reply {
-            Reply::Done(done) => self.on_answer(task, from, done, out),
-            Reply::Redirect(redirect) => self.on_referral(task, from, redirect, out),
-            Reply::Here if task.hop.mode.is_none() => {
-                self.discovered = Some(from);
-                let hop = Hop::new(Some(task.unicast_mode()), None, [from].into());
-                Some(task.start_hop(hop, out))
-            }
-            Reply::Ticket(ticket)
-                if matches!(task.request, Request::Update(_)) && !task.is_applying() =>
-            {
-                Some(task.start_hop(Hop::new(Some(Mode::Apply(ticket)), None, [from].into()), out))
-            }
-            Reply::SharedTicket(position, Referral { zone, mut servers, .. })
-                if matches!(task.request, Request::Update(_)) && !task.is_applying() =>
-            {
-                servers.retain(|&server| server != from);
-                servers.insert(0, from);
-                Some(task.start_hop(Hop::new(Some(Mode::Propose(position)), zone, servers), out))
-            }
-            // Only a ticket that is good at one server alone is known to be unused by now.
-            Reply::NotMine | Reply::NotNow(_) if matches!(task.hop.mode, Some(Mode::Apply(_))) => {
-                task.steps += 1;
-                task.hop = Hop::default();
-                self.start_next_hop(task, None, out)
-            }
-            Reply::NotMine if !task.is_applying() => self.on_not_mine(task, from, out),
-            Reply::NotNow(better) => {
-                task.stop_recursing();
-                if task.hop.is_awaiting(from) && task.hop.prefer(better) {
-                    task.send(out);
-                }
-                Some(task)
-            }
-            Reply::Here | Reply::Ticket(_) | Reply::SharedTicket(..) | Reply::NotMine => Some(task),
-        };
-        self.tasks.extend(next.map(|task| (id.task, task)));
     }
 
     pub(super) fn on_timeout(&mut self, key: u64, out: &mut Effects<'_, A>) {
@@ -199,7 +133,10 @@ impl<A: AddressType> Resolver<A> {
             self.caches.record_timeout(silent, now, out.config);
         }
         task.stop_recursing();
-        let next = if now >= task.deadline {
+        let next = if task.fallback.is_some() && (now >= task.deadline || task.hop.has_asked_all())
+        {
+            self.move_on(task, &[], out)
+        } else if now >= task.deadline {
             let error = if task.is_applying() { Error::OutcomeUnknown } else { Error::Unavailable };
             self.fail(task, error, out)
         } else if task.hop.servers.is_empty() {
@@ -253,12 +190,15 @@ impl<A: AddressType> Resolver<A> {
 
     fn begin(&mut self, mut task: Task<A>, referral: Option<Referral>, out: &mut Effects<'_, A>) {
         task.updates_before = self.caches.updates();
-        let next = if !task.is_fresh
+        let next = if task.may_use_caches()
             && let Some((result, until)) = self.caches.answer(&task.request, &task.credential, out)
         {
             task.hit = Some(CacheHit::Address);
             task.valid_until = task.valid_until.min(until);
             self.finish(task, result, None, out)
+        } else if let Some((position, referral)) = self.caches.ticket(&task, out) {
+            task.has_reused_ticket = true;
+            Some(self.propose(task, position, referral, out))
         } else {
             self.start_next_hop(task, referral, out)
         };
@@ -278,7 +218,8 @@ impl<A: AddressType> Resolver<A> {
         }
         let (config, routing_name) = (out.config, task.request.routing_name());
         let referred = referral.as_ref().and_then(|it| it.zone.as_ref());
-        let holder = (!task.is_fresh)
+        let holder = task
+            .may_use_caches()
             .then(|| self.caches.holder(&routing_name, referred, &task, out))
             .flatten();
         let referral = referral.filter(|_| task.navigation != Navigation::Multicast);
@@ -305,7 +246,21 @@ impl<A: AddressType> Resolver<A> {
             },
         };
         self.caches.sort_by_latency(&mut hop.servers, out.now.monotonic);
+        if task.needs_writer() {
+            self.caches.put_leader_first(&mut hop.servers, out.now.monotonic);
+        }
         Some(task.start_hop(hop, out))
+    }
+
+    fn propose(
+        &mut self,
+        task: Task<A>,
+        position: u64,
+        Referral { zone, mut servers, .. }: Referral,
+        out: &mut Effects<'_, A>,
+    ) -> Task<A> {
+        self.caches.put_leader_first(&mut servers, out.now.monotonic);
+        task.start_hop(Hop::new(Some(Mode::Propose(position)), zone, servers), out)
     }
 
     /// Drops the cache entry that led to this hop, and takes the uncached route.
@@ -319,101 +274,6 @@ impl<A: AddressType> Resolver<A> {
         }
         let referral = task.hop.cached_route.take().and_then(|cached_route| cached_route.fallback);
         self.start_next_hop(task, referral, out)
-    }
-
-    fn on_not_mine(
-        &mut self,
-        mut task: Task<A>,
-        from: NodeId,
-        out: &mut Effects<'_, A>,
-    ) -> Next<A> {
-        let was_awaited = task.hop.is_last_asked(from);
-        task.hop.remove_server(from);
-        if !task.hop.servers.is_empty() {
-            if was_awaited && !task.hop.has_asked_all() {
-                task.send(out);
-            }
-            Some(task)
-        } else if task.hop.cached_route.is_some() {
-            self.retry_without_cache(task, out)
-        } else {
-            let error = task.hop.zone.take().map_or(Error::Unavailable, Error::BrokenDelegation);
-            self.fail(task, error, out)
-        }
-    }
-
-    fn on_referral(
-        &mut self,
-        mut task: Task<A>,
-        from: NodeId,
-        redirect: Redirect<A>,
-        out: &mut Effects<'_, A>,
-    ) -> Next<A> {
-        if task.is_applying() {
-            return Some(task);
-        }
-        task.note_progress(from, Vec::new(), redirect.lifetime);
-        task.steps = redirect.steps.max(task.steps + 1);
-        if let Some(request) = redirect.rewritten {
-            task.request = request;
-        }
-        self.learn_holder(&task, &redirect.referral, out);
-        self.start_next_hop(task, Some(redirect.referral), out)
-    }
-
-    fn on_answer(
-        &mut self,
-        mut task: Task<A>,
-        from: NodeId,
-        done: Done<A>,
-        out: &mut Effects<'_, A>,
-    ) -> Next<A> {
-        let Done { outcome: Outcome { result, path, hit, revision }, lifetime, holder } = done;
-        task.note_progress(from, path, lifetime);
-        (task.hit, task.revision) = (task.hit.max(hit), revision);
-        let holder = holder.map(|holder| Referral {
-            lifetime: self.learn_holder(&task, &holder, out).saturating_sub(out.now.monotonic),
-            ..holder
-        });
-        if let (Ok(Answer::Updated(_)), Some(Referral { zone: Some(zone), .. })) =
-            (&result, &holder)
-        {
-            self.caches.learn_writer(zone, from, &task.credential, out);
-        }
-        match (&mut task.purpose, result) {
-            (Purpose::Watch { is_live, is_stalled }, Ok(Answer::Changes(changes))) => {
-                task.request = Request::Changes(changes.name.clone(), Some(changes.revision));
-                if let Origin::Application(id) = task.origin
-                    && (!*is_live || !changes.commits.is_empty())
-                {
-                    out.emit(Event::Changed { id, changes });
-                }
-                (*is_live, *is_stalled) = (true, false);
-                // Revisions of a symmetric zone mean something only to the server that gave them.
-                let hold = out.config.timeout.min(LONGEST_HOLD);
-                let hop = Hop::new(Some(Mode::Hold(hold)), None, [from; WATCH_TRIES].into());
-                task.restart(hold.saturating_add(out.config.timeout), out);
-                Some(task.start_hop(hop.with_cached_route(Duration::MAX, None), out))
-            }
-            (_, result) => {
-                self.caches.learn_outcome(&task, &result, out);
-                self.finish(task, result, holder, out)
-            }
-        }
-    }
-
-    /// Returns when the referral expires. One that was learnt through a cache entry expires with
-    /// that entry, or a server that has lost its zone could keep itself in the cache for good.
-    fn learn_holder(
-        &mut self,
-        task: &Task<A>,
-        referral: &Referral,
-        out: &Effects<'_, A>,
-    ) -> Duration {
-        let lifetime = referral.lifetime.min(out.config.cache_lifetime);
-        let until = task.hop.started.saturating_add(lifetime).min(task.trusted_until);
-        self.caches.learn_holder(referral, &task.credential, until, out);
-        until
     }
 
     fn fail(&mut self, mut task: Task<A>, error: Error, out: &mut Effects<'_, A>) -> Next<A> {
@@ -456,11 +316,15 @@ impl<A: AddressType> Resolver<A> {
             }
             // The requester may yet get through by way of another server.
             (Origin::Remote(requester, id), _) if outcome.result == Err(Error::Unavailable) => {
-                out.reply(requester, id, Reply::NotNow(None));
+                out.reply(requester, id, Reply::NotNow(Vec::new()));
             }
             (Origin::Remote(requester, id), _) => {
                 let lifetime = task.valid_until.saturating_sub(out.now.monotonic);
-                out.reply(requester, id, Reply::Done(Done { outcome, lifetime, holder }));
+                out.reply(
+                    requester,
+                    id,
+                    Reply::Done(Done { outcome, lifetime, holder, is_out_of_touch: false }),
+                );
             }
         }
         None

@@ -2,6 +2,8 @@
 
 mod log;
 mod step;
+mod tickets;
+mod watches;
 
 use alloc::boxed::Box;
 use alloc::collections::BTreeMap;
@@ -10,13 +12,15 @@ use core::time::Duration;
 use protocol_core::NodeId;
 
 use self::log::LogDriver;
+use self::tickets::Tickets;
+use self::watches::Watches;
 use super::effects::{Effects, TimerKind};
 use super::guard::admit;
-use super::message::{Ask, Done, Mode, Redirect, Reply, Wire};
+use super::message::{Ask, Mode, Redirect, Reply};
 use super::replica::Replica;
 use super::sync_batch::SyncMessage;
 use super::{
-    AddressType, Answer, ConfigError, Credential, Error, Event, Guard, Outcome, Rejection, Request,
+    AddressType, Answer, ConfigError, Credential, Error, Event, Guard, Outcome, Rejection,
 };
 use crate::{Authority, CaseRule, Name, Rights, Update};
 
@@ -30,24 +34,19 @@ pub(super) struct Server<A> {
     replicas: BTreeMap<Name, Replica<A>>,
     guard: Option<Box<dyn Guard>>,
     log: Option<LogDriver<A>>,
-    /// For each ticket, the agent that got it, and the reply once it has been used.
-    tickets: BTreeMap<u64, (NodeId, Option<Reply<A>>)>,
-    last_ticket: u64,
-    /// The watches that wait for changes, by agent and task.
-    watches: BTreeMap<(NodeId, u64), Ask<A>>,
+    tickets: Tickets<A>,
+    watches: Watches<A>,
     requests_received: u64,
 }
 
 impl<A: AddressType> Server<A> {
     pub(super) fn new() -> Self {
-        let (replicas, tickets, watches) = Default::default();
         Self {
-            replicas,
+            replicas: BTreeMap::new(),
             guard: None,
             log: None,
-            tickets,
-            last_ticket: 0,
-            watches,
+            tickets: Tickets::new(),
+            watches: Watches::new(),
             requests_received: 0,
         }
     }
@@ -84,7 +83,7 @@ impl<A: AddressType> Server<A> {
     }
 
     pub(super) fn start(&mut self, out: &mut Effects<'_, A>) {
-        self.last_ticket = out.run_id();
+        self.tickets.last = out.run_id();
         self.replicas.values_mut().for_each(|replica| replica.start(out));
         self.start_log(out);
         self.on_tick(out);
@@ -111,6 +110,7 @@ impl<A: AddressType> Server<A> {
     ) -> Result<(), Rejection> {
         let replica = self.replicas.get_mut(&top.key(out.config.case));
         replica.ok_or(Rejection::CannotPromote(top))?.promote(epoch, out)?;
+        self.confirm_updates(out);
         self.after_change(out);
         Ok(())
     }
@@ -130,10 +130,10 @@ impl<A: AddressType> Server<A> {
         let replica =
             self.replica_mut(&top, out.config.case).filter(|it| it.log_status().is_none());
         let replica = replica.ok_or(Rejection::NoSuchZone(top))?;
-        let result = match (caller, replica.check_writable(out.me)) {
+        let result = match (caller, replica.is_writable(out.me)) {
             (None, _) => Err(Error::Unauthenticated),
-            (_, Err(_)) => Err(Error::Unavailable),
-            (Some(caller), Ok(())) => replica.apply(&*caller, update, out),
+            (_, false) => Err(Error::Unavailable),
+            (Some(caller), true) => replica.apply(&*caller, update, out),
         };
         let (revision, path) = (result.as_ref().ok().copied(), [out.me].into());
         let outcome = Outcome { result: result.map(Answer::Updated), path, hit: None, revision };
@@ -158,6 +158,7 @@ impl<A: AddressType> Server<A> {
         if state(replica) != before {
             self.after_change(out);
         }
+        self.confirm_updates(out);
         Ok(())
     }
 
@@ -170,6 +171,7 @@ impl<A: AddressType> Server<A> {
     ) -> Option<(Ask<A>, Redirect<A>)> {
         self.requests_received += u64::from(from != out.me);
         match ask.mode {
+            _ if self.must_wait(&ask, out) => out.reply(from, ask.id, Reply::Working),
             Mode::Apply(ticket) => self.apply(from, ticket, &ask, out),
             Mode::Propose(position) => self.propose(from, position, ask, out),
             _ if self.must_confirm(&ask, out) => self.confirm_read(from, ask, out),
@@ -207,14 +209,6 @@ impl<A: AddressType> Server<A> {
         None
     }
 
-    /// Answers a watch that has been held for long enough.
-    pub(super) fn release_watch(&mut self, agent: NodeId, task: u64, out: &mut Effects<'_, A>) {
-        if let Some(ask) = self.watches.remove(&(agent, task)) {
-            let reply = self.answer(agent, &ask, out);
-            out.reply(agent, ask.id, reply);
-        }
-    }
-
     fn answer(&mut self, from: NodeId, ask: &Ask<A>, out: &mut Effects<'_, A>) -> Reply<A> {
         if !self.holds_zones() {
             return Reply::NotMine;
@@ -233,64 +227,8 @@ impl<A: AddressType> Server<A> {
         admit(self.guard.as_deref(), credential, now, || self.replicas().map(Replica::directory))
     }
 
-    fn issue_ticket(&mut self, to: NodeId, out: &Effects<'_, A>) -> u64 {
-        self.last_ticket = self.last_ticket.wrapping_add(1);
-        self.tickets.insert(self.last_ticket, (to, None));
-        if self.tickets.len() > out.config.max_pending {
-            self.tickets.pop_first();
-        }
-        self.last_ticket
-    }
-
-    fn apply(&mut self, from: NodeId, ticket: u64, ask: &Ask<A>, out: &mut Effects<'_, A>) {
-        let reply = match self.tickets.get(&ticket).filter(|(holder, _)| *holder == from) {
-            None => Reply::failure(Error::OutcomeUnknown),
-            Some((_, Some(reply))) => reply.clone(),
-            Some((_, None)) => {
-                let reply = match self.answer(from, ask, out) {
-                    reply @ Reply::Done(_) if matches!(ask.request, Request::Update(_)) => reply,
-                    _ => Reply::NotNow(None),
-                };
-                self.tickets.insert(ticket, (from, Some(reply.clone())));
-                self.after_change(out);
-                reply
-            }
-        };
-        out.send_when_durable(from, Wire::Reply(ask.id, reply));
-    }
-
-    /// Sends `reply`, unless it tells a watch that nothing has happened. Returns whether it is held.
-    fn hold(
-        &mut self,
-        agent: NodeId,
-        ask: Ask<A>,
-        reply: Reply<A>,
-        out: &mut Effects<'_, A>,
-    ) -> bool {
-        match reply {
-            Reply::Done(Done {
-                outcome: Outcome { result: Ok(Answer::Changes(changes)), .. },
-                ..
-            }) if changes.commits.is_empty() => {
-                if self.watches.len() < out.config.max_pending {
-                    let request = Request::Changes(changes.name, Some(changes.revision));
-                    self.watches.insert((agent, ask.id.task), Ask { request, ..ask });
-                    return true;
-                }
-                // The agent asks again when its time is up, and not at once.
-            }
-            reply => out.reply(agent, ask.id, reply),
-        }
-        false
-    }
-
     fn after_change(&mut self, out: &mut Effects<'_, A>) {
-        for ((agent, task), ask) in core::mem::take(&mut self.watches) {
-            let reply = self.answer(agent, &ask, out);
-            if !self.hold(agent, ask, reply, out) {
-                out.cancel_timer(TimerKind::Hold(agent, task));
-            }
-        }
+        self.wake_watches(out);
         match self.replicas().filter_map(Replica::next_expiry).min() {
             Some(expiry) => {
                 out.set_timer(

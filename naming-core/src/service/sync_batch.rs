@@ -43,6 +43,8 @@ pub(super) enum Position {
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub(super) struct Pull {
     pub(super) position: Position,
+    /// With a primary: the term in which the requester's copy was last written.
+    pub(super) written_in: Option<Term>,
     /// The id of the last batch that had several parts, and how many of them have arrived.
     pub(super) received: Option<(u64, usize)>,
     /// The requester's run, and the time by the monotonic clock of that run.

@@ -15,6 +15,7 @@ pub struct Zone {
     pub(super) top: Name,
     pub(super) servers: Vec<NodeId>,
     pub(super) replication: Replication,
+    pub(super) waits_for_majority: bool,
     protection: Option<Protection>,
     indexes: Vec<String>,
     history: Option<usize>,
@@ -29,7 +30,7 @@ pub(super) enum Replication {
 
 impl Zone {
     /// The zone at `top`. The first of `servers` starts as its primary, and the others are
-    /// read-only secondaries.
+    /// read-only secondaries. An update is confirmed once a majority of them has it on disk.
     ///
     /// # Errors
     ///
@@ -39,10 +40,17 @@ impl Zone {
             top: top.to_name()?.into_owned().into_absolute(),
             servers: servers.into_iter().collect(),
             replication: Replication::Primary,
+            waits_for_majority: true,
             protection: None,
             indexes: Vec::new(),
             history: None,
         })
+    }
+
+    /// Lets the primary confirm an update as soon as its own disk has it, and a promoted server take
+    /// updates at once. A promotion then loses the updates that had not reached that server.
+    pub fn asynchronous(self) -> Self {
+        Self { waits_for_majority: false, ..self }
     }
 
     /// Lets every server take updates, with no primary. Each name is then last-writer-wins.

@@ -6,12 +6,10 @@
 //! It is here because resolving among a million names is over 15% faster with it than with
 //! `hashbrown`, whose control bytes and values lie in different cache lines.
 
-use alloc::vec;
-use alloc::vec::Vec;
-
 use wide::u8x16;
 
 use super::Id;
+use crate::chunked::ChunkedVec;
 
 const WAYS: usize = 12;
 const FRESH_LOAD: usize = 4;
@@ -20,7 +18,7 @@ const VACANT: u8 = 0;
 
 #[derive(Clone)]
 pub(super) struct Table {
-    buckets: Vec<Bucket>,
+    buckets: ChunkedVec<Bucket>,
 }
 
 pub(super) enum Probe {
@@ -41,7 +39,7 @@ struct Bucket {
 impl Table {
     /// An empty table for `len` ids and half as many again.
     pub(super) fn for_len(len: usize) -> Self {
-        Self { buckets: vec![Bucket::default(); len / FRESH_LOAD + 1] }
+        Self { buckets: ChunkedVec::filled(&Bucket::default(), len / FRESH_LOAD + 1) }
     }
 
     pub(super) fn has_room_for(&self, len: usize) -> bool {

@@ -1,5 +1,6 @@
 //! A directory: updates, versions, leases, watches and rights.
 
+mod drafts;
 mod hidden_entries;
 mod leases;
 mod random;

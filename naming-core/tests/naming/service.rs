@@ -6,6 +6,7 @@ mod golden;
 mod guards;
 mod hierarchy;
 mod log;
+mod majority;
 mod malformed;
 mod models;
 mod navigation;

@@ -11,6 +11,7 @@ mod error;
 mod golden;
 mod handler;
 mod host;
+mod listener;
 mod options;
 mod peer;
 mod pool;
@@ -27,7 +28,7 @@ use std::time::Duration;
 
 use futures_util::future::{Either, select};
 use serde::Serialize;
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::TcpListener;
 use tokio::runtime::Handle;
 use tokio::sync::{Semaphore, oneshot};
 use tokio::time::sleep;
@@ -37,13 +38,14 @@ use tracing::{debug, warn};
 pub use self::error::CallError;
 pub use self::handler::{BoxFuture, Handler, Wire};
 pub use self::host::{EffectHandler, Host, HostState};
+pub use self::listener::Listener;
 pub use self::options::Options;
 pub use self::peer::Peer;
 use self::pool::Pool;
 use self::queue::SendQueue;
 use self::session::Session;
 use self::wire::{Connection, Frame, MAX_FRAME};
-use crate::transport::frame;
+use crate::transport::{Socket, frame};
 use crate::{ConnectionError, DialFailure, ServerAddress, locked};
 
 /// The most bytes that may await all guests together.
@@ -101,9 +103,14 @@ impl<W: Wire> Endpoint<W> {
     pub fn serve(&self, handler: Weak<dyn Handler<W>>, listener: Option<TcpListener>) {
         self.0.handler.get_or_init(|| handler);
         if let Some(listener) = listener {
-            let (this, closing) = (self.clone(), self.0.closing.clone());
-            self.0.runtime.spawn(closing.run_until_cancelled_owned(this.listen(listener)));
+            self.listen(listener.into());
         }
+    }
+
+    /// Accepts connections from `listener`. Call [`serve`](Self::serve) first.
+    pub fn listen(&self, listener: Listener) {
+        let (this, closing) = (self.clone(), self.0.closing.clone());
+        self.0.runtime.spawn(closing.run_until_cancelled_owned(this.accept_all(listener)));
     }
 
     /// Queues a message, which may be lost. A server is dialed if need be; a guest must be connected.
@@ -214,9 +221,17 @@ impl<W: Wire> Endpoint<W> {
         };
         self.pool().dialed.remove(&queue.peer.id());
         queue.close(cause);
+        self.report_lost(&queue.peer).await;
     }
 
-    async fn listen(self, listener: TcpListener) {
+    async fn report_lost(&self, peer: &Peer) {
+        let is_news = peer.address().is_some() && !self.0.closing.is_cancelled();
+        if let Some(handler) = self.handler().filter(|_| is_news) {
+            handler.on_lost(peer).await;
+        }
+    }
+
+    async fn accept_all(self, mut listener: Listener) {
         loop {
             let accepted = listener.accept().await;
             let is_full = self.connections() >= self.0.options.max_connections;
@@ -225,7 +240,7 @@ impl<W: Wire> Endpoint<W> {
                 self.pool().make_room();
             }
             match accepted {
-                Ok((socket, _)) => {
+                Ok(socket) => {
                     let number = self.0.next_number.fetch_add(1, Ordering::Relaxed);
                     let evicted = self.0.closing.child_token();
                     self.pool().handshakes.insert(number, evicted.clone());
@@ -239,7 +254,7 @@ impl<W: Wire> Endpoint<W> {
         }
     }
 
-    async fn accept(self, socket: TcpStream, number: u64, evicted: CancellationToken) {
+    async fn accept(self, socket: Socket, number: u64, evicted: CancellationToken) {
         let accepting = wire::accept(socket, W::NAME, &self.0.options);
         let outcome = evicted.run_until_cancelled(Box::pin(accepting)).await;
         self.pool().handshakes.remove(&number);
@@ -253,10 +268,13 @@ impl<W: Wire> Endpoint<W> {
             earlier.close(ConnectionError::Cancelled);
         }
         queue.close(self.run_session(&queue, connection, true).await);
-        let mut pool = self.pool();
-        if pool.accepted.get(&id).is_some_and(|current| Arc::ptr_eq(current, &queue)) {
-            pool.accepted.remove(&id);
+        {
+            let mut pool = self.pool();
+            if pool.accepted.get(&id).is_some_and(|current| Arc::ptr_eq(current, &queue)) {
+                pool.accepted.remove(&id);
+            }
         }
+        self.report_lost(&queue.peer).await;
     }
 
     /// Returns why the connection has ended.

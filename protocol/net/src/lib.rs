@@ -15,6 +15,8 @@ mod guest;
 pub mod metrics;
 mod networked;
 mod node;
+#[cfg(feature = "simulation")]
+pub mod simulation;
 mod timers;
 #[cfg(feature = "tls-core")]
 mod tls;

@@ -13,3 +13,8 @@ pub(crate) use connection::Connection;
 pub use error::{ConnectionError, DialFailure};
 pub(crate) use frame::Header;
 pub(crate) use handshake::{Handshake, PeerCertificate, Rejection, RejectionLog};
+
+#[cfg(feature = "simulation")]
+pub use self::connection::Stream;
+#[cfg(feature = "endpoint")]
+pub(crate) use self::handshake::Socket;

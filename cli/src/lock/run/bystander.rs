@@ -12,7 +12,7 @@ use std::process::{Child, Command, Stdio};
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe::Receiver;
 
-use super::signals::{STOPS, spawn_with_blocked};
+use crate::signals::{STOPS, spawn_with_blocked};
 
 /// Where there is no `cat`, this is empty, and such a signal is passed on once more.
 pub(super) struct Bystander(Option<(Child, Receiver)>);

@@ -12,7 +12,7 @@ use tokio::net::unix::pipe::Receiver;
 
 use super::last_will::LastWill;
 use super::message::{Order, Report, send};
-use super::signals::{handled, spawn_with_blocked};
+use crate::signals::{handled, spawn_with_blocked};
 
 /// Dropping this makes the supervisor stop the command.
 pub(super) struct Helpers {

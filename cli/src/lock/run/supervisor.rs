@@ -23,8 +23,8 @@ use super::forward::{Forwarder, signal_and_wake};
 use super::helpers::helper;
 use super::last_will::LastWill;
 use super::message::{Catcher, Order, Report, send};
-use super::signals::{STOPS, handled, write_despite_job_control};
 use crate::failure::note;
+use crate::signals::{STOPS, handled, write_despite_job_control};
 
 /// A sleep does not count a suspend, so the clock is read this often.
 const LONGEST_SLEEP: Duration = Duration::from_millis(50);

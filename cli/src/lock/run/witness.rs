@@ -11,7 +11,7 @@ use nix::sys::signal::{SigSet, Signal, kill};
 use nix::unistd::{Pid, getpgrp, tcgetpgrp};
 
 use super::message::{Catcher, Order, send};
-use super::signals::{STOPS, handled};
+use crate::signals::{STOPS, handled};
 
 /// The witness starts with the signals blocked. Its output leads to the supervisor, and its input ends when
 /// `run` does.

@@ -1,11 +1,11 @@
-//! Updates and fresh reads that wait for Raft.
+//! Updates and reads that wait for Raft.
 
 use std::collections::HashSet;
 use std::mem;
 use std::sync::Arc;
 
 use naming_core::service::{self, Credential, PendingRead, Proposal, Ticket};
-use naming_core::{Binding, Name, Revision};
+use naming_core::{Binding, Directory, Name, Revision};
 use serde::{Deserialize, Serialize};
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 
@@ -20,6 +20,7 @@ use name_model::{Address, Update};
 const MAX_QUEUED_BYTES: usize = 32 << 20;
 pub(crate) const MAX_QUEUED_READS: usize = 1024;
 const JOB_OVERHEAD: usize = 1024;
+const OPERATION_OVERHEAD: usize = 100;
 
 #[derive(Clone)]
 pub(crate) struct Queues {
@@ -37,8 +38,9 @@ pub(crate) struct Job {
     pub(crate) waiter: Waiter,
 }
 
-/// An encoded [`LoggedUpdate`], and what is needed to tell whether it can orphan a publication.
+/// A [`LoggedUpdate`], its encoding, and what is needed to tell whether it can orphan a publication.
 pub(crate) struct EncodedUpdate {
+    pub(crate) logged: LoggedUpdate,
     pub(crate) bytes: Vec<u8>,
     removed_labels: Vec<Vec<u8>>,
     may_publish: bool,
@@ -50,7 +52,7 @@ pub(crate) enum Waiter {
         #[expect(dead_code, reason = "it reserves room in the queue until it is dropped")]
         OwnedSemaphorePermit,
     ),
-    Import(oneshot::Sender<Result<Revision, service::Error>>),
+    Task(oneshot::Sender<Result<Revision, service::Error>>),
 }
 
 /// An update, with the rights of its caller in place of the token, which is a secret.
@@ -67,7 +69,7 @@ pub(crate) struct LoggedUpdate {
 impl EncodedUpdate {
     /// An update that the server makes by itself.
     pub(crate) fn own(update: Update) -> Self {
-        Self::new(&LoggedUpdate {
+        Self::new(LoggedUpdate {
             ticket: None,
             grant: Grant::everything(),
             revoked_by: Vec::new(),
@@ -75,20 +77,24 @@ impl EncodedUpdate {
         })
     }
 
-    fn new(logged: &LoggedUpdate) -> Self {
-        let operations = || logged.update.operations();
-        let removals = operations().filter(|it| it.removes);
-        Self {
-            bytes: encode(logged),
-            removed_labels: removals.filter_map(|it| label_key(it.name.label()?)).collect(),
-            may_publish: operations().any(|it| matches!(it.binding, Some(Binding::Reference(_)))),
+    fn new(logged: LoggedUpdate) -> Self {
+        let (mut removed_labels, mut may_publish) = (Vec::new(), false);
+        for operation in logged.update.operations() {
+            removed_labels
+                .extend(operation.name.label().filter(|_| operation.removes).and_then(label_key));
+            may_publish |= matches!(operation.binding, Some(Binding::Reference(_)));
         }
+        Self { bytes: encode(&logged), logged, removed_labels, may_publish }
     }
 }
 
 impl Job {
     pub(crate) fn bytes(&self) -> usize {
         self.logged.as_ref().map_or(0, |logged| logged.bytes.len())
+    }
+
+    pub(crate) fn max_growth(&self, directory: &Directory<Address>) -> usize {
+        self.logged.as_ref().map_or(0, |it| directory.max_growth(&it.logged.update))
     }
 
     /// Whether it can add a publication, or remove a context of one.
@@ -115,7 +121,11 @@ impl Queues {
         let (credential, update) =
             (mem::take(&mut proposal.credential), mem::take(&mut proposal.update));
         let logged = self.encode(Some(proposal.ticket), &credential, update);
-        let weight = logged.as_ref().map_or(0, |logged| logged.bytes.len()) + JOB_OVERHEAD;
+        let weight = logged
+            .as_ref()
+            .map_or(0, |it| 2 * it.bytes.len() + it.logged.update.len() * OPERATION_OVERHEAD);
+        // The largest update still fits in an empty queue.
+        let weight = (weight + JOB_OVERHEAD).min(MAX_QUEUED_BYTES);
         if let Ok(room) = Arc::clone(&self.room).try_acquire_many_owned(weight as u32) {
             // This fails only once the server is stopping.
             let _ = self.jobs.send(Job { logged, waiter: Waiter::Agent(proposal, room) });
@@ -135,6 +145,6 @@ impl Queues {
         let (grant, revoked_by) = Tokens::grant(self.tokens.as_ref(), credential)
             .ok_or(service::Error::Unauthenticated)?;
         Caller::new(grant.clone(), &self.zone).check(&update)?;
-        Ok(EncodedUpdate::new(&LoggedUpdate { ticket, grant, revoked_by, update }))
+        Ok(EncodedUpdate::new(LoggedUpdate { ticket, grant, revoked_by, update }))
     }
 }

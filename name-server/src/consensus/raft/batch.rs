@@ -1,22 +1,22 @@
 //! What the log holds: batches of updates, cut into chunks.
 //!
-//! openraft syncs each entry by itself, so updates share an entry. A batch is the leader's wall
+//! Updates share an entry, since each entry has a fixed cost. A batch is the leader's lease
 //! time and then its updates, each in postcard. A long batch takes several entries, and counts only
 //! if all of them follow each other in the log.
 
-use std::fmt;
 use std::time::Duration;
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
+use super::format::Payload;
 pub(super) use crate::consensus::queues::raft::LoggedUpdate;
 use name_client::wire::encode;
 
 pub(super) const CHUNK_BYTES: usize = 256 << 10;
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Chunk {
+pub(crate) struct Chunk {
     index: usize,
     is_last: bool,
     pub(super) bytes: Bytes,
@@ -29,7 +29,7 @@ pub(super) struct Reassembly {
     bytes: Vec<u8>,
 }
 
-pub(super) fn chunks<'a>(now: Duration, updates: impl Iterator<Item = &'a [u8]>) -> Vec<Chunk> {
+pub(super) fn chunks<'a>(now: Duration, updates: impl Iterator<Item = &'a [u8]>) -> Vec<Payload> {
     let mut bytes = encode(&now);
     updates.for_each(|logged| bytes.extend_from_slice(logged));
     let count = bytes.len().div_ceil(CHUNK_BYTES);
@@ -38,7 +38,7 @@ pub(super) fn chunks<'a>(now: Duration, updates: impl Iterator<Item = &'a [u8]>)
         is_last: index + 1 == count,
         bytes: Bytes::copy_from_slice(bytes),
     };
-    bytes.chunks(CHUNK_BYTES).enumerate().map(chunk).collect()
+    bytes.chunks(CHUNK_BYTES).enumerate().map(chunk).map(Payload::Chunk).collect()
 }
 
 pub(super) fn decode(bytes: &[u8]) -> postcard::Result<(Duration, Vec<LoggedUpdate>)> {
@@ -66,11 +66,5 @@ impl Reassembly {
 
     pub(super) fn is_empty(&self) -> bool {
         self.chunks == 0
-    }
-}
-
-impl fmt::Debug for Chunk {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "chunk {} of {} bytes", self.index, self.bytes.len())
     }
 }

@@ -1,75 +1,64 @@
 //! The replicated state on disk, as rows of one table. That table is also Raft's snapshot.
 //!
-//! A checkpoint writes only the rows that have changed, so it costs what the updates did, and never
-//! needs the directory. It stops short of the latest updates: a restart replays those from the log,
-//! which gives watches their history back.
-//!
 //! | Key | Value |
 //! | --- | --- |
-//! | 0 | the [`CheckpointMeta`] |
+//! | 0 | the [`Meta`] |
 //! | 1, and the sort key of a name | its record |
 //! | 2, and a big-endian log index | the results of that entry, for retries |
+//! | 3 | the [`Setting`] of the lease clock |
+//! | 4, and a big-endian id and index | a staged part of an import |
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use naming_core::{Directory, Name, Revision};
-use openraft::{BasicNode, SnapshotMeta};
-use redb::{ReadTransaction, ReadableTable};
-use serde::{Deserialize, Serialize};
-
-use super::dedup::{DedupTable, Key, StoredResult};
-use super::{LogId, Membership};
-use crate::error::StoreError;
-use crate::storage::{Db, DbError, ROWS, decode};
+use bytes::Bytes;
 use name_client::wire::encode;
 use name_model::{Address, CASE};
+use naming_core::{Directory, Name, Revision};
+use redb::{ReadTransaction, ReadableTable};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::apply::AppliedState;
+use super::clock::Setting;
+use super::dedup::{DedupTable, Key, StoredResult};
+use super::format::{LogId, LoggedMembers};
+use crate::error::StoreError;
+use crate::storage::{Db, DbError, ROWS, decode};
 
 const META: &[u8] = &[0];
 const ENTRIES: &[u8] = &[1];
 const RESULTS: &[u8] = &[2];
-
-/// The limit on the log and its rows that are kept so that watches can resume.
-const MAX_KEPT_BYTES: usize = 32 << 20;
+const CLOCK: &[u8] = &[3];
+const PARTS: &[u8] = &[4];
 
 pub(super) type Row = (Vec<u8>, Vec<u8>);
 
-/// A key, and its new value if it has one.
-pub(super) type Change = (Vec<u8>, Option<Vec<u8>>);
-
 /// All rows of a checkpoint, in order.
-pub(super) struct Rows(pub(super) Box<dyn Iterator<Item = Result<Row, DbError>> + Send + Sync>);
+pub(crate) struct Rows(pub(super) Box<dyn Iterator<Item = Result<Row, DbError>> + Send + Sync>);
 
-/// The point in the log that a checkpoint stands for.
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub(super) struct CheckpointMeta {
-    pub(super) applied: Option<LogId>,
-    pub(super) membership: Arc<Membership>,
-    pub(super) revision: Revision,
-    pub(super) results_from: u64,
-}
-
-/// What has been applied since the last checkpoint.
-pub(super) struct Backlog {
-    base: Option<LogId>,
-    steps: VecDeque<Step>,
-    updates: usize,
-    bytes: usize,
-    history: usize,
-}
-
-struct Step {
-    point: CheckpointMeta,
-    changes: Vec<Change>,
-    updates: usize,
-    bytes: usize,
-}
-
-/// The changes from the checkpoint at `base` to the next.
+/// All of a checkpoint but the directory.
 #[derive(Default)]
-pub(super) struct Delta {
-    base: Option<LogId>,
-    steps: Vec<Step>,
+pub(super) struct Checkpoint {
+    pub(super) point: Point,
+    pub(super) dedup: DedupTable,
+    pub(super) parts: BTreeMap<(u64, u64), Bytes>,
+}
+
+/// The rows that every checkpoint writes.
+#[derive(Default)]
+pub(super) struct Point {
+    pub(super) meta: Meta,
+    pub(super) clock: Setting,
+}
+
+/// The place in the log that a checkpoint stands for.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Meta {
+    pub(super) applied: Option<LogId>,
+    pub(super) members: Arc<LoggedMembers>,
+    revision: Revision,
+    results_from: u64,
 }
 
 pub(super) fn entry_key(name: &Name) -> Vec<u8> {
@@ -80,93 +69,33 @@ pub(super) fn results_key(index: u64) -> Vec<u8> {
     [RESULTS, &index.to_be_bytes()].concat()
 }
 
-impl Backlog {
-    pub(super) fn new(base: Option<LogId>, history: usize) -> Self {
-        Self { base, steps: VecDeque::new(), updates: 0, bytes: 0, history }
-    }
-
-    pub(super) fn push(
-        &mut self,
-        point: CheckpointMeta,
-        changes: Vec<Change>,
-        updates: usize,
-        log_bytes: usize,
-    ) {
-        let row_bytes =
-            changes.iter().map(|(key, value)| key.len() + value.as_ref().map_or(0, Vec::len));
-        let (updates, bytes) = (updates.max(1), log_bytes + row_bytes.sum::<usize>());
-        (self.updates, self.bytes) = (self.updates + updates, self.bytes + bytes);
-        self.steps.push_back(Step { point, changes, updates, bytes });
-    }
-
-    pub(super) fn is_due(&self) -> bool {
-        self.updates > self.history.saturating_mul(2) && self.exceeds_history()
-            || self.bytes > MAX_KEPT_BYTES * 3 / 2
-    }
-
-    pub(super) fn take(&mut self) -> Delta {
-        let mut delta = Delta { base: self.base, steps: Vec::new() };
-        while self.exceeds_history()
-            && let Some(step) = self.steps.pop_front()
-        {
-            (self.updates, self.bytes) = (self.updates - step.updates, self.bytes - step.bytes);
-            self.base = step.point.applied;
-            delta.steps.push(step);
-        }
-        delta
-    }
-
-    fn exceeds_history(&self) -> bool {
-        self.steps.front().is_some_and(|first| {
-            self.updates - first.updates >= self.history || self.bytes > MAX_KEPT_BYTES
-        })
-    }
+pub(super) fn part_key(import: u64, index: u64) -> Vec<u8> {
+    [PARTS, &import.to_be_bytes(), &index.to_be_bytes()].concat()
 }
 
-impl Delta {
-    /// Does nothing if a snapshot has been installed meanwhile.
-    pub(super) fn write(self, part: &Db) -> Result<(), StoreError> {
-        let Some(point) = self.steps.last().map(|step| encode(&step.point)) else { return Ok(()) };
-        let changes: BTreeMap<_, _> =
-            self.steps.into_iter().flat_map(|step| step.changes).collect();
-        part.write(|transaction| {
-            let mut rows = transaction.open_table(ROWS)?;
-            if read_meta(&rows)?.applied != self.base {
-                return Ok(());
-            }
-            for (key, value) in changes.into_iter().chain([(META.to_vec(), Some(point))]) {
-                match value {
-                    Some(value) => rows.insert(&*key, &*value)?,
-                    None => rows.remove(&*key)?,
-                };
-            }
-            Ok(())
-        })
+impl Point {
+    pub(super) fn new(state: &AppliedState, revision: Revision) -> Self {
+        let (members, results_from) = (Arc::clone(&state.members), state.dedup.complete_from);
+        Self {
+            meta: Meta { applied: state.applied, members, revision, results_from },
+            clock: state.clock,
+        }
+    }
+
+    pub(super) fn rows(&self) -> impl Iterator<Item = Row> {
+        [(META.into(), encode(&self.meta)), (CLOCK.into(), encode(&self.clock))].into_iter()
     }
 }
 
 impl Rows {
-    pub(super) fn none() -> Self {
-        Self(Box::new(std::iter::empty()))
-    }
-
     /// The rows as they are now. Later writes do not show in them.
-    pub(super) fn current(
-        stored: &ReadTransaction,
-    ) -> Result<(SnapshotMeta<u64, BasicNode>, Self), DbError> {
+    pub(super) fn current(stored: &ReadTransaction) -> Result<(Meta, Self), DbError> {
         let table = stored.open_table(ROWS)?;
-        let CheckpointMeta { applied, membership, .. } = read_meta(&table)?;
-        let snapshot_id = applied.map(|id| id.to_string()).unwrap_or_default();
-        let meta = SnapshotMeta {
-            last_log_id: applied,
-            last_membership: Membership::clone(&membership),
-            snapshot_id,
-        };
         let rows = table.range_owned(META..)?.map(|row| {
             let (key, value) = row?;
             Ok((key.value().to_vec(), value.value().to_vec()))
         });
-        Ok((meta, Self(Box::new(rows))))
+        Ok((read_meta(&table)?, Self(Box::new(rows))))
     }
 
     pub(super) fn replace_all(self, part: &Db) -> Result<(), StoreError> {
@@ -185,18 +114,18 @@ impl Rows {
 pub(super) fn load(
     stored: &ReadTransaction,
     empty: Directory<Address>,
-) -> Result<(CheckpointMeta, Directory<Address>, DedupTable), DbError> {
+) -> Result<(Checkpoint, Directory<Address>), DbError> {
     let table = stored.open_table(ROWS)?;
-    let (point, mut error) = (read_meta(&table)?, None);
+    let (meta, mut error) = (read_meta(&table)?, None);
     let records = table.range(ENTRIES..RESULTS)?.map(|row| decode(row?.1.value()));
     let records = records.map_while(|record| record.map_err(|it| error = Some(it)).ok());
-    let mut directory = empty.restore(point.revision, records).map_err(DbError::content)?;
+    let mut directory = empty.restore(meta.revision, records).map_err(DbError::content)?;
     error.map_or(Ok(()), Err)?;
-    directory.set_branch(point.revision.branch);
+    directory.set_branch(meta.revision.branch);
 
     let mut dedup = DedupTable::default();
-    dedup.complete_from = point.results_from;
-    for row in table.range(RESULTS..)? {
+    dedup.complete_from = meta.results_from;
+    for row in table.range(RESULTS..CLOCK)? {
         let (key, value) = row?;
         let index = key.value()[RESULTS.len()..].try_into().map_err(DbError::content)?;
         let issued: Vec<(Key, StoredResult)> = decode(value.value())?;
@@ -206,11 +135,25 @@ pub(super) fn load(
         }
         dedup.close_entry(u64::from_be_bytes(index), keys, value.value().len());
     }
-    Ok((point, directory, dedup))
+
+    let mut parts = BTreeMap::new();
+    for row in table.range(PARTS..)? {
+        let (key, value) = row?;
+        let key =
+            u128::from_be_bytes(key.value()[PARTS.len()..].try_into().map_err(DbError::content)?);
+        parts.insert(((key >> 64) as u64, key as u64), Bytes::copy_from_slice(value.value()));
+    }
+    let point = Point { meta, clock: read_or_default(&table, CLOCK)? };
+    Ok((Checkpoint { point, dedup, parts }, directory))
 }
 
-fn read_meta(
+fn read_meta(table: &impl ReadableTable<&'static [u8], &'static [u8]>) -> Result<Meta, DbError> {
+    read_or_default(table, META)
+}
+
+fn read_or_default<T: DeserializeOwned + Default>(
     table: &impl ReadableTable<&'static [u8], &'static [u8]>,
-) -> Result<CheckpointMeta, DbError> {
-    table.get(META)?.map_or_else(|| Ok(CheckpointMeta::default()), |point| decode(point.value()))
+    key: &[u8],
+) -> Result<T, DbError> {
+    table.get(key)?.map_or_else(|| Ok(T::default()), |value| decode(value.value()))
 }

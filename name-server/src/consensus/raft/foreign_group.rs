@@ -12,7 +12,7 @@ use tracing::error;
 use super::Group;
 use crate::error::StopError;
 use crate::storage::{set, setting};
-use crate::tasks::blocking;
+use crate::tasks::on_disk;
 use name_client::ServerAddress;
 
 /// With the default heartbeat, a group calls on each member at least once a second.
@@ -65,7 +65,7 @@ impl Group {
     pub(super) async fn listen_for_claims(&self) -> Result<bool, StopError> {
         let (config, store) = (&self.setup.config, Arc::clone(&self.setup.store));
         let has_fixed_address = config.listen.port() != 0 || config.advertise.is_some();
-        let was_unclaimed = blocking(move || store.log.read(|it| setting(it, UNCLAIMED))).await?;
+        let was_unclaimed = on_disk(move || store.log.read(|it| setting(it, UNCLAIMED))).await?;
         if config.group.is_empty() && has_fixed_address && was_unclaimed != Some(true) {
             let mut claims = self.claims.subscribe();
             if timeout(LISTENING, claims.wait_for(|it| !it.by.is_empty())).await.is_err() {
@@ -88,6 +88,6 @@ impl Group {
 
     async fn store_unclaimed(&self, is_unclaimed: bool) -> Result<(), StopError> {
         let store = Arc::clone(&self.setup.store);
-        Ok(blocking(move || store.log.write(|it| set(it, UNCLAIMED, &is_unclaimed))).await?)
+        Ok(on_disk(move || store.log.write(|it| set(it, UNCLAIMED, &is_unclaimed))).await?)
     }
 }

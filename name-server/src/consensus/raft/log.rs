@@ -1,40 +1,62 @@
-//! Raft's log and vote. They are written through to disk, and read from memory.
+//! Raft's log and vote. They are read from memory, and written behind, in order, by one task. So the
+//! leader's disk and its followers' work at the same time.
 
 use std::collections::BTreeMap;
 use std::fmt::Debug;
-use std::ops::RangeBounds;
+use std::io;
+use std::ops::{Bound, RangeBounds};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
-use openraft::storage::{LogFlushed, RaftLogStorage};
-use openraft::{EntryPayload, LogIdOptionExt, LogState, RaftLogReader, StorageIOError, Vote};
-use redb::{ReadableTable, WriteTransaction};
-use tokio::sync::watch;
-
-use super::batch::CHUNK_BYTES;
-use super::{Entry, LogId, StorageError, Types, storage};
-use crate::error::StoreError;
-use crate::storage::heap;
-use crate::storage::{DbError, LOG, Store, decode, set, setting};
-use crate::tasks::blocking;
-use crate::tasks::locked;
 use name_client::wire::encode;
+use openraft::storage::{IOFlushed, RaftLogStorage};
+use openraft::{LogIdOptionExt, LogState, RaftLogReader};
+use redb::{ReadableTable, WriteTransaction};
+use tokio::sync::{mpsc, oneshot, watch};
 
-pub(super) struct Log {
-    store: Arc<Store>,
-    entries: Reader,
-    vote: Option<Vote<u64>>,
-    purged: Option<LogId>,
-    checkpointed: watch::Receiver<u64>,
-}
+use super::format::{Entry, LogId, Vote, count_through};
+use super::{RaftEntry, RaftLogId, RaftVote, Types};
+use crate::error::{StopError, StoreError};
+use crate::storage::{DbError, LOG, Store, decode, heap, set, setting};
+use crate::tasks::{Tasks, locked, on_disk};
+
+/// The most bytes of entries that are read for one call.
+const MAX_READ_BYTES: usize = 1 << 20;
 
 #[derive(Clone)]
-pub(super) struct Reader(Arc<Mutex<BTreeMap<u64, Entry>>>);
+pub(super) struct Log {
+    memory: Arc<Mutex<Memory>>,
+    writes: mpsc::UnboundedSender<(Write, Done)>,
+    pub(super) disk: Disk,
+}
+
+/// Tells whether the disk answers.
+#[derive(Clone, Default)]
+pub(super) struct Disk(Arc<Mutex<Option<Duration>>>);
+
+struct Memory {
+    entries: BTreeMap<u64, Entry>,
+    vote: Option<Vote>,
+    purged: Option<LogId>,
+}
+
+enum Write {
+    Append(Vec<Entry>),
+    Vote(Vote),
+    /// Removes the entries from this index on.
+    Truncate(u64),
+    Purge(LogId),
+}
+
+/// Called once a write is on disk.
+type Done = Box<dyn FnOnce() + Send>;
 
 impl Log {
     /// `checkpointed` says how many entries the checkpoint covers, and so can be purged.
     pub(super) async fn open(
         store: Arc<Store>,
         checkpointed: watch::Receiver<u64>,
+        tasks: &mut Tasks,
     ) -> Result<Self, StoreError> {
         let reading = Arc::clone(&store);
         let read = move || {
@@ -44,147 +66,171 @@ impl Log {
                     let (index, entry) = row?;
                     entries.insert(index.value(), decode(entry.value())?);
                 }
-                Ok((entries, setting(stored, "vote")?, setting(stored, "purged")?))
+                Ok(Memory {
+                    entries,
+                    vote: setting(stored, "vote")?,
+                    purged: setting(stored, "purged")?,
+                })
             })
         };
-        let (entries, vote, purged): (_, Option<Vote<u64>>, Option<LogId>) = blocking(read).await?;
-        if purged.next_index() > *checkpointed.borrow() {
+        let memory = on_disk(read).await?;
+        if count_through(memory.purged) > *checkpointed.borrow() {
             return Err(store.names.failed(DbError::content("it is older than the log")));
         }
-        // openraft would let a restarted leader go on in its term, before it knows again what it
-        // had committed.
-        let vote = vote.map(|vote| Vote {
-            committed: vote.committed && vote.leader_id.node_id != store.id,
-            ..vote
-        });
-        Ok(Self {
-            store,
-            entries: Reader(Arc::new(Mutex::new(entries))),
-            vote,
-            purged,
-            checkpointed,
-        })
+        let ((writes, queued), disk) = (mpsc::unbounded_channel(), Disk::default());
+        tasks.spawn(write_queued(store, queued, checkpointed, disk.clone()));
+        Ok(Self { memory: Arc::new(Mutex::new(memory)), writes, disk })
     }
 
-    async fn write(
-        &self,
-        work: impl FnOnce(&WriteTransaction) -> Result<(), DbError> + Send + 'static,
-    ) -> Result<(), StorageError> {
-        let store = Arc::clone(&self.store);
-        blocking(move || store.log.write(work)).await.map_err(storage)
+    /// How many entries it has had.
+    pub(super) fn len(&self) -> u64 {
+        count_through(locked(&self.memory).last())
+    }
+
+    fn start(&self, write: Write, done: impl FnOnce() + Send + 'static) -> io::Result<()> {
+        self.writes.send((write, Box::new(done))).map_err(|_| stopped())
+    }
+
+    async fn write(&self, write: Write) -> io::Result<()> {
+        let (done, written) = oneshot::channel();
+        self.start(write, || _ = done.send(()))?;
+        written.await.map_err(|_| stopped())
+    }
+
+    fn read_up_to(&self, range: &impl RangeBounds<u64>, mut room: usize) -> Vec<RaftEntry> {
+        let memory = locked(&self.memory);
+        let from_start = memory.entries.range((range.start_bound(), Bound::Unbounded));
+        let wanted = from_start.take_while(|(index, entry)| {
+            let has_room = room > 0;
+            room = room.saturating_sub(entry.payload.bytes());
+            has_room && range.contains(*index)
+        });
+        wanted.map(|(_, entry)| entry.clone().into()).collect()
+    }
+}
+
+impl Memory {
+    fn last(&self) -> Option<LogId> {
+        self.entries.last_key_value().map(|(_, entry)| entry.id).or(self.purged)
+    }
+}
+
+impl Disk {
+    /// How long the write that is under way has taken.
+    pub(super) fn stalled_for(&self) -> Duration {
+        locked(&self.0)
+            .map_or(Duration::ZERO, |since| protocol_net::monotonic().saturating_sub(since))
     }
 }
 
 impl RaftLogStorage<Types> for Log {
-    type LogReader = Reader;
+    type LogReader = Self;
 
-    async fn get_log_state(&mut self) -> Result<LogState<Types>, StorageError> {
-        let last = locked(&self.entries.0).last_key_value().map(|(_, entry)| entry.log_id);
-        Ok(LogState { last_purged_log_id: self.purged, last_log_id: last.or(self.purged) })
+    async fn get_log_state(&mut self) -> io::Result<LogState<Types>> {
+        let memory = locked(&self.memory);
+        let [last_purged_log_id, last_log_id] =
+            [memory.purged, memory.last()].map(|it| it.map(Into::into));
+        Ok(LogState { last_purged_log_id, last_log_id })
     }
 
-    async fn get_log_reader(&mut self) -> Reader {
-        self.entries.clone()
+    async fn get_log_reader(&mut self) -> Self {
+        self.clone()
     }
 
-    async fn save_vote(&mut self, &vote: &Vote<u64>) -> Result<(), StorageError> {
-        self.write(move |log| set(log, "vote", &vote)).await?;
-        self.vote = Some(vote);
+    async fn save_vote(&mut self, &vote: &RaftVote) -> io::Result<()> {
+        self.write(Write::Vote(vote.into())).await?;
+        locked(&self.memory).vote = Some(vote.into());
         Ok(())
     }
 
-    async fn read_vote(&mut self) -> Result<Option<Vote<u64>>, StorageError> {
-        Ok(self.vote)
-    }
-
-    async fn append<I>(
-        &mut self,
-        entries: I,
-        flushed: LogFlushed<Types>,
-    ) -> Result<(), StorageError>
+    async fn append<I>(&mut self, entries: I, flushed: IOFlushed<Types>) -> io::Result<()>
     where
-        I: IntoIterator<Item = Entry, IntoIter: Send> + Send,
+        I: IntoIterator<Item = RaftEntry, IntoIter: Send> + Send,
     {
-        let entries: Vec<_> = entries.into_iter().collect();
-        let rows: Vec<_> =
-            entries.iter().map(|entry| (entry.log_id.index, encode(entry))).collect();
-        let written = self.write(|transaction| {
-            let mut log = transaction.open_table(LOG)?;
-            Ok(rows
-                .into_iter()
-                .try_for_each(|(index, entry)| log.insert(index, &*entry).map(drop))?)
-        });
-        written.await?;
-        locked(&self.entries.0)
-            .extend(entries.into_iter().map(|entry| (entry.log_id.index, entry)));
-        flushed.log_io_completed(Ok(()));
-        Ok(())
+        let entries: Vec<Entry> = entries.into_iter().map(Into::into).collect();
+        locked(&self.memory).entries.extend(entries.iter().map(|it| (it.id.index, it.clone())));
+        self.start(Write::Append(entries), || flushed.io_completed(Ok(())))
     }
 
-    async fn truncate(&mut self, since: LogId) -> Result<(), StorageError> {
-        self.write(move |log| Ok(log.open_table(LOG)?.retain_in(since.index.., |_, _| false)?))
-            .await?;
-        locked(&self.entries.0).split_off(&since.index);
-        Ok(())
+    async fn truncate_after(&mut self, last: Option<RaftLogId>) -> io::Result<()> {
+        locked(&self.memory).entries.split_off(&last.next_index());
+        self.write(Write::Truncate(last.next_index())).await
     }
 
-    async fn purge(&mut self, upto: LogId) -> Result<(), StorageError> {
-        // openraft purges while a snapshot is still being installed. A crash then would lose both.
-        let covered = self.checkpointed.wait_for(|&covered| covered > upto.index).await.map(drop);
-        covered.map_err(|error| StorageIOError::write_logs(&error))?;
-        let written = self.write(move |transaction| {
-            transaction.open_table(LOG)?.retain_in(..=upto.index, |_, _| false)?;
-            set(transaction, "purged", &upto)
-        });
-        written.await?;
-        self.purged = Some(upto);
-        let bytes = {
-            let mut entries = locked(&self.entries.0);
-            entries.extract_if(..=upto.index, |_, _| true).map(|(_, entry)| size(&entry)).sum()
-        };
-        tokio::spawn(heap::shrink_after(bytes));
-        Ok(())
+    async fn purge(&mut self, upto: RaftLogId) -> io::Result<()> {
+        let mut memory = locked(&self.memory);
+        memory.purged = Some(upto.into());
+        let purged = memory.entries.extract_if(..=upto.index, |_, _| true);
+        let bytes = purged.map(|(_, entry)| entry.payload.bytes()).sum();
+        self.start(Write::Purge(upto.into()), move || drop(tokio::spawn(heap::shrink_after(bytes))))
     }
 }
 
 impl RaftLogReader<Types> for Log {
-    async fn try_get_log_entries<R>(&mut self, range: R) -> Result<Vec<Entry>, StorageError>
+    async fn try_get_log_entries<R>(&mut self, range: R) -> io::Result<Vec<RaftEntry>>
     where
         R: RangeBounds<u64> + Clone + Debug + Send,
     {
-        self.entries.try_get_log_entries(range).await
-    }
-}
-
-impl RaftLogReader<Types> for Reader {
-    async fn try_get_log_entries<R>(&mut self, range: R) -> Result<Vec<Entry>, StorageError>
-    where
-        R: RangeBounds<u64> + Clone + Debug + Send,
-    {
-        let entries = locked(&self.0);
-        let from_start = entries.range((range.start_bound(), std::ops::Bound::Unbounded));
-        Ok(from_start
-            .take_while(|(index, _)| range.contains(*index))
-            .map(|(_, it)| it.clone())
-            .collect())
+        Ok(self.read_up_to(&range, usize::MAX))
     }
 
-    /// Returns as many entries as fit well in a message.
     async fn limited_get_log_entries(
         &mut self,
         start: u64,
         end: u64,
-    ) -> Result<Vec<Entry>, StorageError> {
-        let (mut entries, mut bytes) = (self.try_get_log_entries(start..end).await?, 0);
-        entries.retain(|entry| {
-            let has_room = bytes < 4 * CHUNK_BYTES;
-            bytes += size(entry);
-            has_room
-        });
-        Ok(entries)
+    ) -> io::Result<Vec<RaftEntry>> {
+        Ok(self.read_up_to(&(start..end), MAX_READ_BYTES))
+    }
+
+    async fn read_vote(&mut self) -> io::Result<Option<RaftVote>> {
+        Ok(locked(&self.memory).vote.map(Into::into))
     }
 }
 
-fn size(entry: &Entry) -> usize {
-    if let EntryPayload::Normal(chunk) = &entry.payload { chunk.bytes.len() } else { 0 }
+/// Makes one transaction of all the writes that have come during the last one.
+async fn write_queued(
+    store: Arc<Store>,
+    mut queued: mpsc::UnboundedReceiver<(Write, Done)>,
+    mut checkpointed: watch::Receiver<u64>,
+    disk: Disk,
+) -> Result<(), StopError> {
+    let mut batch = Vec::new();
+    while queued.recv_many(&mut batch, 256).await > 0 {
+        let (writes, callbacks): (Vec<_>, Vec<_>) = batch.drain(..).unzip();
+        for write in &writes {
+            // openraft purges while a snapshot is still being installed. A crash then would lose both.
+            if let Write::Purge(upto) = write {
+                let covered = checkpointed.wait_for(|&covered| covered > upto.index).await;
+                covered.map(drop).map_err(StopError::internal)?;
+            }
+        }
+        let store = Arc::clone(&store);
+        *locked(&disk.0) = Some(protocol_net::monotonic());
+        on_disk(move || store.log.write(|log| writes.iter().try_for_each(|it| it.perform(log))))
+            .await?;
+        *locked(&disk.0) = None;
+        callbacks.into_iter().for_each(|done| done());
+    }
+    Ok(())
+}
+
+impl Write {
+    fn perform(&self, transaction: &WriteTransaction) -> Result<(), DbError> {
+        let mut log = transaction.open_table(LOG)?;
+        match self {
+            Self::Append(entries) => Ok(entries
+                .iter()
+                .try_for_each(|it| log.insert(it.id.index, &*encode(it)).map(drop))?),
+            Self::Vote(vote) => set(transaction, "vote", vote),
+            Self::Truncate(first) => Ok(log.retain_in(first.., |_, _| false)?),
+            Self::Purge(upto) => {
+                log.retain_in(..=upto.index, |_, _| false)?;
+                set(transaction, "purged", upto)
+            }
+        }
+    }
+}
+
+fn stopped() -> io::Error {
+    io::Error::other("the log is no longer written")
 }

@@ -6,12 +6,12 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use naming_core::service;
-use openraft::error::{ClientWriteError, InitializeError, RaftError};
+use openraft::async_runtime::WatchReceiver;
+use openraft::errors::{ClientWriteError, InitializeError, RaftError};
 use openraft::{BasicNode, ChangeMembers, LogIdOptionExt};
 use tokio::time::{sleep, timeout};
 use tracing::{info, warn};
 
-use super::network::Network;
 use super::{Group, Membership};
 use crate::error::StopError;
 use name_client::wire::Refusal;
@@ -64,7 +64,7 @@ impl Group {
             }
             _ => {}
         }
-        let new = match Network::new(&self.setup).identify(&address).await {
+        let new = match self.network().identify(&address).await {
             Ok(Some(identity)) if self.setup.config.holds(&identity.zone) => identity,
             Ok(_) => return Err(Refusal::Membership(MembershipError::NotWaiting(address))),
             Err(error) => {
@@ -74,7 +74,8 @@ impl Group {
                 )));
             }
         };
-        if new.has_joined && before.membership().get_node(&new.id).is_none() {
+        // Whatever it has of this group's log, or has never applied, is safe to build on.
+        if ![0, self.directory().await.revision().branch].contains(&new.branch) {
             return Err(Refusal::Membership(MembershipError::HasData(address)));
         }
         // This also notes a member's new address, and that of a server which has been alone so far.
@@ -83,7 +84,7 @@ impl Group {
         let added = self.change(ChangeMembers::SetNodes(nodes)).await?;
 
         let mut metrics = self.raft.metrics();
-        let caught_up = metrics.wait_for(|it| {
+        let caught_up = metrics.wait_until(|it| {
             it.replication
                 .as_ref()
                 .is_none_or(|all| all.get(&new.id).is_some_and(|it| it.next_index() > added))
@@ -109,7 +110,7 @@ impl Group {
         }
         let staying: BTreeMap<_, _> =
             self.voters(&before).filter(|(id, _)| !leaving.contains(id)).collect();
-        let network = Network::new(&self.setup);
+        let network = self.network();
         let is_running = async |(&id, address)| {
             id == self.setup.store.id
                 || matches!(network.identify(address).await, Ok(Some(it)) if it.id == id)
@@ -118,6 +119,10 @@ impl Group {
             join_all(staying.iter().map(is_running)).await.into_iter().filter(|&it| it).count();
         if 2 * running <= staying.len() {
             return Err(Refusal::Membership(MembershipError::NoMajority(address)));
+        }
+        // The next leader does the removal, so updates go on meanwhile.
+        if leaving.contains(&self.setup.store.id) {
+            return Err(Refusal::NotLeader(self.hand_over("it is being removed").await));
         }
         self.change(ChangeMembers::ReplaceAllVoters(staying.into_keys().collect())).await?;
         self.forget(leaving).await?;
@@ -130,7 +135,7 @@ impl Group {
         &self,
         listed: &BTreeSet<ServerAddress>,
     ) -> Result<BTreeMap<u64, BasicNode>, String> {
-        let (me, network) = (self.setup.me.address(), Network::new(&self.setup));
+        let (me, network) = (self.setup.me.address(), self.network());
         let mut founders: BTreeMap<_, _> =
             me.map(|me| (self.setup.store.id, BasicNode::new(me))).into_iter().collect();
         for server in listed.iter().filter(|&server| Some(server) != me) {
@@ -153,7 +158,7 @@ impl Group {
 
     fn begin_change(&self) -> Result<tokio::sync::MutexGuard<'_, ()>, Refusal> {
         let (role, leader) =
-            (*self.role.borrow(), self.raft.server_metrics().borrow().current_leader);
+            (*self.role.borrow(), self.raft.server_metrics().borrow_watched().current_leader);
         if role != Role::Primary {
             let leader = leader.filter(|_| role == Role::Secondary);
             return Err(Refusal::NotLeader(
@@ -190,7 +195,7 @@ impl Group {
     }
 
     pub(super) fn membership(&self) -> Arc<Membership> {
-        Arc::clone(&self.raft.server_metrics().borrow().membership_config)
+        Arc::clone(&self.raft.server_metrics().borrow_watched().membership_config)
     }
 
     fn ids_at(&self, server: &ServerAddress, membership: &Membership) -> BTreeSet<u64> {

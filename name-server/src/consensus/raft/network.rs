@@ -6,100 +6,70 @@
 #[cfg(test)]
 mod golden;
 mod handler;
+mod messages;
 
-use std::collections::BTreeSet;
 use std::io;
+use std::iter::repeat;
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use naming_core::Name;
-use openraft::error::{Fatal, RPCError, RaftError, ReplicationClosed, StreamingError, Unreachable};
-use openraft::network::{Backoff, RPCOption};
-use openraft::raft::{
-    AppendEntriesRequest, AppendEntriesResponse, SnapshotResponse, VoteRequest, VoteResponse,
-};
-use openraft::{BasicNode, RaftNetwork, RaftNetworkFactory, Snapshot, SnapshotMeta, Vote};
-use protocol_net::ConnectionError;
-use protocol_net::endpoint::{CallError, Peer};
-use serde::{Deserialize, Serialize};
-use tokio::time::timeout;
-use tokio_util::task::AbortOnDropHandle;
-
-pub(super) use self::handler::IncomingSnapshot;
-use super::checkpoint::Rows;
-use super::{LogId, Types};
-use crate::consensus::dispatch::Setup;
-use crate::storage::DbError;
-use crate::tasks::blocking;
 use name_client::ServerAddress;
 use name_client::wire::{Call, Endpoint, Reply, encode};
+use openraft::alias::SnapshotOf;
+use openraft::errors::{RPCError, ReplicationClosed, StreamingError, Unreachable};
+use openraft::network::{Backoff, RPCOption};
+use openraft::raft::{
+    AppendEntriesRequest, AppendError, AppendResult, ConflictHint, SnapshotResponse,
+    TransferLeaderRequest, TransferLeaderResponse, VoteRequest, VoteResponse,
+};
+use openraft::{BasicNode, RaftNetworkFactory, RaftNetworkV2, Snapshot};
+use protocol_net::ConnectionError;
+use protocol_net::endpoint::{CallError, Peer};
+use tokio::time::{Instant, timeout};
 
-/// A page of a snapshot ends after this size, so with the largest row it still fits in a message.
-const PAGE_BYTES: usize = 256 << 10;
-const TIME_FOR_A_CALL: Duration = Duration::from_secs(10);
+pub(super) use self::handler::IncomingSnapshot;
+use self::messages::{Append, Appended, Candidacy, Identity, Page, Request, Response, Rpc};
+use super::checkpoint::Rows;
+use super::format::{Entry, LogId, LoggedMembers, Vote};
+use super::leadership::Ack;
+use super::{Group, RaftVote, Shared, Types};
+use crate::consensus::dispatch::Setup;
+use crate::storage::DbError;
+use crate::tasks::on_disk;
+
+/// The bytes in a call stay within this range, so with the largest row they still fit in a message.
+const MIN_CALL_BYTES: usize = 16 << 10;
+const MAX_CALL_BYTES: usize = 1 << 20;
+const TIME_FOR_A_CALL: Duration = Duration::from_secs(30);
 const TIME_TO_INSTALL: Duration = Duration::from_mins(10);
-
-type CallFailed = RPCError<u64, BasicNode, RaftError<u64>>;
-
-#[derive(Serialize, Deserialize)]
-enum Request {
-    Identify,
-    Append(u64, AppendEntriesRequest<Types>),
-    Vote(u64, VoteRequest<u64>),
-    Snapshot(u64, Page),
-}
-
-#[derive(Serialize, Deserialize)]
-enum Response {
-    Identity(Identity),
-    Append(AppendEntriesResponse<u64>),
-    Vote(VoteResponse<u64>),
-    /// Only the last page gets Raft's response.
-    Snapshot(Option<SnapshotResponse<u64>>),
-}
-
-#[derive(Serialize, Deserialize)]
-pub(super) struct Identity {
-    pub(super) id: u64,
-    pub(super) zone: Name,
-    /// The group in the server's settings.
-    pub(super) group: BTreeSet<ServerAddress>,
-    pub(super) has_joined: bool,
-}
-
-#[derive(Serialize, Deserialize)]
-struct Page {
-    vote: Vote<u64>,
-    meta: SnapshotMeta<u64, BasicNode>,
-    index: usize,
-    /// The encoded rows of this page, or `None` on the last page.
-    rows: Option<Bytes>,
-}
 
 #[derive(Clone)]
 pub(super) struct Network {
     endpoint: Endpoint,
     heartbeat: Duration,
+    shared: Arc<Shared>,
 }
 
 pub(super) struct Link {
     network: Network,
     id: u64,
     peer: Option<Peer>,
-    flight: Option<InFlight>,
+    /// How many bytes a call may carry. Heartbeats queue behind it, so on a slow link it shrinks until
+    /// a call takes about one heartbeat more than the quickest did.
+    call_bytes: usize,
+    quickest: Duration,
 }
 
-/// openraft gives up on entries after one heartbeat, and sends them again. On a slow disk or link
-/// none would ever be confirmed, so the next try waits for the same call.
-struct InFlight {
-    after: (Vote<u64>, Option<LogId>),
-    last: Option<LogId>,
-    call: AbortOnDropHandle<io::Result<Response>>,
+impl Group {
+    pub(super) fn network(&self) -> Network {
+        Network::new(&self.setup, Arc::clone(&self.shared))
+    }
 }
 
 impl Network {
-    pub(super) fn new(setup: &Setup) -> Self {
-        Self { endpoint: setup.endpoint.clone(), heartbeat: setup.config.heartbeat }
+    pub(super) fn new(setup: &Setup, shared: Arc<Shared>) -> Self {
+        Self { endpoint: setup.endpoint.clone(), heartbeat: setup.config.heartbeat, shared }
     }
 
     /// `None` from a server that does not list this one, or is symmetric.
@@ -139,100 +109,175 @@ impl RaftNetworkFactory<Types> for Network {
             network: self.clone(),
             id,
             peer: node.addr.parse::<ServerAddress>().ok().map(Peer::server),
-            flight: None,
+            call_bytes: MIN_CALL_BYTES,
+            quickest: Duration::MAX,
         }
     }
 }
 
 impl Link {
-    fn call(
-        &self,
-        request: Request,
-        limit: Duration,
-    ) -> impl Future<Output = io::Result<Response>> + use<> {
-        let (network, peer) = (self.network.clone(), self.peer.clone());
-        async move {
-            let response = network.call(&peer.ok_or_else(refused)?, &request, limit).await;
-            response.map_err(io::Error::other)?.ok_or_else(refused)
+    async fn call(&self, rpc: Rpc, limit: Duration) -> io::Result<Response> {
+        let (peer, request) = (self.peer.as_ref().ok_or_else(refused)?, Request::To(self.id, rpc));
+        self.network
+            .call(peer, &request, limit)
+            .await
+            .map_err(io::Error::other)?
+            .ok_or_else(refused)
+    }
+
+    /// Like [`call`](Self::call), for one that carries `bytes`.
+    async fn carry(&mut self, rpc: Rpc, bytes: usize, limit: Duration) -> io::Result<Response> {
+        let started = Instant::now();
+        let (response, time) = (self.call(rpc, limit).await?, started.elapsed());
+        self.quickest = self.quickest.min(time);
+        if time - self.quickest > self.network.heartbeat {
+            self.call_bytes = (self.call_bytes / 2).max(MIN_CALL_BYTES);
+        } else if bytes >= self.call_bytes && time - self.quickest < self.network.heartbeat / 2 {
+            self.call_bytes = (self.call_bytes * 2).min(MAX_CALL_BYTES);
         }
+        Ok(response)
+    }
+
+    async fn ask_for_vote(
+        &self,
+        request: VoteRequest<Types>,
+        is_trial: bool,
+    ) -> Result<VoteResponse<Types>, RPCError<Types>> {
+        let candidacy = Candidacy {
+            vote: request.vote.into(),
+            last: request.last_log_id.map(Into::into),
+            chosen_by: request.leadership_transfer_from.map(Into::into),
+            is_trial,
+        };
+        let response =
+            self.call(Rpc::Vote(candidacy), TIME_FOR_A_CALL).await.map_err(unreachable)?;
+        let Response::Vote { vote, last, is_granted, clock } = response else {
+            return Err(unreachable(refused()).into());
+        };
+        if is_granted {
+            self.network.shared.clock.note(clock, protocol_net::monotonic());
+        }
+        Ok(VoteResponse::new(RaftVote::from(vote), last.map(Into::into), is_granted))
+    }
+
+    async fn send_snapshot(
+        &mut self,
+        vote: Vote,
+        snapshot: SnapshotOf<Types, Rows>,
+    ) -> io::Result<Vote> {
+        let _sending = Arc::clone(&self.network.shared.snapshots_being_sent);
+        let Snapshot { meta, snapshot: mut rest } = snapshot;
+        let (last, members) =
+            (meta.last_log_id.map(Into::into), LoggedMembers::from(&meta.last_membership));
+        for index in 0.. {
+            let bytes = self.call_bytes;
+            let rows;
+            (rows, rest) = on_disk(move || (next_page(&mut rest, bytes), rest)).await;
+            let page = Page { vote, last, members: members.clone(), index, rows: rows? };
+            match self.carry(Rpc::Snapshot(page), bytes, TIME_TO_INSTALL).await? {
+                Response::Snapshot(Some(vote)) => return Ok(vote),
+                Response::Snapshot(None) => {}
+                _ => break,
+            }
+        }
+        Err(refused())
     }
 }
 
-impl RaftNetwork<Types> for Link {
+impl RaftNetworkV2<Types> for Link {
+    type SnapshotData = Rows;
+
     async fn append_entries(
         &mut self,
         request: AppendEntriesRequest<Types>,
         _: RPCOption,
-    ) -> Result<AppendEntriesResponse<u64>, CallFailed> {
-        let (after, last) =
-            ((request.vote, request.prev_log_id), request.entries.last().map(|it| it.log_id));
-        let earlier = self.flight.take().filter(|it| it.after == after && it.last.is_some());
-        let flight = earlier.unwrap_or_else(|| {
-            let call = tokio::spawn(self.call(Request::Append(self.id, request), TIME_FOR_A_CALL));
-            InFlight { after, last, call: AbortOnDropHandle::new(call) }
+    ) -> Result<AppendResult<Types>, RPCError<Types>> {
+        let (shared, now, mut bytes) = (Arc::clone(&self.network.shared), protocol_net::now(), 0);
+        let mut entries: Vec<Entry> = request.entries.into_iter().map(Into::into).collect();
+        entries.retain(|entry| {
+            let has_room = bytes < self.call_bytes;
+            bytes += if has_room { entry.payload.bytes() } else { 0 };
+            has_room
         });
-        let sent = flight.last;
-        let response = (&mut self.flight.insert(flight).call).await;
-        self.flight = None;
-        match response.map_err(io::Error::other).flatten().map_err(unreachable)? {
-            Response::Append(AppendEntriesResponse::Success) if sent < last => {
-                Ok(AppendEntriesResponse::PartialSuccess(sent))
-            }
-            Response::Append(response) => Ok(response),
-            _ => Err(unreachable(refused()).into()),
-        }
+        let (vote, previous) = (Vote::from(request.vote), request.prev_log_id.map(LogId::from));
+        let last = entries.last().map(|it| it.id).or(previous);
+        let standing = shared.leadership.standing(now.monotonic).filter(|it| it.term == vote.term);
+        // The follower cannot know how long this call takes, but it was sent after its last answer.
+        let current_at =
+            standing.zip(shared.leadership.last_ack(self.id)).and_then(|(standing, ack)| {
+                ack.its_time.checked_sub(now.monotonic.saturating_sub(standing.confirmed_at))
+            });
+        let (committed, clock) = (request.leader_commit.map(Into::into), shared.clock.reading(now));
+        let append = Append { vote, previous, entries, committed, clock, current_at };
+        let response =
+            self.carry(Rpc::Append(append), bytes, TIME_FOR_A_CALL).await.map_err(unreachable)?;
+        let Response::Append { outcome, promise, time, max_zone } = response else {
+            return Err(unreachable(refused()).into());
+        };
+        let result = match outcome {
+            Appended::HigherVote(vote) => return Ok(Err(AppendError::HigherVote(vote.into()))),
+            Appended::Stored => Ok(last.map(Into::into)),
+            Appended::Conflict(hint) => Err(AppendError::Conflict {
+                log_id: previous.ok_or_else(|| unreachable(refused()))?.into(),
+                hint: hint.map(|ids| ConflictHint::new(ids.into_iter().map(Into::into).collect())),
+            }),
+        };
+        let ack =
+            Ack { term: vote.term, sent_at: now.monotonic, promise, its_time: time, max_zone };
+        shared.leadership.note_ack(self.id, ack);
+        Ok(result)
     }
 
     async fn vote(
         &mut self,
-        request: VoteRequest<u64>,
+        request: VoteRequest<Types>,
         _: RPCOption,
-    ) -> Result<VoteResponse<u64>, CallFailed> {
-        match self
-            .call(Request::Vote(self.id, request), TIME_FOR_A_CALL)
-            .await
-            .map_err(unreachable)?
-        {
-            Response::Vote(response) => Ok(response),
-            _ => Err(unreachable(refused()).into()),
-        }
+    ) -> Result<VoteResponse<Types>, RPCError<Types>> {
+        self.ask_for_vote(request, false).await
+    }
+
+    async fn pre_vote(
+        &mut self,
+        request: VoteRequest<Types>,
+        _: RPCOption,
+    ) -> Result<VoteResponse<Types>, RPCError<Types>> {
+        self.ask_for_vote(request, true).await
+    }
+
+    async fn transfer_leader(
+        &mut self,
+        request: TransferLeaderRequest<Types>,
+        _: RPCOption,
+    ) -> Result<TransferLeaderResponse<Types>, RPCError<Types>> {
+        let (from, to) = (Vote::from(*request.from_leader()), *request.to_node_id());
+        self.network.shared.leadership.hand_over(from.term, to);
+        let rpc = Rpc::HandOver { from, to, last: request.last_log_id().map(|&it| it.into()) };
+        self.call(rpc, TIME_FOR_A_CALL).await.map_err(unreachable)?;
+        Ok(Ok(()))
     }
 
     async fn full_snapshot(
         &mut self,
-        vote: Vote<u64>,
-        Snapshot { meta, snapshot }: Snapshot<Types>,
+        vote: RaftVote,
+        snapshot: SnapshotOf<Types, Rows>,
         cancel: impl Future<Output = ReplicationClosed> + Send + 'static,
         _: RPCOption,
-    ) -> Result<SnapshotResponse<u64>, StreamingError<Types, Fatal<u64>>> {
-        let send = async {
-            let mut rest = snapshot;
-            for index in 0.. {
-                let rows;
-                (rows, rest) = blocking(move || (next_page(&mut rest), rest)).await;
-                let page = Page { vote, meta: meta.clone(), index, rows: rows? };
-                match self.call(Request::Snapshot(self.id, page), TIME_TO_INSTALL).await? {
-                    Response::Snapshot(Some(response)) => return Ok(response),
-                    Response::Snapshot(None) => {}
-                    _ => break,
-                }
-            }
-            Err(refused())
-        };
+    ) -> Result<SnapshotResponse<Types>, StreamingError<Types>> {
         tokio::select! {
-            outcome = send => Ok(outcome.map_err(unreachable)?),
+            biased;
             closed = cancel => Err(closed.into()),
+            vote = self.send_snapshot(vote.into(), snapshot) => Ok(SnapshotResponse::new(vote.map_err(unreachable)?.into())),
         }
     }
 
-    fn backoff(&self) -> Backoff {
-        Backoff::new(std::iter::repeat(self.network.heartbeat))
+    fn backoff(&self) -> Option<Backoff> {
+        Some(Backoff::new(repeat(self.network.heartbeat)))
     }
 }
 
-fn next_page(rest: &mut Rows) -> io::Result<Option<Bytes>> {
+fn next_page(rest: &mut Rows, enough: usize) -> io::Result<Option<Bytes>> {
     let (mut rows, mut bytes) = (Vec::new(), 0);
-    while bytes < PAGE_BYTES
+    while bytes < enough
         && let Some(row) = rest.0.next()
     {
         let (key, value) =
@@ -248,6 +293,6 @@ fn refused() -> io::Error {
 }
 
 #[expect(clippy::needless_pass_by_value, reason = "it is made for `map_err`")]
-fn unreachable(error: io::Error) -> Unreachable {
+fn unreachable(error: io::Error) -> Unreachable<Types> {
     Unreachable::new(&error)
 }

@@ -3,11 +3,11 @@
 use std::path::Path;
 
 use naming_core::Directory;
-use openraft::LogIdOptionExt;
 use redb::ReadableTable;
 
 use super::apply::AppliedState;
 use super::checkpoint;
+use super::format::count_through;
 use crate::error::StoreError;
 use crate::storage::{DbError, LOG, Store, decode};
 use name_model::{CASE, Record};
@@ -28,16 +28,19 @@ pub fn salvage(data: impl AsRef<Path>) -> Result<Vec<Record>, StoreError> {
         let (found, expected) = (identity.to_string(), "a server in primary mode".into());
         return Err(StoreError::Mismatch { path: data.to_owned(), found, expected });
     }
-    let (point, mut directory, dedup) = store.names.read(|stored| {
+    let (checkpoint, directory) = store.names.read(|stored| {
         checkpoint::load(
             stored,
             Directory::with_top(&identity.zone, CASE).map_err(DbError::content)?,
         )
     })?;
-    let mut state = AppliedState::new(point, dedup, 0);
+    let mut state = AppliedState::new(checkpoint, &directory, 0);
+    let mut directory = directory.into();
     store.log.read(|stored| {
-        for row in stored.open_table(LOG)?.range(state.applied.next_index()..)? {
-            state.apply(&mut directory, decode(row?.1.value())?)?;
+        for row in stored.open_table(LOG)?.range(count_through(state.applied)..)? {
+            let work = state.decode(decode(row?.1.value())?)?;
+            state.apply(&mut directory, work)?;
+            state.backlog.take();
         }
         Ok(())
     })?;

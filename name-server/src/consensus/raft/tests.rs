@@ -1,69 +1,73 @@
 use std::time::Duration;
 
+use name_client::wire::encode;
+use name_client::{DEFAULT_SERVER, Grant};
+use name_model::{CASE, Update};
 use naming_core::service::Ticket;
 use naming_core::{Directory, Rights};
-use openraft::EntryPayload;
-use openraft::testing::{StoreBuilder, Suite, log_id};
+use openraft::StorageError;
+use openraft::testing::log::{StoreBuilder, Suite};
 use protocol_core::NodeId;
 use protocol_net::endpoint::{Endpoint, Options, Peer};
 use tempfile::TempDir;
 
+use super::apply::SharedDirectory;
 use super::batch::{CHUNK_BYTES, LoggedUpdate};
-use super::checkpoint::CheckpointMeta;
+use super::checkpoint::Checkpoint;
 use super::dedup::DedupTable;
+use super::format::{Entry, Import, LogId, Term};
 use super::*;
 use crate::ServerConfig;
 use crate::storage::{Identity, Store};
-use name_client::wire::encode;
-use name_client::{DEFAULT_SERVER, Grant};
-use name_model::{Address, CASE, Update};
 
 struct InFolder;
 
-impl StoreBuilder<Types, Log, StateMachine, TempDir> for InFolder {
-    async fn build(&self) -> Result<(TempDir, Log, StateMachine), StorageError> {
+impl StoreBuilder<Types, Log, StateMachine, (TempDir, Tasks)> for InFolder {
+    async fn build(&self) -> Result<((TempDir, Tasks), Log, StateMachine), StorageError<Types>> {
         let (folder, config) = (tempfile::tempdir().unwrap(), ServerConfig::default());
         let (store, _) =
             Store::open(folder.path(), &Identity::new(&config, &DEFAULT_SERVER.into())).unwrap();
         let me = Peer::server(DEFAULT_SERVER);
         let endpoint = Endpoint::new(Options::new(me.clone()));
-        let setup = Setup { config, me, endpoint, tokens: None, store };
-        let host = setup
-            .host(dispatch::Queues::Raft(Queues::new(None, naming_core::Name::root()).0), &[])
-            .unwrap();
-        let machine = StateMachine::open(&setup, host, 0).await.unwrap();
+        let setup = Setup { config, me, endpoint, tokens: None, store, max_zone: usize::MAX };
+        let (queues, shared) = (Queues::new(None, naming_core::Name::root()).0, Arc::default());
+        let host =
+            setup.host(Replication::Raft(RaftLog::new(queues, Arc::clone(&shared))), &[]).unwrap();
+        let (machine, mut tasks) =
+            (StateMachine::open(&setup, host, shared, 0).await.unwrap(), Tasks::new());
         // The suite purges entries that no checkpoint covers, for which the log would wait.
-        let log = Log::open(setup.store, watch::channel(u64::MAX).1).await.unwrap();
-        Ok((folder, log, machine))
+        let log = Log::open(setup.store, watch::channel(u64::MAX).1, &mut tasks).await.unwrap();
+        Ok(((folder, tasks), log, machine))
     }
 }
 
-#[test]
-fn the_store_passes_the_suite_of_openraft() {
-    Suite::test_all(InFolder).unwrap();
+#[tokio::test]
+async fn the_store_passes_the_suite_of_openraft() {
+    Box::pin(Suite::test_all(InFolder)).await.unwrap();
 }
 
 /// A member's state, without the log.
 struct Member {
     state: AppliedState,
-    directory: Directory<Address>,
+    directory: SharedDirectory,
     next: u64,
 }
 
 impl Member {
     fn new() -> Self {
-        let state = AppliedState::new(CheckpointMeta::default(), DedupTable::default(), 0);
-        Self { state, directory: Directory::with_top("/", CASE).unwrap(), next: 0 }
+        let directory = Arc::new(Directory::with_top("/", CASE).unwrap());
+        Self { state: AppliedState::new(Checkpoint::default(), &directory, 0), directory, next: 0 }
     }
 
-    fn apply(&mut self, payload: EntryPayload<Types>) -> Results {
-        let entry = Entry { log_id: log_id(1, 1, self.next), payload };
+    fn apply(&mut self, payload: Payload) -> Results {
+        let id = LogId { term: Term { number: 1, leader: 1 }, index: self.next };
         self.next += 1;
-        self.state.apply(&mut self.directory, entry).ok().unwrap()
+        let work = self.state.decode(Entry { id, payload }).unwrap();
+        self.state.apply(&mut self.directory, work).unwrap()
     }
 
-    fn apply_all(&mut self, chunks: &[Chunk]) -> Results {
-        chunks.iter().flat_map(|chunk| self.apply(EntryPayload::Normal(chunk.clone()))).collect()
+    fn apply_all(&mut self, entries: &[Payload]) -> Results {
+        entries.iter().flat_map(|it| self.apply(it.clone())).collect()
     }
 
     fn has(&self, name: &str) -> bool {
@@ -77,7 +81,7 @@ fn logged(number: u64, position: u64, update: Update) -> Vec<u8> {
     encode(&LoggedUpdate { ticket, grant: Grant::everything(), revoked_by, update })
 }
 
-fn batch_of(updates: &[Vec<u8>]) -> Vec<Chunk> {
+fn batch_of(updates: &[Vec<u8>]) -> Vec<Payload> {
     batch::chunks(Duration::from_secs(1), updates.iter().map(Vec::as_slice))
 }
 
@@ -138,7 +142,7 @@ fn a_long_batch_counts_only_if_all_its_chunks_follow_each_other() {
 
     let mut member = Member::new();
     member.apply_all(&chunks[..1]);
-    member.apply(EntryPayload::Blank);
+    member.apply(Payload::Blank);
     assert_eq!(member.apply_all(&chunks[1..]), []);
     member.apply_all(&chunks[..2]);
     assert_eq!(member.apply_all(&batch_of(&[logged(2, 0, bind("/other"))])).len(), 1);
@@ -146,4 +150,29 @@ fn a_long_batch_counts_only_if_all_its_chunks_follow_each_other() {
 
     assert!(matches!(member.apply_all(&chunks)[..], [Ok(_)]));
     assert!(member.has("/name-0"));
+}
+
+#[test]
+fn staged_parts_count_only_together_and_only_under_the_leader_that_staged_them() {
+    let part = |index, name| Payload::Part { import: 9, index, bytes: encode(&bind(name)).into() };
+    let (time, grant) = (Duration::from_secs(1), Grant::everything());
+    let import =
+        Payload::Import(Import { id: 9, parts: 2, time, grant, revoked_by: Vec::new() }.into());
+
+    let mut member = Member::new();
+    let results = member.apply_all(&[part(0, "/a"), Payload::Blank, part(1, "/b"), import.clone()]);
+    assert_eq!(results, [Err(service::Error::Unavailable)]);
+    member.apply_all(&[part(1, "/b"), part(0, "/a")]);
+    member.apply_all(&batch_of(&[logged(1, 0, bind("/between"))]));
+    assert_eq!([member.has("/between"), member.has("/a")], [true, false]);
+    assert_eq!(member.apply(import)[0].as_ref().map(|it| it.number), Ok(2));
+    assert!(member.has("/a") && member.has("/b"));
+}
+
+#[test]
+fn an_update_that_was_refused_for_the_size_stays_refused() {
+    let (mut member, ticket) = (Member::new(), Ticket { agent: NodeId(7), number: 1, position: 0 });
+    let refusal = member.apply(Payload::ZoneFull { ticket, limit: 5 });
+    assert!(refusal[0].is_err());
+    assert_eq!(member.apply_all(&batch_of(&[logged(1, 0, bind("/a"))])), refusal);
 }

@@ -1,5 +1,6 @@
 //! The replicated state machine of a zone: what a log applies its committed entries to.
 
+use alloc::sync::Arc;
 use alloc::vec::Vec;
 use core::fmt;
 
@@ -26,7 +27,7 @@ use crate::{Directory, Record, Revision, Update};
 ///   gets [`Error::OutcomeUnknown`], and is not applied.
 pub struct StateMachine<'a, A> {
     pub(in crate::service) zone: &'a Zone,
-    pub(in crate::service) directory: &'a mut Directory<A>,
+    pub(in crate::service) directory: &'a mut Arc<Directory<A>>,
     pub(in crate::service) applied: &'a mut Applied,
     pub(in crate::service) guard: Option<&'a dyn Guard>,
     pub(in crate::service) me: ServerRun,
@@ -71,7 +72,7 @@ impl<A: AddressType> StateMachine<'_, A> {
             LogEntry::Read(_) => {}
             LogEntry::EndLeases(time) => {
                 // An empty update cannot fail.
-                _ = self.directory.apply(time, &Update::new());
+                _ = self.directory_mut().apply(time, &Update::new());
             }
         }
         self.applied.position = self.applied.position.saturating_add(1);
@@ -103,14 +104,20 @@ impl<A: AddressType> StateMachine<'_, A> {
     pub fn restore(&mut self, snapshot: Snapshot<A>) -> Result<(), crate::Error> {
         let Snapshot { position, revision, records, results_from, results } = snapshot;
         let case = self.directory.names().case_rule();
-        *self.directory = self.zone.directory(case, revision, records)?;
-        self.directory.set_branch(revision.branch);
+        *self.directory = self.zone.directory(case, revision, records)?.into();
+        self.directory_mut().set_branch(revision.branch);
         *self.applied = Applied { position, results: DedupTable::from_rows(results_from, results) };
         Ok(())
     }
 
     /// The directory, for a log with its own state machine to change or replace.
     pub fn directory_mut(&mut self) -> &mut Directory<A> {
+        Arc::make_mut(self.directory)
+    }
+
+    /// The directory as the node holds it. To apply a long update while the node goes on answering,
+    /// take a clone of this, change it elsewhere, and put the result here in a later poll.
+    pub fn shared_directory(&mut self) -> &mut Arc<Directory<A>> {
         self.directory
     }
 
@@ -141,9 +148,9 @@ impl<A: AddressType> StateMachine<'_, A> {
         self.applied.results.apply_once(*ticket, self.applied.position, || {
             // The leader has checked this too, but a revocation may have come first in the log.
             let caller =
-                admit(self.guard, credential, *time, || core::iter::once(&*self.directory));
+                admit(self.guard, credential, *time, || core::iter::once(&**self.directory));
             let caller = caller.ok_or(Error::Unauthenticated)?;
-            Ok(self.directory.apply_as(&*caller, *time, update)?.revision)
+            Ok(Arc::make_mut(self.directory).apply_as(&*caller, *time, update)?.revision)
         })
     }
 }

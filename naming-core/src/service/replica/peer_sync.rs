@@ -7,7 +7,7 @@ use alloc::vec::Vec;
 use core::mem;
 use core::time::Duration;
 
-use crate::service::sync_batch::{Item, Part, Position, Pull, SyncBatch};
+use crate::service::sync_batch::{Item, Part, Position, Pull, SyncBatch, Term};
 use crate::weight::page_len;
 
 pub(super) struct PeerSync<A> {
@@ -50,10 +50,15 @@ impl<A: Clone> PeerSync<A> {
         !self.is_pulling
     }
 
-    pub(super) fn pull(&mut self, position: Position, now: Duration) -> Pull {
+    pub(super) fn pull(
+        &mut self,
+        position: Position,
+        written_in: Option<Term>,
+        now: Duration,
+    ) -> Pull {
         (self.is_pulling, self.was_notified) =
             (true, self.was_notified && !self.incoming.is_empty());
-        Pull { position, received: self.received, run: self.run, asked_at: now }
+        Pull { position, written_in, received: self.received, run: self.run, asked_at: now }
     }
 
     pub(super) fn on_pull(

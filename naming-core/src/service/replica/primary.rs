@@ -1,6 +1,7 @@
-//! Asynchronous replication from a primary, which is promoted by hand, to read-only secondaries.
+//! Replication from a primary, which is promoted by hand, to read-only secondaries.
 //!
-//! 1. Only the primary takes updates. It confirms one when it is on its own disk.
+//! 1. Only the primary takes updates. It confirms one when a majority has it on disk, which a
+//!    secondary reports by its next pull.
 //! 2. A secondary sends its revision. If that is in the primary's history, it gets the commits
 //!    since, and otherwise a snapshot.
 //! 3. Every message carries its sender's term. A server adopts the highest term that it has heard
@@ -11,6 +12,11 @@
 //!    each secondary, or for two ticks.
 //! 6. A primary that has started with no commit, and hears of one that it did not make, has lost its
 //!    disk. It neither serves nor replicates, so the secondaries keep what they have.
+//! 7. A promoted server first gets reports from enough servers to meet every majority, and copies
+//!    the most advanced of them. So it has every confirmed write, as after a view change of
+//!    Viewstamped Replication.
+//!
+//! An asynchronous zone confirms without its secondaries, and leaves out rule 7.
 
 use alloc::collections::BTreeSet;
 use alloc::vec::Vec;
@@ -21,8 +27,9 @@ use core::time::Duration;
 use protocol_core::NodeId;
 
 use super::ZoneCopy;
+use super::quorum::Reports;
 use crate::service::effects::Effects;
-use crate::service::sync_batch::{Item, Position, SyncBatch, Term};
+use crate::service::sync_batch::{Item, Position, Pull, SyncBatch, Term};
 use crate::service::{AddressType, Error, Event, Rejection, ReplayError, Zone};
 use crate::{Authority, Commit, Revision, Update};
 
@@ -40,7 +47,16 @@ pub(super) struct PrimaryState {
     ticks_left: u8,
     heard_since_tick: BTreeSet<NodeId>,
     disk: Disk,
+    /// The term of the last batch that changed the copy.
+    written_in: Term,
+    reports: Reports,
+    /// Whether this primary may still lack a confirmed write.
+    is_recovering: bool,
 }
+
+/// A primary's term, and its number of commits after a write.
+#[derive(Clone, Copy)]
+pub(in crate::service) struct Write(Term, u64);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Disk {
@@ -52,9 +68,13 @@ enum Disk {
 
 impl PrimaryState {
     pub(super) fn new(me: NodeId, zone: &Zone) -> Self {
+        let term = Term { epoch: 0, primary: zone.servers[0] };
         Self {
             me,
-            term: Term { epoch: 0, primary: zone.servers[0] },
+            term,
+            written_in: term,
+            reports: Reports::default(),
+            is_recovering: false,
             up_to_date_at: None,
             awaited: zone.servers.iter().copied().filter(|&server| server != me).collect(),
             ticks_left: TICKS_TO_WAIT,
@@ -63,17 +83,69 @@ impl PrimaryState {
         }
     }
 
-    pub(super) fn start(&mut self, recovered: Revision) {
-        self.disk = if recovered.number == 0 { Disk::NewOrLost } else { Disk::Trusted };
+    pub(super) fn start<A: AddressType>(&mut self, copy: &ZoneCopy<A>) {
+        let is_empty = copy.directory.revision().number == 0;
+        self.disk = if is_empty { Disk::NewOrLost } else { Disk::Trusted };
+        self.begin_recovery(copy);
     }
 
-    /// Checks a secondary's revision for a sign that this primary has lost its disk.
-    pub(super) fn note_position<A: AddressType>(&mut self, copy: &ZoneCopy<A>, theirs: Revision) {
+    /// Takes a secondary's pull as its report, and checks it for a sign that this primary has lost
+    /// its disk.
+    pub(super) fn note_report<A: AddressType>(
+        &mut self,
+        copy: &ZoneCopy<A>,
+        from: NodeId,
+        pull: &Pull,
+    ) {
+        let (&Position::Revision(_, theirs), Some(written_in)) = (&pull.position, pull.written_in)
+        else {
+            return;
+        };
+        if !self.is_primary() {
+            return;
+        }
         let is_foreign =
             theirs.number > 0 && theirs.branch != copy.directory.next_revision().branch;
         if self.disk == Disk::NewOrLost && is_foreign {
-            self.disk = Disk::Lost;
+            (self.disk, self.is_recovering) = (Disk::Lost, false);
         }
+        let is_prefix = written_in == self.term || copy.directory.commits_after(theirs).is_ok();
+        self.reports.add(from, written_in, theirs, is_prefix);
+        self.try_to_finish_recovery(copy);
+    }
+
+    pub(super) fn last_write<A: AddressType>(&self, copy: &ZoneCopy<A>) -> Option<Write> {
+        copy.zone.waits_for_majority.then(|| Write(self.term, copy.directory.revision().number))
+    }
+
+    /// `None` while it is still open.
+    pub(super) fn is_confirmed<A>(
+        &self,
+        copy: &ZoneCopy<A>,
+        Write(term, commits): Write,
+    ) -> Option<bool> {
+        if term != self.term || !self.is_primary() {
+            return Some(false);
+        }
+        self.reports.majority_has(commits, copy.zone.servers.len()).then_some(true)
+    }
+
+    /// The server to pull from.
+    pub(super) fn source<A: AddressType>(&self, copy: &ZoneCopy<A>) -> Option<NodeId> {
+        self.source_to_recover(copy).or(Some(self.term.primary).filter(|&it| it != self.me))
+    }
+
+    /// The secondary that this promoted server must copy, once that is known.
+    pub(super) fn source_to_recover<A: AddressType>(&self, copy: &ZoneCopy<A>) -> Option<NodeId> {
+        let is_known =
+            self.is_recovering && self.reports.meet_every_majority(copy.zone.servers.len());
+        self.reports
+            .furthest_beyond((self.written_in, copy.directory.revision().number))
+            .filter(|_| is_known)
+    }
+
+    pub(super) fn written_in(&self) -> Term {
+        self.written_in
     }
 
     pub(super) fn term(&self) -> Term {
@@ -81,7 +153,9 @@ impl PrimaryState {
     }
 
     pub(super) fn is_active_primary(&self) -> bool {
-        self.is_primary() && (self.awaited.is_empty() || self.ticks_left == 0)
+        self.is_primary()
+            && !self.is_recovering
+            && (self.awaited.is_empty() || self.ticks_left == 0)
     }
 
     fn is_primary(&self) -> bool {
@@ -103,13 +177,16 @@ impl PrimaryState {
     }
 
     pub(super) fn apply<A: AddressType>(
-        &self,
+        &mut self,
         copy: &mut ZoneCopy<A>,
         caller: &dyn Authority,
         update: &Update<A>,
         now: Duration,
     ) -> Result<Option<SyncBatch<A>>, Error> {
-        let commit = copy.directory.apply_as(caller, now, update)?;
+        let commit = copy.directory_mut().apply_as(caller, now, update)?;
+        if !commit.changes.is_empty() {
+            self.written_in = self.term;
+        }
         Ok((!commit.changes.is_empty())
             .then(|| self.batch(commit.previous, commit.revision, items_of(&commit))))
     }
@@ -148,22 +225,31 @@ impl PrimaryState {
         true
     }
 
+    /// What `peer` lacks, if this server is the one to give it: the primary, or a secondary whose
+    /// promoted primary asks.
     pub(super) fn batch_since<A: AddressType>(
         &self,
         copy: &ZoneCopy<A>,
+        peer: NodeId,
         from: Revision,
     ) -> Option<SyncBatch<A>> {
-        self.is_primary().then(|| match copy.directory.commits_after(from) {
+        let is_source = self.is_primary() && !self.is_recovering || peer == self.term.primary;
+        is_source.then(|| match copy.directory.commits_after(from) {
             Ok(commits) => self.batch(from, copy.directory.revision(), commits.flat_map(items_of)),
             Err(_) => self.snapshot(copy, from),
         })
     }
 
-    pub(super) fn snapshot<A: AddressType>(
-        &self,
-        copy: &ZoneCopy<A>,
-        from: Revision,
-    ) -> SyncBatch<A> {
+    /// The copy under the term in which it was written, and then the current term if that is later.
+    pub(super) fn checkpoint<A: AddressType>(&self, copy: &ZoneCopy<A>) -> Vec<SyncBatch<A>> {
+        let revision = copy.directory.revision();
+        let to = Position::Revision(self.written_in, revision);
+        let snapshot = SyncBatch { to, ..self.snapshot(copy, Revision::default()) };
+        let term = (self.term != self.written_in).then(|| self.batch(revision, revision, []));
+        [snapshot].into_iter().chain(term).collect()
+    }
+
+    fn snapshot<A: AddressType>(&self, copy: &ZoneCopy<A>, from: Revision) -> SyncBatch<A> {
         self.batch(from, copy.directory.revision(), copy.directory.records().map(Item::Entry))
     }
 
@@ -176,16 +262,23 @@ impl PrimaryState {
         out: &mut Effects<'_, A>,
     ) -> Result<(), ReplayError> {
         let before = copy.directory.revision();
-        if from != self.term.primary || batch.from != Position::Revision(self.term, before) {
+        if Some(from) != self.source(copy) || batch.from != Position::Revision(self.term, before) {
             return Ok(());
         }
         let outcome = install(copy, &batch);
-        if outcome.is_ok() {
+        if outcome.is_ok() && self.is_recovering {
+            // A snapshot has replaced the directory, and the branch with it.
+            let branch = copy.new_branch(out);
+            copy.directory_mut().set_branch(branch);
+            (self.is_recovering, self.disk) = (false, Disk::Trusted);
+            self.reports = Reports::default();
+        } else if outcome.is_ok() {
             self.up_to_date_at = self.up_to_date_at.max(Some(asked_at.min(out.now.monotonic)));
         }
         if copy.directory.revision() == before {
             return outcome;
         }
+        self.written_in = self.term;
         if let Some(Item::Entry(_)) = batch.items.first() {
             out.emit(Event::Reloaded { zone: copy.zone.top.clone(), discarded: before });
         }
@@ -206,7 +299,25 @@ impl PrimaryState {
             Position::Revision(term, _) => self.term = term,
             Position::Vector(_) => return Err(ReplayError::OtherScheme),
         }
+        if !batch.items.is_empty() {
+            self.written_in = self.term;
+        }
         install(copy, batch)
+    }
+
+    fn begin_recovery<A: AddressType>(&mut self, copy: &ZoneCopy<A>) {
+        self.is_recovering =
+            self.is_primary() && copy.zone.waits_for_majority && self.written_in != self.term;
+        self.try_to_finish_recovery(copy);
+    }
+
+    fn try_to_finish_recovery<A: AddressType>(&mut self, copy: &ZoneCopy<A>) {
+        if self.is_recovering
+            && self.reports.meet_every_majority(copy.zone.servers.len())
+            && self.source_to_recover(copy).is_none()
+        {
+            self.is_recovering = false;
+        }
     }
 
     fn adopt_term<A: AddressType>(
@@ -215,8 +326,10 @@ impl PrimaryState {
         term: Term,
         out: &mut Effects<'_, A>,
     ) {
-        (self.term, self.up_to_date_at) = (term, None);
-        copy.directory.set_branch(copy.new_branch(out));
+        (self.term, self.up_to_date_at, self.reports) = (term, None, Reports::default());
+        self.begin_recovery(copy);
+        let branch = copy.new_branch(out);
+        copy.directory_mut().set_branch(branch);
         let (zone, revision) = (&copy.zone.top, copy.directory.revision());
         out.persist(zone, self.batch(revision, revision, []));
         out.emit(Event::NewPrimary {
@@ -257,7 +370,8 @@ fn install<A: AddressType>(
             Item::Entry(record) => Some(record.clone()),
             _ => None,
         });
-        copy.directory = copy.zone.directory(copy.directory.names().case_rule(), to, records)?;
+        let case = copy.directory.names().case_rule();
+        copy.directory = copy.zone.directory(case, to, records)?.into();
         return Ok(());
     }
     let (mut previous, mut changes) = (from, Vec::new());
@@ -266,7 +380,7 @@ fn install<A: AddressType>(
             Item::Change(ref change) => changes.push(change.clone()),
             Item::Commit(revision) => {
                 let commit = Commit { previous, revision, changes: mem::take(&mut changes) };
-                copy.directory.replay(&commit)?;
+                copy.directory_mut().replay(&commit)?;
                 previous = revision;
             }
             _ => return Err(ReplayError::OtherScheme),

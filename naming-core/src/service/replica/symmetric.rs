@@ -82,17 +82,17 @@ impl Registers {
         update: &Update<A>,
         now: Duration,
     ) -> Result<Option<SyncBatch<A>>, Error> {
-        update.operations.iter().try_for_each(|(_, action)| check_action(action))?;
+        update.actions().try_for_each(check_action)?;
         let case = copy.directory.names().case_rule();
-        for expired in copy.directory.apply(now, &Update::new())?.changes {
+        for expired in copy.directory_mut().apply(now, &Update::new())?.changes {
             self.tombstones.insert(expired.name().key(case));
             self.collected_at = None;
         }
         let mut batch = None;
-        if !update.operations.is_empty() {
+        if !update.is_empty() {
             let stamp = self.clock.tick_at(now).map_err(|_| Error::ClockOverflow)?;
             let commit = copy
-                .directory
+                .directory_mut()
                 .apply_checked(caller, now, update, |key| check_key(key).map_err(Error::from))?;
             if !commit.changes.is_empty() {
                 let before = self.version_vector.clone();

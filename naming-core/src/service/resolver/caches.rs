@@ -9,7 +9,7 @@ use protocol_core::NodeId;
 use super::task::Task;
 use crate::service::cache::Cache;
 use crate::service::effects::Effects;
-use crate::service::message::Referral;
+use crate::service::message::{Consistency, Referral};
 use crate::service::{
     AddressType, Answer, Caching, Config, Credential, Error, Navigation, Request,
 };
@@ -23,6 +23,9 @@ const MAX_SERVERS_TIMED: usize = 1024;
 /// After this long, a server that was slow or silent gets another chance.
 const LATENCY_LIFETIME: Duration = Duration::from_mins(1);
 
+/// A server forgets old results, so it cannot take an update under an old ticket.
+const TICKET_LIFETIME: Duration = Duration::from_millis(100);
+
 /// With the credential in the key, no caller is served what another was allowed to see.
 type Key = (Credential, Name);
 
@@ -34,6 +37,10 @@ pub(super) struct Caches<A> {
     /// The names that this node has updated, while a server may still cache their old values.
     written: Cache<Key, ()>,
     latencies: Cache<NodeId, Duration>,
+    /// The servers that have last answered as only a leader or a primary can.
+    leaders: Cache<NodeId, ()>,
+    /// A position in a replicated log and that log's servers, by the name that routed an update there.
+    tickets: Cache<Key, (u64, Referral)>,
     updates: u64,
 }
 
@@ -48,6 +55,8 @@ impl<A: AddressType> Caches<A> {
             writers: Cache::new(config.max_pending),
             written: Cache::new(config.max_pending),
             latencies: Cache::new(MAX_SERVERS_TIMED),
+            leaders: Cache::new(MAX_SERVERS_TIMED),
+            tickets: Cache::new(if config.reuse_tickets { MAX_SERVERS_TIMED } else { 0 }),
             updates: 0,
         }
     }
@@ -100,7 +109,7 @@ impl<A: AddressType> Caches<A> {
                 self.updates += 1;
                 let rewritten = rewritten.names().take_while(|_| task.steps > 0);
                 for name in asked.names().chain(rewritten) {
-                    let top = key(&task.credential, name, config);
+                    let top = key(&task.credential, &name, config);
                     let is_below =
                         |key: &Key| key.0 == top.0 && key.1.is_within(&top.1, CaseRule::Sensitive);
                     self.answers.remove_while(&top, is_below);
@@ -139,7 +148,10 @@ impl<A: AddressType> Caches<A> {
             .find_map(|key| {
                 let is_useful =
                     Some(key.1.depth()) > referred || task.navigation == Navigation::Multicast;
-                let ((zone, servers), until) = match self.writers.get(&key, now) {
+                // A current read gets to the writer anyway, and must not skip the zones above it.
+                let writer =
+                    self.writers.get(&key, now).filter(|_| task.consistency == Consistency::Stale);
+                let ((zone, servers), until) = match writer {
                     None if is_useful => self.holders.get(&key, now)?,
                     writer => writer?,
                 };
@@ -180,6 +192,56 @@ impl<A: AddressType> Caches<A> {
         );
     }
 
+    pub(super) fn learn_ticket(
+        &mut self,
+        task: &Task<A>,
+        ticket: (u64, Referral),
+        out: &Effects<'_, A>,
+    ) {
+        if out.config.reuse_tickets && task.asked == task.request {
+            let until = task.hop.started.saturating_add(TICKET_LIFETIME);
+            self.tickets.insert(ticket_key(task, out.config), ticket, until);
+        }
+    }
+
+    /// A ticket that an update in the same context has just got.
+    pub(super) fn ticket(
+        &mut self,
+        task: &Task<A>,
+        out: &Effects<'_, A>,
+    ) -> Option<(u64, Referral)> {
+        let may_have_one = matches!(task.request, Request::Update(_)) && !self.tickets.is_empty();
+        let key = may_have_one.then(|| ticket_key(task, out.config))?;
+        self.tickets.get(&key, out.now.monotonic).map(|(ticket, _)| ticket.clone())
+    }
+
+    pub(super) fn forget_ticket(&mut self, task: &Task<A>, config: &Config) {
+        self.tickets.remove(&ticket_key(task, config));
+    }
+
+    pub(super) fn learn_leader(&mut self, server: NodeId, now: Duration) {
+        self.leaders.insert(server, (), now.saturating_add(LATENCY_LIFETIME));
+    }
+
+    pub(super) fn forget_leader(&mut self, server: NodeId) {
+        self.leaders.remove(&server);
+    }
+
+    /// Moves the server that has last acted as the leader to the front.
+    pub(super) fn put_leader_first(&mut self, servers: &mut [NodeId], now: Duration) {
+        let last_led = |(index, server)| Some((self.leaders.get(server, now)?.1, index));
+        if let Some((_, index)) = servers.iter().enumerate().filter_map(last_led).max() {
+            servers[..=index].rotate_right(1);
+        }
+    }
+
+    /// Whether `server` has lately been silent.
+    pub(super) fn has_timed_out(&mut self, server: NodeId, out: &Effects<'_, A>) -> bool {
+        self.latencies
+            .get(&server, out.now.monotonic)
+            .is_some_and(|(&it, _)| it >= out.config.timeout)
+    }
+
     pub(super) fn forget_holder(&mut self, zone: &Name, credential: &Credential, config: &Config) {
         let key = key(credential, zone, config);
         self.writers.remove(&key);
@@ -193,6 +255,7 @@ impl<A: AddressType> Caches<A> {
     }
 
     pub(super) fn record_timeout(&mut self, server: NodeId, now: Duration, config: &Config) {
+        self.forget_leader(server);
         self.latencies.insert(server, config.timeout, now.saturating_add(LATENCY_LIFETIME));
     }
 
@@ -205,6 +268,10 @@ impl<A: AddressType> Caches<A> {
 
 fn key(credential: &Credential, name: &Name, config: &Config) -> Key {
     (credential.clone(), name.key(config.case))
+}
+
+fn ticket_key<A: AddressType>(task: &Task<A>, config: &Config) -> Key {
+    key(&task.credential, &task.asked.routing_name(), config)
 }
 
 /// The keys of `name` and of each context above it, the deepest first.

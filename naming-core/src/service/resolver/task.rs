@@ -1,5 +1,6 @@
 //! One request in progress, and the servers that it is waiting for.
 
+use alloc::boxed::Box;
 use alloc::vec::Vec;
 use core::time::Duration;
 
@@ -7,9 +8,12 @@ use protocol_core::NodeId;
 
 use crate::limits::MAX_ALIASES;
 use crate::service::effects::{Effects, TimerKind};
-use crate::service::message::{Ask, AskId, Mode, Referral, Wire};
+use crate::service::message::{Ask, AskId, Consistency, Done, Mode, Referral, Wire};
 use crate::service::{AddressType, CacheHit, Credential, Navigation, Replicas, Request};
 use crate::{Name, Revision};
+
+/// The least wait before the servers of a hop are asked again.
+const SHORTEST_PAUSE: Duration = Duration::from_millis(5);
 
 pub(super) struct Task<A> {
     pub(super) id: AskId,
@@ -17,7 +21,7 @@ pub(super) struct Task<A> {
     pub(super) purpose: Purpose,
     pub(super) navigation: Navigation,
     pub(super) credential: Credential,
-    pub(super) is_fresh: bool,
+    pub(super) consistency: Consistency,
     /// The request as it came, and as aliases have rewritten it.
     pub(super) asked: Request<A>,
     pub(super) request: Request<A>,
@@ -33,6 +37,10 @@ pub(super) struct Task<A> {
     pub(super) trusted_until: Duration,
     /// How many of this node's updates had ended when the task began.
     pub(super) updates_before: u64,
+    /// The first answer from a server that is out of touch. It counts if no other server has one.
+    pub(super) fallback: Option<Box<(NodeId, Done<A>)>>,
+    /// Whether the update went out under an earlier one's ticket, so no server has routed it.
+    pub(super) has_reused_ticket: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -87,7 +95,7 @@ impl<A: AddressType> Task<A> {
             purpose: Purpose::Answer,
             navigation: out.config.navigation,
             credential,
-            is_fresh: false,
+            consistency: Consistency::Stale,
             asked: request.clone(),
             request,
             hop: Hop::default(),
@@ -99,6 +107,8 @@ impl<A: AddressType> Task<A> {
             valid_until: Duration::MAX,
             trusted_until: Duration::MAX,
             updates_before: 0,
+            fallback: None,
+            has_reused_ticket: false,
         }
     }
 
@@ -127,11 +137,53 @@ impl<A: AddressType> Task<A> {
 
     pub(super) fn unicast_mode(&self) -> Mode {
         match self.navigation {
-            _ if self.is_fresh => Mode::Refer,
+            _ if self.consistency == Consistency::Fresh => Mode::Refer,
             Navigation::ServerControlled if self.request.can_be_forwarded() => Mode::Iterate,
             Navigation::Recursive if self.request.can_be_forwarded() => Mode::Recurse,
             _ => Mode::Refer,
         }
+    }
+
+    /// Whether only a leader or a primary can answer.
+    pub(super) fn needs_writer(&self) -> bool {
+        self.consistency != Consistency::Stale || matches!(self.request, Request::Update(_))
+    }
+
+    /// Whether this node's caches may serve the task. Those of a server serve only stale reads.
+    pub(super) fn may_use_caches(&self) -> bool {
+        match self.consistency {
+            Consistency::Stale => true,
+            Consistency::Current => matches!(self.origin, Origin::Application(_)),
+            Consistency::Fresh => false,
+        }
+    }
+
+    /// Goes on to the next server, since the last one will not answer. After the last of all, an
+    /// application's request pauses for a tenth of its wait so far, since an election may soon end.
+    pub(super) fn move_on(&mut self, better: &[NodeId], out: &mut Effects<'_, A>) {
+        self.hop.prefer(better);
+        if !self.hop.has_asked_all() {
+            self.send(out);
+        } else if matches!((self.origin, self.purpose), (Origin::Application(_), Purpose::Answer))
+            && !self.hop.asks_all
+        {
+            let now = out.now.monotonic;
+            let waited = out.config.timeout.saturating_sub(self.deadline.saturating_sub(now));
+            self.wait((waited / 10).max(SHORTEST_PAUSE).min(out.config.retry_after), out);
+        }
+    }
+
+    /// Gives `server`, which is making progress, the whole timeout again.
+    pub(super) fn keep_waiting_for(&mut self, server: NodeId, out: &mut Effects<'_, A>) {
+        self.deadline = out.now.monotonic.saturating_add(out.config.timeout);
+        (self.hop.asked, self.hop.is_first_round) = (0, false);
+        self.hop.prefer(&[server]);
+        self.wait(out.config.retry_after.min(out.config.timeout / 2), out);
+    }
+
+    fn wait(&self, time: Duration, out: &mut Effects<'_, A>) {
+        let time_left = self.deadline.saturating_sub(out.now.monotonic);
+        out.set_timer(TimerKind::Retry(self.id.task), time.min(time_left));
     }
 
     pub(super) fn is_applying(&self) -> bool {
@@ -145,7 +197,7 @@ impl<A: AddressType> Task<A> {
             matches!((self.origin, self.purpose), (Origin::Application(_), Purpose::Answer));
         let asks_all = matches!(hop.mode, None | Some(Mode::KeepQuiet))
             || may_ask_all && out.config.replicas == Replicas::All;
-        self.id.hop += 1;
+        (self.id.hop, self.fallback) = (self.id.hop + 1, None);
         self.hop = Hop { started: out.now.monotonic, is_first_round: true, asks_all, ..hop };
         self.send(out);
         self
@@ -178,13 +230,13 @@ impl<A: AddressType> Task<A> {
                     credential,
                     zone,
                     steps: self.steps,
-                    is_fresh: self.is_fresh,
+                    consistency: self.consistency,
                     time_left,
                 })
             };
             out.send(server, hop.mode.map_or(Wire::WhoServes(self.id), ask));
         }
-        out.set_timer(TimerKind::Retry(self.id.task), wait.min(time_left));
+        self.wait(wait, out);
     }
 
     /// Records a reply that ends the hop. A lifetime counts from the start of the hop, which is
@@ -233,16 +285,24 @@ impl Hop {
         (is_plain && self.is_first_round && self.is_last_asked(server)).then_some(self.last_sent)
     }
 
-    /// Puts `better` next, unless it has been asked in this round. Returns whether any server is
-    /// left to ask.
-    pub(super) fn prefer(&mut self, better: Option<NodeId>) -> bool {
-        if let Some(better) = better.filter(|it| !self.servers[..self.asked].contains(it))
-            && self.servers.len() < crate::limits::MAX_ADDRESSES
-        {
-            self.servers.retain(|&server| server != better);
-            self.servers.insert(self.asked, better);
+    pub(super) fn is_first_try(&self) -> bool {
+        self.is_first_round && self.asked == 1
+    }
+
+    pub(super) fn unasked(&self) -> &[NodeId] {
+        &self.servers[self.asked..]
+    }
+
+    /// Puts those of `better` next that have not been asked in this round.
+    fn prefer(&mut self, better: &[NodeId]) {
+        for &better in better.iter().take(MAX_ALIASES).rev() {
+            if !self.servers[..self.asked].contains(&better)
+                && self.servers.len() < crate::limits::MAX_ADDRESSES
+            {
+                self.servers.retain(|&server| server != better);
+                self.servers.insert(self.asked, better);
+            }
         }
-        !self.has_asked_all()
     }
 
     pub(super) fn remove_server(&mut self, server: NodeId) {

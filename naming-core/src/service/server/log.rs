@@ -11,7 +11,7 @@ use protocol_core::NodeId;
 use super::Server;
 use crate::service::effects::{Effects, TimerKind};
 use crate::service::log::{Applied, Finished, ServerRun};
-use crate::service::message::{Ask, Reply};
+use crate::service::message::{Ask, Consistency, Mode, Reply};
 use crate::service::replica::Replica;
 use crate::service::{
     AddressType, Answer, Error, LogEntry, PendingRead, Proposal, ReplicatedLog, Request,
@@ -28,7 +28,7 @@ pub(super) struct LogDriver<A> {
     zone: Name,
     pub(super) applied: Applied,
     run: u64,
-    /// The wall time of the last `EndLeases` entry.
+    /// The lease time of the last `EndLeases` entry.
     leases_ended_to: Duration,
     /// The monotonic time from which that entry counts as lost.
     retry_ending_at: Duration,
@@ -85,13 +85,14 @@ impl<A: AddressType> Server<A> {
         };
         let status = driver.log.poll(out.now, &mut state);
         let finished = state.finished;
-        let due = replica.directory().next_expiry().filter(|&end| end <= out.now.wall);
+        let now = driver.log.lease_time(out.now);
+        let due = replica.directory().next_expiry().filter(|&end| end <= now);
         let must_end_leases = status.leader == Some(out.me)
             && due.is_some_and(|end| {
                 end > driver.leases_ended_to || driver.retry_ending_at <= out.now.monotonic
             });
         if must_end_leases {
-            driver.leases_ended_to = out.now.wall;
+            driver.leases_ended_to = now;
             driver.retry_ending_at = out.now.monotonic.saturating_add(out.config.retry_after);
         }
         replica.set_log_status(status);
@@ -107,7 +108,7 @@ impl<A: AddressType> Server<A> {
         }
         // If the clock is at its limit, `retry_ending_at` cannot bound this recursion.
         if must_end_leases && out.now.monotonic < Duration::MAX {
-            self.append(LogEntry::EndLeases(out.now.wall), out);
+            self.append(LogEntry::EndLeases(now), out);
         }
     }
 
@@ -125,16 +126,16 @@ impl<A: AddressType> Server<A> {
             return;
         };
         let replica = self.replica(&zone, out.config.case).filter(|_| self.log.is_some());
-        let refusal = match replica.map(|it| it.check_writable(out.me)) {
-            None => Reply::NotNow(None),
-            Some(Err(leader)) => Reply::NotNow(leader),
-            // The caller was admitted when it got its ticket, so an earlier copy may have been applied.
-            Some(Ok(())) if self.admit(&credential, out.now.wall).is_none() => {
-                Reply::failure(Error::OutcomeUnknown)
-            }
-            Some(Ok(())) => {
+        let refusal = match replica {
+            None => Reply::NotNow(Vec::new()),
+            Some(it) if !it.is_writable(out.me) => Reply::NotNow(it.better_servers(out.me)),
+            Some(_) if self.admit(&credential, out.now.wall).is_none() => Reply::NotAdmitted,
+            Some(_) => {
+                if self.log.as_ref().is_some_and(|it| it.log.is_busy()) {
+                    out.reply(agent, id, Reply::Working);
+                }
                 let ticket = Ticket { agent, number: id.task, position };
-                let (time, leader) = (out.now.wall, self.this_run(out));
+                let (time, leader) = (self.lease_time(out), self.this_run(out));
                 let proposal = Proposal { ticket, credential, update, time, id, leader };
                 return self.append(LogEntry::Update(proposal), out);
             }
@@ -142,15 +143,37 @@ impl<A: AddressType> Server<A> {
         out.reply(agent, id, refusal);
     }
 
-    /// Whether `ask` is a fresh read at the leader. A follower refuses one at once.
+    pub(super) fn lease_time(&self, out: &Effects<'_, A>) -> Duration {
+        self.log.as_ref().map_or(out.now.wall, |it| it.log.lease_time(out.now))
+    }
+
+    /// Whether `ask` must wait for a long job of this leader. The client will send it again.
+    pub(super) fn must_wait(&self, ask: &Ask<A>, out: &Effects<'_, A>) -> bool {
+        let is_busy = self.log.as_ref().is_some_and(|it| it.log.is_busy()) && self.is_leader(out);
+        let has_no_copy =
+            || self.replicas().any(|it| it.lag(&ask.request, ask.consistency, out).is_none());
+        is_busy
+            && ask.mode != Mode::KeepQuiet
+            && (matches!(ask.request, Request::Update(_)) && has_no_copy()
+                || self.must_confirm(ask, out))
+    }
+
+    /// Whether `ask` is a read for which the leader must first prove that it still leads. A follower
+    /// refuses one at once.
     pub(super) fn must_confirm(&self, ask: &Ask<A>, out: &Effects<'_, A>) -> bool {
-        ask.is_fresh
+        let needs_proof = |driver: &LogDriver<A>| match ask.consistency {
+            Consistency::Stale => false,
+            Consistency::Current => !driver.log.holds_read_lease(out.now),
+            Consistency::Fresh => true,
+        };
+        self.log.as_ref().is_some_and(needs_proof)
             && !matches!(ask.request, Request::Update(_))
-            && self
-                .replicas()
-                .find_map(Replica::log_status)
-                .is_some_and(|it| it.leader == Some(out.me))
+            && self.is_leader(out)
             && self.admit(&ask.credential, out.now.wall).is_some()
+    }
+
+    fn is_leader(&self, out: &Effects<'_, A>) -> bool {
+        self.replicas().find_map(Replica::log_status).is_some_and(|it| it.leader == Some(out.me))
     }
 
     pub(super) fn confirm_read(&mut self, from: NodeId, ask: Ask<A>, out: &mut Effects<'_, A>) {
@@ -177,7 +200,7 @@ impl<A: AddressType> Server<A> {
                 let result = result.map(Answer::Updated).map_err(Error::of_update);
                 self.done(zone, result, Duration::ZERO, out)
             }
-            None => Reply::NotNow(self.replicas[zone].writer()),
+            None => Reply::NotNow(self.replicas[zone].better_servers(out.me)),
         };
         out.reply(proposal.ticket.agent, proposal.id, reply);
     }
@@ -188,7 +211,11 @@ impl<A: AddressType> Server<A> {
         is_confirmed: bool,
         out: &mut Effects<'_, A>,
     ) {
-        let reply = if is_confirmed { self.answer(*from, ask, out) } else { Reply::NotNow(None) };
+        let reply = if is_confirmed {
+            self.answer(*from, ask, out)
+        } else {
+            Reply::NotNow(self.replicas().flat_map(|it| it.better_servers(out.me)).collect())
+        };
         out.reply(*from, ask.id, reply);
     }
 

@@ -14,7 +14,9 @@ use super::Server;
 use crate::directory::view::access::{End, Walk};
 use crate::limits::MAX_ALIASES;
 use crate::service::effects::Effects;
-use crate::service::message::{Ask, Done, MAX_WEIGHT, Mode, Redirect, Referral, Reply};
+use crate::service::message::{
+    Ask, Consistency, Done, MAX_WEIGHT, Mode, Redirect, Referral, Reply,
+};
 use crate::service::replica::Replica;
 use crate::service::zone::Replication;
 use crate::service::{AddressType, Answer, Error, Event, NotSymmetric, Outcome, Request};
@@ -28,7 +30,7 @@ impl<A: AddressType> Server<A> {
         caller: &dyn Authority,
         out: &mut Effects<'_, A>,
     ) -> Result<Reply<A>, Error> {
-        let (config, now) = (out.config, out.now.wall);
+        let (config, now) = (out.config, self.lease_time(out));
         let (mut request, mut steps, mut lifetime) =
             (Cow::Borrowed(&ask.request), ask.steps, config.cache_lifetime);
         let mut zone = self.enclosing_zone(&request.routing_name(), config.case);
@@ -45,8 +47,8 @@ impl<A: AddressType> Server<A> {
                 break Referral { zone: None, servers: config.parents.clone(), lifetime };
             };
             let replica = &self.replicas[&key];
-            let Some(lag) = replica.lag(&request, ask.is_fresh, out) else {
-                return Ok(Reply::NotNow(replica.writer()));
+            let Some(lag) = replica.lag(&request, ask.consistency, out) else {
+                return Ok(Reply::NotNow(replica.better_servers(out.me)));
             };
             let fresh_for = config.cache_lifetime.saturating_sub(lag);
             let view = replica.directory().view(caller);
@@ -63,27 +65,27 @@ impl<A: AddressType> Server<A> {
             match walk.end {
                 _ if steps > MAX_ALIASES => return Err(Error::TooManySteps),
                 End::Here(_)
-                    if ask.is_fresh && replica.zone().replication == Replication::Symmetric =>
+                    if ask.consistency == Consistency::Fresh
+                        && replica.zone().replication == Replication::Symmetric =>
                 {
                     return Err(NotSymmetric::FreshRead.into());
                 }
                 End::Here(_) => {
                     let result = match &*request {
-                        Request::Update(update) => match (replica.check_writable(out.me), ask.mode)
-                        {
-                            (Err(primary), _) => return Ok(Reply::NotNow(primary)),
-                            (Ok(()), _) if let Some(log) = &self.log => {
+                        Request::Update(update) => match (replica.is_writable(out.me), ask.mode) {
+                            (false, _) => return Ok(Reply::NotNow(replica.better_servers(out.me))),
+                            (true, _) if let Some(log) = &self.log => {
                                 return Ok(Reply::SharedTicket(
                                     log.applied.position,
                                     holder(replica, out),
                                 ));
                             }
-                            (Ok(()), Mode::Apply(_)) => {
+                            (true, Mode::Apply(_)) => {
                                 let replica =
                                     self.replicas.get_mut(&key).expect("it was just found");
                                 replica.apply(caller, update, out).map(Answer::Updated)
                             }
-                            (Ok(()), _) => return Ok(Reply::Ticket(self.issue_ticket(from, out))),
+                            (true, _) => return Ok(Reply::Ticket(self.tickets.issue(from, out))),
                         },
                         request => read(view, request, walk),
                     };
@@ -110,7 +112,7 @@ impl<A: AddressType> Server<A> {
     }
 
     /// The key of the top of the deepest zone that `name` lies in.
-    fn enclosing_zone(&self, name: &Name, case: CaseRule) -> Option<Name> {
+    pub(super) fn enclosing_zone(&self, name: &Name, case: CaseRule) -> Option<Name> {
         core::iter::successors(Some(name.key(case)), Name::parent)
             .find(|key| self.replicas.contains_key(key))
     }
@@ -123,7 +125,7 @@ impl<A: AddressType> Server<A> {
         out: &Effects<'_, A>,
     ) -> Reply<A> {
         if let Ok(Answer::Record(record)) = &result {
-            lifetime = lifetime.min(time_left(record.expires, out.now.wall));
+            lifetime = lifetime.min(time_left(record.expires, self.lease_time(out)));
         }
         let replica = &self.replicas[zone];
         let revision = result.is_ok().then(|| replica.directory().revision());
@@ -133,6 +135,7 @@ impl<A: AddressType> Server<A> {
             outcome: Outcome { result, path: Vec::new(), hit: None, revision },
             lifetime,
             holder,
+            is_out_of_touch: replica.is_out_of_touch(out),
         })
     }
 }
@@ -172,15 +175,15 @@ fn read<A: AddressType>(
 
 /// Replaces each name that leaves the zone with what its aliases make of it.
 fn rewrite<A: AddressType>(request: &mut Request<A>, view: View<'_, A>) {
-    for (name, follow) in request.names_mut() {
+    request.change_names(|name, follow| {
         if let Ok(walk @ Walk { end: End::Delegated(_) | End::Outside, .. }) =
             view.walk(name, follow)
         {
             *name = walk.name;
         }
-    }
+    });
 }
 
-fn time_left(expires: Option<Duration>, wall: Duration) -> Duration {
-    expires.map_or(Duration::MAX, |expires| expires.saturating_sub(wall))
+fn time_left(expires: Option<Duration>, now: Duration) -> Duration {
+    expires.map_or(Duration::MAX, |expires| expires.saturating_sub(now))
 }

@@ -64,7 +64,7 @@ fn a_name_bound_under_constant_queries_appears_within_the_negative_lifetime() {
 fn the_lag_of_a_secondary_counts_against_the_negative_lifetime() {
     let mut world = start(plan(Navigation::Iterative, Caching::Address));
     world.inject([Fault::Partition(vec![ZRH[0]])]);
-    world.try_update(ZRH[0], Update::new().bind("/eu/zrh/new", 1)).unwrap();
+    world.send(ZRH[0], Update::new().bind("/eu/zrh/new", 1).unwrap());
     world.wait(secs(2));
     assert_eq!(world.resolve(AGENT, "/eu/zrh/new"), not_found("/eu/zrh/new"));
     world.inject([Fault::Heal]);

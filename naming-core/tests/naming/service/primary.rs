@@ -75,7 +75,8 @@ fn a_secondary_that_is_too_far_behind_reloads_in_parts_over_bad_links() {
     for seed in 0..3 {
         let links =
             |it: protocol_sim::Config| it.seed(seed).loss(0.2).duplication(0.2).reorder(true);
-        let mut world = Plan::new(4, [zone("/", &SERVERS).keep_history(2)]).links(links).start();
+        let zone = zone("/", &SERVERS).asynchronous().keep_history(2);
+        let mut world = Plan::new(4, [zone]).links(links).start();
         world.inject([Fault::Crash(B), Fault::Crash(C)]);
         let mut bind = |text: String| {
             world.update(
@@ -118,7 +119,7 @@ fn a_secondary_with_no_copy_yet_does_not_say_not_found() {
 
 #[test]
 fn a_higher_epoch_fences_off_the_old_primary() {
-    let mut world = start(|zone| zone);
+    let mut world = start(Zone::asynchronous);
     world.update(A, Update::new().bind("/kept", 1));
     world.inject([Fault::Partition(vec![A])]);
     promote(&mut world, B, 1);

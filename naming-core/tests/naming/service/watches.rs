@@ -103,7 +103,7 @@ fn a_watch_resumed_at_the_oldest_kept_revision_gets_its_delete_or_start_again() 
 
 #[test]
 fn a_watch_from_the_revision_of_a_stale_read_gets_what_the_read_missed() {
-    let mut world = Plan::new(8, [zone("/", &[A, B])]).start();
+    let mut world = Plan::new(8, [zone("/", &[A, B]).asynchronous()]).start();
     world.update(A, Update::new().bind("/a", 1));
     world.inject([Fault::Partition(vec![A])]);
     world.update(A, Update::new().bind("/b", 1));
@@ -117,7 +117,7 @@ fn a_watch_from_the_revision_of_a_stale_read_gets_what_the_read_missed() {
 
 #[test]
 fn a_watch_ahead_of_a_secondary_waits_for_it() {
-    let mut world = Plan::new(8, [zone("/", &[A, B])]).start();
+    let mut world = Plan::new(8, [zone("/", &[A, B]).asynchronous()]).start();
     world.inject([Fault::Partition(vec![A])]);
     let bound = world.update(A, Update::new().bind("/a", 1));
     world.command(AGENT, Command::watch(WATCH, name("/"), Some(bound)));
@@ -129,7 +129,7 @@ fn a_watch_ahead_of_a_secondary_waits_for_it() {
 
 #[test]
 fn a_watch_goes_on_at_a_promoted_secondary() {
-    let mut world = Plan::new(8, [zone("/", &[A, B])]).start();
+    let mut world = Plan::new(8, [zone("/", &[A, B]).asynchronous()]).start();
     watch(&mut world, "/");
     world.update(A, Update::new().bind("/a", 1));
     world.inject([Fault::Crash(A)]);
@@ -141,7 +141,7 @@ fn a_watch_goes_on_at_a_promoted_secondary() {
 
 #[test]
 fn a_watch_that_saw_a_lost_commit_is_told_to_start_again() {
-    let mut world = Plan::new(8, [zone("/", &[A, B])]).start();
+    let mut world = Plan::new(8, [zone("/", &[A, B]).asynchronous()]).start();
     watch(&mut world, "/");
     world.inject([Fault::Partition(vec![B])]);
     world.update(A, Update::new().bind("/lost", 1));
@@ -169,7 +169,7 @@ fn a_watch_on_bad_links_gets_every_change_once_and_in_order() {
     for seed in 0..20 {
         let links =
             |it: protocol_sim::Config| it.seed(seed).loss(0.2).duplication(0.2).reorder(true);
-        let mut world = Plan::new(8, [zone("/", &[A, B])]).links(links).start();
+        let mut world = Plan::new(8, [zone("/", &[A, B]).asynchronous()]).links(links).start();
         world.wait(secs(5));
         let first = world.update(A, Update::new().bind("/first", 0));
         world.command(AGENT, Command::watch(WATCH, name("/"), Some(first)));

@@ -27,6 +27,12 @@ pub trait Handler<W: Wire>: Send + Sync {
 
     /// Answers a call. The future runs in a task of its own, up to eight at a time for each connection.
     fn on_call(self: Arc<Self>, from: Peer, call: W::Call) -> BoxFuture<'static, W::Reply>;
+
+    /// A connection to or from `server` has ended, or could not be made. What was sent on it may be
+    /// lost. By default nothing is done.
+    fn on_lost<'a>(&'a self, _server: &'a Peer) -> BoxFuture<'a, ()> {
+        Box::pin(async {})
+    }
 }
 
 /// The future that a [`Handler`] returns. Make one with `Box::pin(async { .. })`.

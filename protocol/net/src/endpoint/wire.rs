@@ -4,10 +4,9 @@ use std::time::Duration;
 
 use protocol_core::NodeId;
 use serde::{Deserialize, Serialize};
-use tokio::net::TcpStream;
 
 use super::{Options, Peer};
-use crate::transport::{self, Handshake, Header, Rejection};
+use crate::transport::{self, Handshake, Header, Rejection, Socket};
 use crate::{ConnectionError, ServerAddress};
 
 pub(super) const MAX_FRAME: usize = 4 << 20;
@@ -63,7 +62,7 @@ pub(super) async fn dial(
 
 /// The welcome is left in the output buffer, and goes out with the first flush.
 pub(super) async fn accept(
-    socket: TcpStream,
+    socket: Socket,
     protocol: &str,
     options: &Options,
 ) -> Result<(Connection, Peer), ConnectionError> {

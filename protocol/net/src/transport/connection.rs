@@ -18,8 +18,9 @@ use super::{ConnectionError, Header};
 /// The input buffer's usual size. It grows for a longer frame.
 const INPUT_BUFFER: usize = 8 << 10;
 
-/// TCP, with TLS or without.
-pub(super) trait Stream: AsyncRead + AsyncWrite + Debug + Send + Unpin {}
+/// The bytes of one connection, in both directions.
+#[cfg_attr(not(feature = "simulation"), expect(unreachable_pub))]
+pub trait Stream: AsyncRead + AsyncWrite + Debug + Send + Unpin {}
 
 impl<T: AsyncRead + AsyncWrite + Debug + Send + Unpin> Stream for T {}
 

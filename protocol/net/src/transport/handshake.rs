@@ -36,6 +36,13 @@ pub(crate) enum PeerCertificate {
     Shown(crate::tls::Certificate),
 }
 
+/// A connection that has just been accepted.
+pub(crate) enum Socket {
+    Tcp(TcpStream),
+    #[cfg(feature = "simulation")]
+    Simulated(Box<dyn Stream>),
+}
+
 /// Why a hello is not accepted.
 pub(crate) struct Rejection {
     pub(crate) error: ConnectionError,
@@ -57,8 +64,7 @@ impl Handshake {
         hello: &H,
     ) -> Result<(Connection<H>, (H, PeerCertificate)), ConnectionError> {
         self.run(async {
-            let socket = race::connect(address).await?;
-            let (stream, certificate) = self.secure_outgoing(socket, address).await?;
+            let (stream, certificate) = self.connect(address).await?;
             let mut connection = Connection::new(stream);
             connection.send(hello).await?;
             let answer: H = receive(&mut connection).await?;
@@ -73,11 +79,11 @@ impl Handshake {
     /// Reads a dialer's hello, and refuses it if `admit` does. Otherwise the driver must answer it.
     pub(crate) async fn accept<H: Header, T>(
         &self,
-        socket: TcpStream,
+        socket: impl Into<Socket>,
         admit: impl FnOnce(H, &PeerCertificate) -> Result<T, Rejection>,
     ) -> Result<(Connection<H>, T), ConnectionError> {
         self.run(async {
-            let (stream, certificate) = self.secure_incoming(socket).await?;
+            let (stream, certificate) = self.secure_incoming(socket.into()).await?;
             let mut connection = Connection::new(stream);
             match admit(receive(&mut connection).await?, &certificate) {
                 Ok(peer) => Ok((connection, peer)),
@@ -122,12 +128,15 @@ impl Handshake {
         Ok((connection, peer))
     }
 
-    #[cfg_attr(not(feature = "tls-core"), expect(unused_variables, clippy::unused_async))]
-    async fn secure_outgoing(
+    async fn connect(
         &self,
-        socket: TcpStream,
         address: &ServerAddress,
     ) -> Result<(Box<dyn Stream>, PeerCertificate), ConnectionError> {
+        #[cfg(feature = "simulation")]
+        if let Some(world) = crate::simulation::world() {
+            return Ok((world.connect(address).await?, PeerCertificate::NotRequired));
+        }
+        let socket = race::connect(address).await?;
         socket.set_nodelay(true)?;
         #[cfg(feature = "tls-core")]
         if let Some(tls) = &self.tls {
@@ -144,8 +153,14 @@ impl Handshake {
     #[cfg_attr(not(feature = "tls-core"), expect(clippy::unused_async))]
     async fn secure_incoming(
         &self,
-        socket: TcpStream,
+        socket: Socket,
     ) -> Result<(Box<dyn Stream>, PeerCertificate), ConnectionError> {
+        #[cfg_attr(not(feature = "simulation"), expect(clippy::infallible_destructuring_match))]
+        let socket = match socket {
+            Socket::Tcp(socket) => socket,
+            #[cfg(feature = "simulation")]
+            Socket::Simulated(stream) => return Ok((stream, PeerCertificate::NotRequired)),
+        };
         socket.set_nodelay(true)?;
         #[cfg(feature = "tls-core")]
         if let Some(tls) = &self.tls {
@@ -153,6 +168,12 @@ impl Handshake {
             return Ok((Box::new(stream), PeerCertificate::Shown(certificate)));
         }
         Ok((Box::new(socket), PeerCertificate::NotRequired))
+    }
+}
+
+impl From<TcpStream> for Socket {
+    fn from(socket: TcpStream) -> Self {
+        Self::Tcp(socket)
     }
 }
 

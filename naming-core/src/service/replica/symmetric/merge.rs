@@ -106,7 +106,8 @@ impl Registers {
         }
         let changes: Vec<_> = removals.into_iter().rev().chain(puts).collect();
         // Only a peer that breaks the rules can make this fail, and then the directory stays as it is.
-        _ = copy.directory.commit_changes(copy.directory.next_revision(), &changes);
+        let revision = copy.directory.next_revision();
+        _ = copy.directory_mut().commit_changes(revision, &changes);
         conflicts
     }
 
