@@ -1,7 +1,9 @@
 //! A fixed address in front of a server, whose connections a test can cut.
 
+use std::io::{Read, Write};
 use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
 use std::sync::{Arc, Mutex, Weak};
+use std::time::Duration;
 use std::{io, thread};
 
 pub(crate) struct Relay {
@@ -14,6 +16,8 @@ struct State {
     target: Option<SocketAddr>,
     /// A connection is dropped if its hello ends with one of these.
     barred: Vec<Vec<u8>>,
+    /// The bytes a second that each new connection carries in each direction.
+    rate: Option<u32>,
     hellos: Vec<Vec<u8>>,
     /// Weak, so that one that has ended is closed.
     connections: Vec<Weak<TcpStream>>,
@@ -50,6 +54,10 @@ impl Relay {
         self.cut(|state| state.barred.extend(state.hellos.drain(..).filter(is_client)));
     }
 
+    pub(crate) fn limit_to(&self, bytes_per_second: u32) {
+        self.cut(|state| state.rate = Some(bytes_per_second));
+    }
+
     fn cut(&self, change: impl FnOnce(&mut State)) {
         let mut state = self.state.lock().unwrap();
         change(&mut state);
@@ -66,6 +74,17 @@ fn carry(near: TcpStream, state: &Mutex<State>) -> io::Result<()> {
     state.lock().unwrap().join(near, &hello[..length])
 }
 
+fn copy(mut from: &TcpStream, mut to: &TcpStream, rate: Option<u32>) -> io::Result<()> {
+    let mut buffer = [0; 8192];
+    while let length @ 1.. = from.read(&mut buffer)? {
+        thread::sleep(
+            rate.map_or(Duration::ZERO, |rate| Duration::from_secs(length as u64) / rate),
+        );
+        to.write_all(&buffer[..length])?;
+    }
+    Ok(())
+}
+
 impl State {
     fn join(&mut self, near: TcpStream, hello: &[u8]) -> io::Result<()> {
         if self.barred.iter().any(|ending| hello.ends_with(ending)) {
@@ -76,8 +95,8 @@ impl State {
         let (near, far) = (Arc::new(near), Arc::new(far));
         for (from, to) in [(&near, &far), (&far, &near)] {
             to.set_nodelay(true)?;
-            let (from, to) = (Arc::clone(from), Arc::clone(to));
-            thread::spawn(move || (io::copy(&mut &*from, &mut &*to), to.shutdown(Shutdown::Both)));
+            let (from, to, rate) = (Arc::clone(from), Arc::clone(to), self.rate);
+            thread::spawn(move || (copy(&from, &to, rate), to.shutdown(Shutdown::Both)));
         }
         self.connections.push(Arc::downgrade(&near));
         Ok(())

@@ -148,7 +148,8 @@ impl Client {
                 }
                 Ok(Err(Refusal::Membership(MembershipError::Busy))) if may_be_done => {}
                 Ok(Err(Refusal::NotLeader(_))) | Err(CallError::Unreachable(_)) => {}
-                Ok(Err(Refusal::Service(service::Error::OutcomeUnknown)) | Ok(_)) | Err(_) => {
+                Ok(Ok(_)) => return Err(Error::OutcomeUnknown),
+                Ok(Err(Refusal::Service(service::Error::OutcomeUnknown))) | Err(_) => {
                     may_be_done = true
                 }
                 Ok(Err(refusal)) => return Err(refusal.into()),

@@ -17,7 +17,7 @@ impl Handler<NameProtocol> for Confused {
     fn on_message<'a>(&'a self, from: &'a Peer, envelope: Envelope) -> BoxFuture<'a, ()> {
         let id = &to_value(&envelope.message).unwrap()["Ask"]["id"];
         let outcome = json!({"result": {"Ok": {"synonyms": []}}, "path": []});
-        let done = json!({"Done": {"outcome": outcome, "lifetime": {"secs": 0, "nanos": 0}}});
+        let done = json!({"Done": {"outcome": outcome, "lifetime": {"secs": 0, "nanos": 0}, "is_out_of_touch": false}});
         let message = from_value(json!({"Reply": [id, done]})).unwrap();
         self.0.send(from, &Envelope { message, ..envelope });
         Box::pin(async {})
@@ -35,10 +35,16 @@ async fn a_change_that_gets_the_wrong_kind_of_reply_has_an_unknown_outcome() {
     let server = Arc::new(Confused(Endpoint::new(Options::new(Peer::server(address.clone())))));
     server.0.serve(Arc::<Confused>::downgrade(&server), Some(listener));
 
-    let client = Client::new(ClientConfig::new([address.clone()])).unwrap();
+    let mut config = ClientConfig::new([address.clone()]);
+    config.timeout = std::time::Duration::from_secs(2);
+    let client = Client::new(config).unwrap();
     assert_eq!(client.unbind("/a").await, Err(Error::OutcomeUnknown));
-    assert_eq!(client.import("/", Update::new()).await, Err(Error::OutcomeUnknown));
-    assert_eq!(client.add_member(address).await, Err(Error::OutcomeUnknown));
+    assert_eq!(
+        client.import("/", Update::new().unbind("/a").unwrap()).await,
+        Err(Error::OutcomeUnknown)
+    );
+    // It finds no primary, and so sends nothing.
+    assert_eq!(client.add_member(address).await, Err(Error::Unavailable(Vec::new())));
     assert_eq!(client.entry("/a").await, Err(Error::Unavailable(Vec::new())));
 }
 

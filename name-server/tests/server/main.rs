@@ -4,6 +4,7 @@ mod backup;
 mod client;
 mod config;
 mod golden;
+mod services;
 mod store;
 
 use std::path::Path;

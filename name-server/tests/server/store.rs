@@ -83,10 +83,10 @@ async fn a_directory_that_is_in_use_newer_or_of_other_settings_is_refused() -> O
         let refusal = Server::start(config).await;
         assert!(matches!(refusal, Err(StartError::Store(StoreError::Mismatch { .. }))));
     }
-    fs::write(folder.path().join("FORMAT"), "rota-names 2\n")?;
+    fs::write(folder.path().join("FORMAT"), "rota-names 3\n")?;
     assert!(matches!(
         open(folder.path()).await,
-        Err(StoreError::NewerFormat { found: 2, supported: 1, .. })
+        Err(StoreError::NewerFormat { found: 3, supported: 2, .. })
     ));
     Ok(())
 }

@@ -1,5 +1,7 @@
 //! The DNS gateway against Knot: one zone of a million A records, and `dnsperf`.
 
+mod stall;
+
 use std::fs::{self, File};
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::Path;
@@ -11,6 +13,7 @@ use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
 use rand_chacha::rand_core::SeedableRng;
 
+pub(crate) use self::stall::stall;
 use crate::case::{Case, Failure, Unit};
 use crate::gateway::{Gateway, output};
 use crate::server::{Program, Server, free_addresses};
@@ -20,8 +23,6 @@ const RECORDS: u32 = 1_000_000;
 const KNOT: Program = ("knotd", "knot");
 const DIG: Program = ("dig", "bind9-dnsutils");
 const DNSPERF: Program = ("dnsperf", "dnsperf");
-
-const TOP: &str = "$TTL 300\n@ SOA ns hostmaster 1 3600 600 604800 300\n@ NS ns\nns A 192.0.2.1\n";
 
 pub(crate) fn cases() -> Result<Vec<Case>, Failure> {
     let folder = tempfile::tempdir()?;
@@ -58,16 +59,25 @@ fn host(number: u32) -> String {
     format!("host-{number}.example.org.")
 }
 
-fn ip(number: u32) -> Ipv4Addr {
-    Ipv4Addr::from_bits(10 << 24 | number)
+/// Each version of the zone gives every host another address.
+fn ip(number: u32, version: u32) -> Ipv4Addr {
+    Ipv4Addr::from_bits(10 << 24 | (number + version))
+}
+
+fn write_zone(folder: &Path, version: u32) -> Result<(), Failure> {
+    let serial = version + 1;
+    let top = format!(
+        "$TTL 300\n@ SOA ns hostmaster {serial} 3600 600 604800 300\n@ NS ns\nns A 192.0.2.1\n"
+    );
+    let records: Vec<_> =
+        (0..RECORDS).map(|it| format!("{} A {}\n", host(it), ip(it, version))).collect();
+    Ok(fs::write(folder.join("example.org.zone"), top + &records.concat())?)
 }
 
 /// The zone, and a question for each of its names, in no order.
 fn write_files(folder: &Path) -> Result<(), Failure> {
+    write_zone(folder, 0)?;
     let mut numbers: Vec<_> = (0..RECORDS).collect();
-    let records: Vec<_> =
-        numbers.iter().map(|&it| format!("{} A {}\n", host(it), ip(it))).collect();
-    fs::write(folder.join("example.org.zone"), TOP.to_owned() + &records.concat())?;
     numbers.shuffle(&mut ChaCha8Rng::seed_from_u64(1));
     let questions: String = numbers.iter().map(|&it| host(it) + " A\n").collect();
     Ok(fs::write(folder.join("questions"), questions)?)
@@ -90,39 +100,43 @@ fn start_knot(folder: &Path) -> Result<(Server, SocketAddr), Failure> {
 }
 
 fn fill_gateway(folder: &Path) -> Result<Gateway, Failure> {
-    let (gateway, path) = (Gateway::start(&folder.join("rota"))?, folder.join("example.org.zone"));
+    let gateway = Gateway::start(&folder.join("rota"))?;
+    import(&gateway, folder, IfExists::Fail)?;
     let domain = "example.org".parse().map_err(Failure::other)?;
-    let import = dns::read(File::open(&path)?, &path, "/zone", Some(&domain), IfExists::Fail);
-    let update = import.map_err(Failure::other)?.update;
-    gateway.with_client(async |client| {
-        client.import("/zone", update).await?;
-        client.publish_dns("/zone", &domain, IfExists::Fail).await
-    })?;
+    gateway
+        .with_client(async |client| client.publish_dns("/zone", &domain, IfExists::Fail).await)?;
     Ok(gateway)
+}
+
+fn import(gateway: &Gateway, folder: &Path, if_exists: IfExists) -> Result<(), Failure> {
+    let path = folder.join("example.org.zone");
+    let import = dns::read(File::open(&path)?, &path, "/zone", None, if_exists);
+    let update = import.map_err(Failure::other)?.update;
+    gateway.with_client(async |client| client.import("/zone", update).await)
 }
 
 fn await_zone(server: SocketAddr, folder: &Path) -> Result<(), Failure> {
     for _ in 0..600 {
-        match check(server, folder) {
+        match check(server, folder, 0) {
             Err(Failure::WrongAnswer(_) | Failure::Other(_)) => sleep(Duration::from_millis(100)),
             outcome => return outcome,
         }
     }
-    check(server, folder)
+    check(server, folder, 0)
 }
 
 /// `dnsperf` looks only at the status, so `dig` checks the data of a sample.
-fn check(server: SocketAddr, folder: &Path) -> Result<(), Failure> {
+fn check(server: SocketAddr, folder: &Path, version: u32) -> Result<(), Failure> {
     let sample = || (0..RECORDS).step_by(RECORDS as usize / 50);
     let hosts = sample().map(host).collect::<Vec<_>>().join(" ");
     let answers = output(DIG, &format!("@127.0.0.1 -p {} +short {hosts}", server.port()), folder)?;
-    let is_right = answers.lines().eq(sample().map(|it| ip(it).to_string()));
+    let is_right = answers.lines().eq(sample().map(|it| ip(it, version).to_string()));
     is_right.then_some(()).ok_or(Failure::WrongAnswer(answers))
 }
 
 /// Queries a second, and resident bytes a record after them.
 fn run(process: &Process, server: SocketAddr, folder: &Path) -> Result<[f64; 2], Failure> {
-    check(server, folder)?;
+    check(server, folder, 0)?;
     let arguments = format!("-s 127.0.0.1 -p {} -d questions -l 3", server.port());
     let report = output(DNSPERF, &arguments, folder)?;
     let field = |name| report.lines().find_map(|it| it.trim().strip_prefix(name)).map(str::trim);

@@ -88,7 +88,7 @@ fn main() -> ExitCode {
             ("failover", registry::failover),
             ("restart", registry::restart),
         ],
-        Area::Gateways => &[("dns", dns::cases), ("ldap", ldap::cases)],
+        Area::Gateways => &[("dns", dns::cases), ("stall", dns::stall), ("ldap", ldap::cases)],
     };
     let is_chosen = |(name, _): &&Group| args.group.as_ref().is_none_or(|chosen| chosen == name);
     if !groups.iter().any(|group| is_chosen(&group)) {

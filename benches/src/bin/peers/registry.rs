@@ -41,8 +41,16 @@ pub(crate) trait Client: Clone + 'static {
     /// Binds the names with these numbers, in one request.
     async fn bind(&mut self, numbers: Range<usize>) -> Result<(), Failure>;
 
-    /// Whether the entry has its address. No cache and no other server is asked.
-    async fn holds(&mut self, number: usize) -> Result<bool, Failure>;
+    /// Whether the entry has its address. No cache is asked.
+    async fn holds(&mut self, number: usize, read: Read) -> Result<bool, Failure>;
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Read {
+    /// Any member answers by itself.
+    Stale,
+    /// It shows every acknowledged write.
+    Current,
 }
 
 pub(crate) fn name(number: usize) -> String {
@@ -57,6 +65,7 @@ pub(crate) fn speed() -> Result<Vec<Case>, Failure> {
     let cases = [
         ("names/bind-vs-etcd", Unit::Rate("writes/s")),
         ("names/read-vs-etcd", Unit::Rate("reads/s")),
+        ("names/current-read-vs-etcd", Unit::Rate("reads/s")),
     ];
     Ok(Case::measure_several(cases, || run(rates::<Rota>()), || run(rates::<Etcd>()))?.into())
 }
@@ -82,8 +91,8 @@ pub(crate) fn restart() -> Result<Vec<Case>, Failure> {
     Ok(cases)
 }
 
-async fn rates<R: Registry>() -> Result<[f64; 2], Failure> {
-    let (registry, mut best) = (R::start(3)?, [0.0_f64; 2]);
+async fn rates<R: Registry>() -> Result<[f64; 3], Failure> {
+    let (registry, mut best) = (R::start(3)?, [0.0_f64; 3]);
     for (set, clients) in registry.client_sets().await?.iter().enumerate() {
         let first = set * BINDS;
         let bind = async move |client: &mut R::Client, turn| {
@@ -92,11 +101,13 @@ async fn rates<R: Registry>() -> Result<[f64; 2], Failure> {
         best[0] = best[0].max(rate(clients, BINDS, bind).await?);
         // Let the followers catch up.
         tokio::time::sleep(Duration::from_millis(300)).await;
-        // The stride is prime, so that every entry is read, in no order.
-        let read = async move |client: &mut R::Client, turn| {
-            check(client, first + turn * 7919 % BINDS).await
-        };
-        best[1] = best[1].max(rate(clients, READS, read).await?);
+        for (best, kind) in best[1..].iter_mut().zip([Read::Stale, Read::Current]) {
+            // The stride is prime, so that every entry is read, in no order.
+            let read = async move |client: &mut R::Client, turn| {
+                check(client, first + turn * 7919 % BINDS, kind).await
+            };
+            *best = best.max(rate(clients, READS, read).await?);
+        }
     }
     Ok(best)
 }
@@ -120,17 +131,17 @@ async fn filled<R: Registry>(count: usize) -> Result<R, Failure> {
 async fn restarted(registry: &mut impl Registry, count: usize) -> Result<[f64; 2], Failure> {
     let start = Instant::now();
     let mut client = registry.restart().await?;
-    check(&mut client, count - 1).await?;
+    check(&mut client, count - 1, Read::Stale).await?;
     let time = start.elapsed();
     for number in (0..count).step_by(count / 1000) {
-        check(&mut client, number).await?;
+        check(&mut client, number, Read::Stale).await?;
     }
     Ok([time.as_secs_f64() * 1e3, registry.process().resident_bytes()? / 1e6])
 }
 
-async fn check(client: &mut impl Client, number: usize) -> Result<(), Failure> {
+async fn check(client: &mut impl Client, number: usize, read: Read) -> Result<(), Failure> {
     let wrong = || Failure::WrongAnswer(format!("{} lacks its address", name(number)));
-    client.holds(number).await?.then_some(()).ok_or_else(wrong)
+    client.holds(number, read).await?.then_some(()).ok_or_else(wrong)
 }
 
 async fn rate<C: Client>(

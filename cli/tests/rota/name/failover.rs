@@ -168,8 +168,9 @@ async fn a_primary_that_is_cut_off_acknowledges_nothing() {
     let (write, read) = tokio::join!(lonely.bind("/name", at("lost:1")), fresh.resolve("/before"));
     assert!(matches!(write, Err(Error::OutcomeUnknown | Error::Unavailable(_))), "{write:?}");
     assert!(matches!(read, Err(Error::Unavailable(_))), "{read:?}");
-    assert!(lonely.resolve("/name").await.unwrap_err().is_not_found());
-    assert_eq!(lonely.resolve("/before").await.unwrap().addresses(), [at("db:1")]);
+    assert!(matches!(lonely.resolve("/before").await, Err(Error::Unavailable(_))));
+    assert!(lonely.stale().resolve("/name").await.unwrap_err().is_not_found());
+    assert_eq!(lonely.stale().resolve("/before").await.unwrap().addresses(), [at("db:1")]);
     drop((lonely, fresh));
 
     let client = group.client();

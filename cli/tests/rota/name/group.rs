@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use name_server::{Address, Client, ClientConfig, Role, ServerAddress, Status};
+use nix::sys::signal::Signal;
 use tempfile::TempDir;
 
 use crate::process::{Process, finish, rota};
@@ -80,9 +81,10 @@ impl Group {
         let (data, log) = (self.data(index), self.data(index).with_extension("log"));
         let Member { process, relay, listed } = &mut self.members[index];
         let mut command = rota(&format!(
-            "name serve --listen 127.0.0.1:0 --advertise {} --heartbeat 50ms {}",
+            "name serve --listen 127.0.0.1:0 --advertise {} {}",
             relay.address, self.flags
         ));
+        command.env("ROTA_NAME_HEARTBEAT", "50ms");
         command.args(["--group", listed].into_iter().filter(|_| !listed.is_empty()));
         let log = File::options().create(true).append(true).open(log).unwrap();
         let started = Process::start_with_messages_to(command.arg("--data").arg(data), log);
@@ -97,6 +99,10 @@ impl Group {
     pub(crate) fn kill(&mut self, index: usize) {
         self.members[index].process = None;
         self.members[index].relay.lead_to(None);
+    }
+
+    pub(crate) fn signal(&self, index: usize, signal: Signal) {
+        self.members[index].process.as_ref().unwrap().signal(signal);
     }
 
     /// Parts one member from the others. Clients still reach all.

@@ -3,6 +3,7 @@
 use std::fs;
 
 use name_server::{Client, Role};
+use nix::sys::signal::Signal::SIGSTOP;
 use serde_json::Value;
 
 use crate::name::group::{Group, at, eventually, patient};
@@ -13,10 +14,8 @@ async fn fill(client: &Client, count: usize) {
     }
 }
 
-/// A change of members can be interrupted by an election, and is then asked for again.
-async fn change(group: &Group, verb: &str, index: usize) {
-    let words = format!("member {verb} {}", group.address(index));
-    eventually(async || (group.command(&words).0 != 3).then_some(())).await;
+fn change(group: &Group, verb: &str, index: usize) {
+    group.output(&format!("member {verb} {} --timeout 30s", group.address(index)));
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -31,13 +30,13 @@ async fn new_members_catch_up_from_a_snapshot_and_can_take_over() {
         group.run(index);
         let waiting = group.statuses().await;
         assert!(waiting.iter().any(|(at, it)| *at == index && it.role == Role::Waiting));
-        change(&group, "add", index).await;
+        change(&group, "add", index);
         assert!(group.log(index).contains("caught up from a snapshot"));
     }
     assert!(group.settled().await.iter().all(|(_, it)| it.names == 100 && it.members.len() == 5));
 
     for index in [0, 1] {
-        change(&group, "remove", index).await;
+        change(&group, "remove", index);
         group.kill(index);
     }
     group.kill(2);
@@ -62,7 +61,7 @@ async fn a_member_that_has_lost_its_data_has_no_vote_until_it_is_added_again() {
     assert_eq!(group.command("bind /unsafe db:1 --timeout 2s").0, 3);
     group.run(other);
     group.primary().await;
-    change(&group, "add", wiped).await;
+    change(&group, "add", wiped);
     assert!(group.settled().await.iter().all(|(_, it)| it.names >= 5 && it.members.len() == 3));
 }
 
@@ -120,7 +119,7 @@ async fn a_single_server_grows_into_a_group_once_it_is_told_of_one() {
     group.members[0].listed = group.list();
     group.run(0);
     for index in 1..3 {
-        change(&group, "add", index).await;
+        change(&group, "add", index);
     }
     assert!(group.settled().await.iter().all(|(_, it)| it.names == 5 && it.members.len() == 3));
 }
@@ -140,13 +139,43 @@ async fn the_names_can_be_had_from_the_disk_of_a_lone_survivor() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn a_secondary_answers_reads_by_itself_but_no_fresh_one() {
+async fn a_secondary_answers_only_stale_reads_by_itself() {
     let mut group = Group::start(3, "");
     fill(&group.client(), 1).await;
     group.settled().await;
     let primary = group.primary().await;
     group.kill(primary);
     group.kill((primary + 1) % 3);
-    assert_eq!(group.output("resolve /n0 --timeout 30s"), "db:1\n");
+    assert_eq!(group.output("resolve /n0 --stale --timeout 30s"), "db:1\n");
+    assert_eq!(group.command("resolve /n0 --timeout 1s").0, 3);
     assert_eq!(group.command("resolve /n0 --fresh --timeout 1s").0, 3);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_hung_member_that_is_listed_first_can_be_removed() {
+    let group = Group::start(3, "");
+    fill(&group.client(), 1).await;
+    group.signal(0, SIGSTOP);
+    change(&group, "remove", 0);
+    assert!(group.statuses().await.iter().any(|(_, it)| it.members.len() == 2));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn adding_a_member_goes_on_when_the_primary_freezes() {
+    let mut group = Group::start(3, "");
+    let update = name_server::Update::new().set_attribute("/", "text", vec![b'x'; 600_000]);
+    group.client().update(update.unwrap()).await.unwrap();
+    let primary = group.primary().await;
+    group.plan(1);
+    group.members[3].relay.limit_to(200_000);
+    group.run(3);
+    let logged = group.statuses().await[primary].1.log_entries;
+    let words =
+        format!("name member add {} --timeout 30s --server {}", group.address(3), group.list());
+    let adding = crate::process::Process::start(&mut crate::process::rota(&words));
+    eventually(async || (group.statuses().await[primary].1.log_entries > logged).then_some(()))
+        .await;
+    group.signal(primary, SIGSTOP);
+    assert_eq!(adding.status(), Some(0));
+    assert!(group.statuses().await.iter().any(|(_, it)| it.members.len() == 4));
 }

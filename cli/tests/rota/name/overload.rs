@@ -13,7 +13,7 @@ use crate::name::group::{at, patient};
 use crate::process::{Process, rota};
 
 /// Asks for the first page of everything, as call number 0 with no token.
-const EXPORT: &[u8] = b"\x05\x00\x00\x00\x02\x01/\x00\x00";
+const EXPORT: &[u8] = b"\x05\x00\x00\x00\x02\x01/\x00";
 
 pub(crate) const HEARTBEAT: [u8; 1] = [3];
 

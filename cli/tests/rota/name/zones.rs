@@ -47,11 +47,12 @@ fn a_multicast_is_answered_by_the_server_that_holds_the_name() {
 #[test]
 fn a_server_that_navigates_for_its_clients_caches_the_answer() {
     let [root, _eu, mut de] = three_zones("", "");
-    let words = "resolve /eu/de/db --trace --navigation recursive";
+    let words = "resolve /eu/de/db --trace --navigation recursive --stale";
     root.output(words);
     de.kill(0);
     let (_, output, path) = root.command(words);
     assert!(output == "db:1\n" && path.contains("answered from its cache"), "{path}");
+    assert_eq!(root.command(&words.replace("--stale", "--timeout 1s")).0, 3);
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! etcd as a registry: a put for a bind, and a serializable get for a resolve.
+//! etcd as a registry: a put for a bind, and a serializable or linearizable get for a resolve.
 
 use std::ops::Range;
 use std::time::Duration;
@@ -8,7 +8,7 @@ use tokio::time::timeout;
 
 use crate::case::Failure;
 use crate::etcd::{Client, Etcd, messages};
-use crate::registry::{self, Registry, address, name};
+use crate::registry::{self, Read, Registry, address, name};
 use crate::server::Server;
 use crate::workers::Process;
 
@@ -63,8 +63,8 @@ impl registry::Client for Client {
         self.call("/etcdserverpb.KV/Txn", Transaction { success }).await
     }
 
-    async fn holds(&mut self, number: usize) -> Result<bool, Failure> {
-        let get = Get { key: name(number), serializable: true };
+    async fn holds(&mut self, number: usize, read: Read) -> Result<bool, Failure> {
+        let get = Get { key: name(number), serializable: read == Read::Stale };
         let Found { pair } = self.call("/etcdserverpb.KV/Range", get).await?;
         Ok(pair.is_some_and(|pair| pair.value == address(number)))
     }

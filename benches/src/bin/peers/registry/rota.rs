@@ -10,7 +10,7 @@ use tempfile::TempDir;
 use tokio::task::spawn_blocking;
 
 use crate::case::Failure;
-use crate::registry::{self, Registry, address, name};
+use crate::registry::{self, Read, Registry, address, name};
 use crate::server::free_addresses;
 use crate::workers::{Process, Role, Setup, Workers, report_ready};
 
@@ -84,8 +84,9 @@ impl registry::Client for Client {
         self.update(update).await.map(drop).map_err(Failure::other)
     }
 
-    async fn holds(&mut self, number: usize) -> Result<bool, Failure> {
-        let record = self.resolve(name(number)).await.map_err(Failure::other)?;
+    async fn holds(&mut self, number: usize, read: Read) -> Result<bool, Failure> {
+        let client = if read == Read::Stale { self.stale() } else { self.clone() };
+        let record = client.resolve(name(number)).await.map_err(Failure::other)?;
         Ok(matches!(record.addresses(), [only] if only.as_str() == address(number)))
     }
 }
