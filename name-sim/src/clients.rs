@@ -57,8 +57,10 @@ pub(crate) async fn work(
     is_stale: bool,
     journal: Rc<Journal>,
 ) -> Result<(), Failure> {
+    // A stale reader keeps to its first server, which must not be the same for all.
+    let rotated = client((0..SERVERS).map(|it| (it + id as usize - 1) % SERVERS))?;
     let client = client(0..SERVERS)?;
-    let reader = if is_stale { client.stale() } else { client.clone() };
+    let reader = if is_stale { rotated.stale() } else { client.clone() };
     let (mut has_written, mut has_read) = (false, false);
     for value in id * 1_000_000.. {
         sleep(Duration::from_millis(rng.random_range(0..60))).await;

@@ -52,7 +52,8 @@ pub(crate) fn run(
     is_stale: bool,
     is_traced: bool,
 ) -> turmoil::Result<BTreeMap<&'static str, u64>> {
-    let folder = tempfile::tempdir()?;
+    // Real syncs only cost time here, so memory is the better disk.
+    let folder = tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir())?;
     if is_traced {
         let filter = Targets::new()
             .with_target("name_server", LevelFilter::INFO)

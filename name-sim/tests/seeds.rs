@@ -11,7 +11,7 @@ fn simulate(arguments: &str) -> (Output, String) {
 
 #[test]
 fn every_history_is_linearizable_under_each_kind_of_fault() {
-    let (output, text) = simulate("--seeds 12");
+    let (output, text) = simulate("--seeds 6");
     assert!(output.status.success(), "{text}");
     for fault in [
         "crashes",

@@ -13,7 +13,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use naming_core::limits::{MAX_ATTRIBUTE_BYTES, MAX_ATTRIBUTES};
 use naming_core::{Binding, Directory, EntryKind, Name, ReadDirectory, Revision, ToName};
 
-use self::records::ContentRecord;
+use self::records::{ContentRecord, Packed};
 use super::dn::Dn;
 use super::entry::{
     ADDRESS, CLASSES, LdapEntry, OBJECT_CLASS, TARGET, is_binding_key, is_derived_class,
@@ -80,21 +80,25 @@ pub fn read(
     let base = base.cloned().map_or_else(|| common_base(&contents), Ok)?;
     let failed = |line, source| ReadError::Line { line, source };
     let mut sorted = BTreeMap::new();
-    for content in contents {
-        let (line, name) = (content.line, name_of(&content.dn, &base, &context));
-        let name = name.map_err(|error| failed(line, error))?;
-        if let Some((_, first)) = sorted.insert(name.sort_key(CASE), (name, content)) {
+    let named = |content: ContentRecord| match name_of(&content.dn, &base, &context) {
+        Ok(name) => Ok((name, content)),
+        Err(error) => Err(failed(content.line, error)),
+    };
+    for packed in contents {
+        let (name, ContentRecord { line, .. }) = named(packed.head()?)?;
+        if let Some(first) = sorted.insert(name.sort_key(CASE).into_boxed_slice(), packed) {
+            let first = first.head()?;
             return Err(failed(
                 line,
                 format!("{} is on line {} already", first.dn, first.line).into(),
             ));
         }
     }
-    let (mut builder, mut entries) =
-        (ImportBuilder::new(&context), sorted.into_values().peekable());
-    while let Some((name, mut content)) = entries.next() {
-        let has_children =
-            name == context || entries.peek().is_some_and(|(next, _)| next.is_within(&name, CASE));
+    let mut builder = ImportBuilder::new(&context);
+    let mut entries = sorted.into_values().map(|it| named(it.unpack()?)).peekable();
+    while let Some((name, mut content)) = entries.next().transpose()? {
+        let has_children = name == context
+            || matches!(entries.peek(), Some(Ok((next, _))) if next.is_within(&name, CASE));
         let mut add = || {
             let binding =
                 take_binding(&mut content, has_children, |dn| name_of(dn, &base, &context))?;
@@ -180,10 +184,11 @@ fn write_line(text: &mut Vec<u8>, description: &str, value: &[u8]) {
     text.push(b'\n');
 }
 
-fn common_base(contents: &[ContentRecord]) -> Result<Dn, ReadError> {
-    let first = &contents.first().ok_or(ReadError::Empty)?.dn;
+fn common_base(contents: &[Packed]) -> Result<Dn, ReadError> {
+    let first = &contents.first().ok_or(ReadError::Empty)?.head()?.dn;
     let mut shared = first.parts.len();
-    for content in contents {
+    for packed in contents {
+        let content = packed.head()?;
         shared = shared.min(first.common_depth(&content.dn));
         if shared == 0 {
             let reason = format!(

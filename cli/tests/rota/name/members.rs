@@ -7,6 +7,7 @@ use nix::sys::signal::Signal::SIGSTOP;
 use serde_json::Value;
 
 use crate::name::group::{Group, at, eventually, patient};
+use crate::process::{Process, rota};
 
 async fn fill(client: &Client, count: usize) {
     for number in 0..count {
@@ -172,7 +173,7 @@ async fn adding_a_member_goes_on_when_the_primary_freezes() {
     let logged = group.statuses().await[primary].1.log_entries;
     let words =
         format!("name member add {} --timeout 30s --server {}", group.address(3), group.list());
-    let adding = crate::process::Process::start(&mut crate::process::rota(&words));
+    let adding = Process::start_with_messages_to(&mut rota(&words), std::io::stderr());
     eventually(async || (group.statuses().await[primary].1.log_entries > logged).then_some(()))
         .await;
     group.signal(primary, SIGSTOP);

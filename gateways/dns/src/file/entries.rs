@@ -61,13 +61,19 @@ pub(super) fn to_import(
         if_exists,
         default_ttl: has_soa.then(|| commonest_ttl(&records)),
     };
-    let (mut builder, mut owners) =
-        (ImportBuilder::new(context), records.chunk_by(|a, b| a.owner == b.owner).peekable());
-    while let Some(records) = owners.next() {
+    let (mut builder, mut rest) = (ImportBuilder::new(context), records);
+    // They are taken from the end, so that their memory is returned as the update grows.
+    rest.reverse();
+    while let Some(last) = rest.last() {
+        let others = rest.iter().rposition(|it| it.owner != last.owner).map_or(0, |it| it + 1);
+        let records: Vec<_> = rest.drain(others..).rev().collect();
+        if rest.len() < rest.capacity() / 8 * 7 {
+            rest.shrink_to_fit();
+        }
         let ParsedRecord { owner, location, .. } = &records[0];
-        let has_children = owners.peek().is_some_and(|next| next[0].owner.ends_with(owner));
+        let has_children = rest.last().is_some_and(|next| next.owner.ends_with(owner));
         let set =
-            merged(records).map_err(|(invalid, error)| invalid.location.error(files, error))?;
+            merged(&records).map_err(|(invalid, error)| invalid.location.error(files, error))?;
         converter
             .add(&mut builder, owner, set, has_children)
             .map_err(|error| location.error(files, error))?;
@@ -216,11 +222,11 @@ fn commonest_ttl(records: &[ParsedRecord]) -> u32 {
 }
 
 /// A key that sorts each name directly before its descendants.
-fn sort_key(owner: &Dname) -> Vec<u8> {
-    let mut key = Vec::with_capacity(owner.len());
+fn sort_key(owner: &Dname) -> Box<[u8]> {
+    let mut key = Vec::with_capacity(owner.len() - 1);
     for label in name::labels(owner) {
         key.push(label.len() as u8);
         key.extend(label.iter().map(u8::to_ascii_lowercase));
     }
-    key
+    key.into()
 }

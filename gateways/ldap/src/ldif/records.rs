@@ -20,19 +20,46 @@ pub(super) struct ContentRecord {
     pub(super) values: Vec<(String, Vec<u8>)>,
 }
 
+/// A valid [`ContentRecord`] as its unfolded lines, which take a tenth of the memory.
+pub(super) struct Packed {
+    line: usize,
+    text: Box<[u8]>,
+}
+
+impl Packed {
+    pub(super) fn unpack(&self) -> Result<ContentRecord, ReadError> {
+        self.first_lines(usize::MAX)
+    }
+
+    /// The record without its values.
+    pub(super) fn head(&self) -> Result<ContentRecord, ReadError> {
+        self.first_lines(1)
+    }
+
+    fn first_lines(&self, count: usize) -> Result<ContentRecord, ReadError> {
+        let (line, mut content) = (self.line, None);
+        for text in self.text.split(|&byte| byte == b'\n').take(count) {
+            add_line(&mut content, line, text)
+                .map_err(|source| ReadError::Line { line, source })?;
+        }
+        content.ok_or(ReadError::Empty)
+    }
+}
+
 /// An unfolded line, with the number of its first line in the file.
 type Line = (usize, Vec<u8>);
 
-pub(super) fn read(input: impl Read) -> Result<Vec<ContentRecord>, ReadError> {
+pub(super) fn read(input: impl Read) -> Result<Vec<Packed>, ReadError> {
     let (mut input, mut number, mut contents) =
         (BufReader::new(TruncationCheck::new(b'#', decoded(input))), 0, Vec::new());
     while let Some(lines) = paragraph(&mut input, &mut number)? {
-        let mut content = None;
+        let (mut content, mut kept) = (None, Vec::new());
         for (line, text) in lines.iter().filter(|(_, text)| !text.starts_with(b"#")) {
             add_line(&mut content, *line, text)
                 .map_err(|source| ReadError::Line { line: *line, source })?;
+            kept.extend(content.is_some().then_some(&text[..]));
         }
-        contents.extend(content);
+        contents.extend(content.map(|it| Packed { line: it.line, text: kept.join(&b'\n').into() }));
     }
     if contents.is_empty() { Err(ReadError::Empty) } else { Ok(contents) }
 }

@@ -64,7 +64,11 @@ impl Group {
             }
             _ => {}
         }
-        let new = match self.network().identify(&address).await {
+        // If it is catching up already, the question queues behind the entries on a slow link.
+        let is_learner =
+            self.ids_at(&address, &before).iter().any(|id| !before.voter_ids().any(|it| it == *id));
+        let network = if is_learner { self.network().patient() } else { self.network() };
+        let new = match network.identify(&address).await {
             Ok(Some(identity)) if self.setup.config.holds(&identity.zone) => identity,
             Ok(_) => return Err(Refusal::Membership(MembershipError::NotWaiting(address))),
             Err(error) => {

@@ -48,6 +48,7 @@ const TIME_TO_INSTALL: Duration = Duration::from_mins(10);
 pub(super) struct Network {
     endpoint: Endpoint,
     heartbeat: Duration,
+    time_to_identify: Duration,
     shared: Arc<Shared>,
 }
 
@@ -69,7 +70,12 @@ impl Group {
 
 impl Network {
     pub(super) fn new(setup: &Setup, shared: Arc<Shared>) -> Self {
-        Self { endpoint: setup.endpoint.clone(), heartbeat: setup.config.heartbeat, shared }
+        let (endpoint, heartbeat) = (setup.endpoint.clone(), setup.config.heartbeat);
+        Self { endpoint, heartbeat, time_to_identify: 20 * heartbeat, shared }
+    }
+
+    pub(super) fn patient(self) -> Self {
+        Self { time_to_identify: self.time_to_identify.max(TIME_FOR_A_CALL), ..self }
     }
 
     /// `None` from a server that does not list this one, or is symmetric.
@@ -78,7 +84,7 @@ impl Network {
         server: &ServerAddress,
     ) -> Result<Option<Identity>, CallError> {
         match self
-            .call(&Peer::server(server.clone()), &Request::Identify, 20 * self.heartbeat)
+            .call(&Peer::server(server.clone()), &Request::Identify, self.time_to_identify)
             .await?
         {
             Some(Response::Identity(identity)) => Ok(Some(identity)),
