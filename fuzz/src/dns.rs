@@ -33,12 +33,14 @@ pub fn query(input: &[u8]) -> bool {
     let zones = Zones::new(&*DIRECTORY, Duration::ZERO);
     let datagram = query.reply(Some(zones), Transport::Udp, true, Vec::new());
     assert!(datagram.len() <= 1232 && datagram[..2] == input[..2]);
-    let messages = if query.is_transfer() {
-        query.transfer(zones)
-    } else {
-        vec![query.reply(Some(zones), Transport::Tcp, true, Vec::new())]
+    let check = |it: Vec<u8>| {
+        if u16::try_from(it.len()).is_ok() && it[..2] == input[..2] { Ok(()) } else { Err(it) }
     };
-    assert!(messages.iter().all(|it| u16::try_from(it.len()).is_ok() && it[..2] == input[..2]));
+    if query.is_transfer() {
+        query.transfer(zones, check).unwrap();
+    } else {
+        check(query.reply(Some(zones), Transport::Tcp, true, Vec::new())).unwrap();
+    }
     true
 }
 

@@ -61,10 +61,14 @@ impl Faults {
             match repair {
                 Repair::Restart(server) => sim.bounce(ip(server)),
                 Repair::Release(links) => {
-                    links.iter().for_each(|&[a, b]| sim.release(ip(a), ip(b)))
+                    for &[a, b] in &links {
+                        sim.release(ip(a), ip(b));
+                    }
                 }
                 Repair::SpeedUp(links) => {
-                    links.iter().for_each(|&[a, b]| sim.set_link_latency(ip(a), ip(b), LATENCY));
+                    for &[a, b] in &links {
+                        sim.set_link_latency(ip(a), ip(b), LATENCY);
+                    }
                 }
                 Repair::SetClock(server) => MACHINES.state().all[server].clock_step = 0,
             }
@@ -105,13 +109,17 @@ impl Faults {
             Kind::Isolation | Kind::Partition => {
                 count("partitions");
                 // TCP sends again what was lost, so what is cut off arrives late.
-                links.iter().for_each(|&[a, b]| sim.hold(ip(a), ip(b)));
+                for &[a, b] in &links {
+                    sim.hold(ip(a), ip(b));
+                }
                 return Some(Repair::Release(links));
             }
             Kind::SlowLinks => {
                 count("slow links");
                 let latency = Duration::from_millis(rng.random_range(20..500));
-                links.iter().for_each(|&[a, b]| sim.set_link_latency(ip(a), ip(b), latency));
+                for &[a, b] in &links {
+                    sim.set_link_latency(ip(a), ip(b), latency);
+                }
                 return Some(Repair::SpeedUp(links));
             }
             Kind::HungDisk => {

@@ -44,7 +44,9 @@ fn main() -> ExitCode {
     let Some(seed) = args.seed else { return run_all(&args) };
     match run::run(seed, args.stale, args.trace) {
         Ok(counts) => {
-            counts.iter().for_each(|(what, count)| println!("{count} {what}"));
+            for (what, count) in counts {
+                println!("{count} {what}");
+            }
             ExitCode::SUCCESS
         }
         Err(failure) => {

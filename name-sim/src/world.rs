@@ -19,7 +19,7 @@ pub(crate) const SERVERS: usize = 5;
 const PORT: u16 = 7353;
 
 /// The wall time at the start, in 2027.
-const EPOCH: Duration = Duration::from_secs(1_800_000_000);
+const EPOCH: Duration = Duration::from_hours(500_000);
 
 pub(crate) static MACHINES: Machines = Machines(Mutex::new(State {
     elapsed: Duration::ZERO,

@@ -96,16 +96,24 @@ impl Query {
         self.compose(&answer, transport, buffer)
     }
 
-    /// The messages of a zone transfer. The caller decides who may have one. An IXFR query gets the
-    /// whole zone.
-    pub fn transfer(&self, zones: Zones<'_>) -> Vec<Vec<u8>> {
-        let failure = |rcode| vec![self.compose(&Answer::empty(rcode), Transport::Tcp, Vec::new())];
+    /// Passes the messages of a zone transfer to `send` as they are made. The caller decides who may
+    /// have one. An IXFR query gets the whole zone.
+    ///
+    /// # Errors
+    ///
+    /// The first error of `send`.
+    pub fn transfer<E>(
+        &self,
+        zones: Zones<'_>,
+        mut send: impl FnMut(Vec<u8>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let failure = |rcode| self.compose(&Answer::empty(rcode), Transport::Tcp, Vec::new());
         let zone = self
             .question
             .as_ref()
             .and_then(|(name, ..)| zones.enclosing(name).next().filter(|it| it.origin == *name));
         let Some((zone, top)) = zone.as_ref().and_then(|zone| Some((zone, zone.top()?))) else {
-            return failure(Rcode::NOTAUTH);
+            return send(failure(Rcode::NOTAUTH));
         };
         let mut soa = zone.records(top, Rtype::SOA).remove(0);
         let is_current = self
@@ -114,24 +122,25 @@ impl Query {
 
         // Names are not compressed, since a pointer would give one name the letter case of another.
         let start = || self.start(Vec::new(), Rcode::NOERROR, true);
-        let (mut parts, mut part, mut bytes) = (Vec::new(), start(), 0);
+        let (mut part, mut bytes) = (start(), 0);
+        // An error of `None` is the zone's own.
         let mut add = |owner: &Dname, rr: Rr| {
             if part.counts().ancount() > 0 && part.as_slice().len() + rr.data.len() > PART_BYTES {
                 bytes += part.as_slice().len();
-                parts.push(self.finish(std::mem::replace(&mut part, start()).additional()));
+                send(self.finish(std::mem::replace(&mut part, start()).additional()))?;
             }
             if bytes > MAX_TRANSFER_BYTES {
-                Err(PushError::LimitExceeded)
-            } else {
-                part.push((owner, rr.ttl, &rr))
+                return Err(None);
             }
+            part.push((owner, rr.ttl, &rr)).map_err(|_| None)
         };
         let body = if is_current { Ok(()) } else { zone.each_record(&mut add) };
-        if body.and_then(|()| add(&zone.origin, soa)).is_err() {
-            return failure(Rcode::SERVFAIL);
+        match body.and_then(|()| add(&zone.origin, soa)) {
+            Ok(()) => send(self.finish(part.additional())),
+            // A secondary drops a transfer that has an error in any message.
+            Err(None) => send(failure(Rcode::SERVFAIL)),
+            Err(Some(error)) => Err(error),
         }
-        parts.push(self.finish(part.additional()));
-        parts
     }
 
     /// Reads the serial of an IXFR query, and the EDNS record. `None` if the records are malformed.

@@ -150,7 +150,7 @@ impl Client {
                 Ok(Err(Refusal::NotLeader(_))) | Err(CallError::Unreachable(_)) => {}
                 Ok(Ok(_)) => return Err(Error::OutcomeUnknown),
                 Ok(Err(Refusal::Service(service::Error::OutcomeUnknown))) | Err(_) => {
-                    may_be_done = true
+                    may_be_done = true;
                 }
                 Ok(Err(refusal)) => return Err(refusal.into()),
             }

@@ -1,5 +1,7 @@
 //! Exports and backups of whole subtrees. A server reads them from a snapshot, page by page.
 
+use std::time::Duration;
+
 use name_model::CASE;
 use naming_core::{Cursor, Directory, Name, Revision, ToName};
 use tokio::time::{Instant, sleep};
@@ -10,6 +12,9 @@ use crate::wire::{ClientCall, Reply};
 use crate::{Address, Error, Record, Role, ServerAddress, Update};
 
 const EXPORT_TRIES: usize = 3;
+
+/// A server holds few snapshots at a time, so an export may have to wait for others to end.
+const TIME_TO_BEGIN: Duration = Duration::from_mins(1);
 
 /// The pages of one export.
 pub(super) struct Pages<'a> {
@@ -144,9 +149,19 @@ impl<'a> Pages<'a> {
             Some((_, None)) => return Ok(None),
             progress => progress.and_then(|(revision, cursor)| Some((revision, cursor?))),
         };
-        let call = ClientCall::Export { context: self.context.clone(), resume };
-        let Reply::Export(revision, page) = self.client.query(self.server, call).await? else {
-            return Err(unexpected_reply());
+        let start = Instant::now();
+        let (revision, page) = loop {
+            let call = ClientCall::Export { context: self.context.clone(), resume: resume.clone() };
+            match self.client.query(self.server, call).await {
+                Ok(Reply::Export(revision, page)) => break (revision, page),
+                Ok(_) => return Err(unexpected_reply()),
+                Err(Error::Refused(naming_core::Error::StartAgain))
+                    if resume.is_none() && start.elapsed() < TIME_TO_BEGIN =>
+                {
+                    sleep(5 * RETRY_DELAY).await;
+                }
+                Err(error) => return Err(error),
+            }
         };
         self.progress = Some((revision, page.next));
         Ok(Some(page.entries))
@@ -158,6 +173,6 @@ pub(super) fn directory_above(name: &Name) -> Result<Directory<Address>, Error> 
     let mut directory = Directory::with_top(Name::root(), CASE)?;
     directory.keep_history(1);
     let parents = Update::new().create_context_all(name.parent().unwrap_or(Name::root()))?;
-    directory.apply(std::time::Duration::ZERO, &parents)?;
+    directory.apply(Duration::ZERO, &parents)?;
     Ok(directory)
 }

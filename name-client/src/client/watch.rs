@@ -22,6 +22,7 @@ use crate::{Address, Commit, Error};
 ///
 /// As a [`Stream`], it gives what [`next`](Self::next) gives, and ends after the first error.
 /// That method hides `StreamExt::next`, so use `TryStreamExt::try_next` to see the end.
+#[expect(clippy::struct_excessive_bools, reason = "they are independent")]
 pub struct Watch {
     client: Client,
     name: Name,

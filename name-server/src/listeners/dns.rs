@@ -12,7 +12,7 @@ use std::time::Duration;
 use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::runtime::Handle;
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, mpsc};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
@@ -32,6 +32,9 @@ const MAX_TRANSFERS: usize = 2;
 
 /// The time for a query to arrive, and for each message to leave.
 const TIMEOUT: Duration = Duration::from_secs(10);
+
+/// A transfer keeps its snapshot in memory, and others waiting.
+const TIME_FOR_A_TRANSFER: Duration = Duration::from_hours(2);
 
 /// How often the thread that answers datagrams looks whether the server has stopped.
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
@@ -135,30 +138,40 @@ impl Gateway {
     async fn converse(self: Arc<Self>, socket: TcpStream, peer: IpAddr) -> io::Result<()> {
         let mut socket = BufReader::new(socket);
         while let Some(query) = Query::parse(&timeout(TIMEOUT, receive(&mut socket)).await??) {
-            let is_transfer = query.is_transfer() && self.may_transfer(peer);
-            let _turn = if is_transfer { self.transfers.acquire().await.ok() } else { None };
-            let messages = if is_transfer {
-                let snapshot = {
-                    let node = self.member.host.lock().await;
-                    self.moment(&node).map(|moment| (moment, self.member.setup.snapshot(&node)))
-                };
-                blocking(move || match snapshot {
-                    Some((moment, directory)) => query.transfer(moment.zones(&directory)),
-                    None => vec![query.reply(None, Transport::Tcp, true, Vec::new())],
-                })
-                .await
+            if query.is_transfer() && self.may_transfer(peer) {
+                self.transfer(query, &mut socket).await?;
             } else {
                 let reply = |zones: Option<Zones<'_>>| {
                     query.reply(zones, Transport::Tcp, false, Vec::new())
                 };
-                vec![self.with_zones(&*self.member.host.lock().await, reply)]
-            };
-            for message in messages {
-                let framed = [&(message.len() as u16).to_be_bytes(), &message[..]].concat();
-                timeout(TIMEOUT, socket.write_all(&framed)).await??;
+                let message = self.with_zones(&*self.member.host.lock().await, reply);
+                send(&mut socket, &message).await?;
             }
         }
         Ok(())
+    }
+
+    /// Sends the messages while a thread makes them from a snapshot, so few are in memory at a time.
+    async fn transfer(&self, query: Query, socket: &mut BufReader<TcpStream>) -> io::Result<()> {
+        let _turn = self.transfers.acquire().await;
+        let snapshot = {
+            let node = self.member.host.lock().await;
+            self.moment(&node).map(|moment| (moment, self.member.setup.snapshot(&node)))
+        };
+        let Some((moment, directory)) = snapshot else {
+            return send(socket, &query.reply(None, Transport::Tcp, true, Vec::new())).await;
+        };
+        let (sender, mut messages) = mpsc::channel(16);
+        let make = move || query.transfer(moment.zones(&directory), |it| sender.blocking_send(it));
+        let send_all = async move {
+            while let Some(message) = messages.recv().await {
+                send(socket, &message).await?;
+            }
+            Ok(())
+        };
+        // Making fails only once sending has.
+        let (_, sent) = tokio::join!(blocking(make), timeout(TIME_FOR_A_TRANSFER, send_all));
+        sent?
     }
 
     fn with_zones<T>(&self, node: &HostState, work: impl FnOnce(Option<Zones<'_>>) -> T) -> T {
@@ -207,4 +220,9 @@ async fn receive(socket: &mut BufReader<TcpStream>) -> io::Result<Vec<u8>> {
     let mut message = vec![0; socket.read_u16().await?.into()];
     socket.read_exact(&mut message).await?;
     Ok(message)
+}
+
+async fn send(socket: &mut BufReader<TcpStream>, message: &[u8]) -> io::Result<()> {
+    let framed = [&(message.len() as u16).to_be_bytes(), message].concat();
+    timeout(TIMEOUT, socket.write_all(&framed)).await?
 }

@@ -1,6 +1,5 @@
 //! The snapshots that exports are reading, page by page.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,9 +11,11 @@ use tokio::time::Instant;
 const MAX_SNAPSHOTS: usize = 16;
 const MAX_IDLE: Duration = Duration::from_secs(10);
 
-/// The least recently read comes first.
-#[derive(Default)]
-pub(crate) struct Exports(VecDeque<Held>);
+pub(crate) struct Exports {
+    held: Vec<Held>,
+    /// The most bytes that the snapshots would take if they shared nothing. One is always allowed.
+    max_bytes: usize,
+}
 
 struct Held {
     directory: Arc<Directory<Address>>,
@@ -23,12 +24,23 @@ struct Held {
 }
 
 impl Exports {
+    pub(crate) fn new(max_bytes: usize) -> Self {
+        Self { held: Vec::new(), max_bytes }
+    }
+
     /// The snapshot at `revision`, unless it has been dropped.
     pub(crate) fn get(&self, revision: Revision) -> Option<Arc<Directory<Address>>> {
-        self.0
+        self.held
             .iter()
             .find(|it| it.directory.revision() == revision)
             .map(|it| Arc::clone(&it.directory))
+    }
+
+    pub(crate) fn has_room_for(&self, directory: &Directory<Address>) -> bool {
+        let bytes: usize = self.held.iter().map(|it| it.directory.size()).sum();
+        self.held.is_empty()
+            || self.get(directory.revision()).is_some()
+            || self.held.len() < MAX_SNAPSHOTS && bytes + directory.size() <= self.max_bytes
     }
 
     /// Notes that a reader of `directory` has had a page, and whether that was its first or its last.
@@ -38,19 +50,39 @@ impl Exports {
         directory: Arc<Directory<Address>>,
         [is_first, is_last]: [bool; 2],
     ) -> Vec<Arc<Directory<Address>>> {
-        let place = self.0.iter().position(|it| it.directory.revision() == directory.revision());
-        let readers = place.and_then(|it| self.0.remove(it)).map_or(0, |it| it.readers);
+        let place = self.held.iter().position(|it| it.directory.revision() == directory.revision());
+        let readers = place.map_or(0, |it| self.held.swap_remove(it).readers);
         let readers = (readers + usize::from(is_first)).saturating_sub(usize::from(is_last));
-        self.0.push_back(Held { directory, readers, read_at: Instant::now() });
+        self.held.push(Held { directory, readers, read_at: Instant::now() });
         self.drop_unused()
     }
 
     /// Returns the snapshots that are no longer held, since freeing one can take long.
     pub(crate) fn drop_unused(&mut self) -> Vec<Arc<Directory<Address>>> {
-        let is_used = |it: &Held| it.readers > 0 && it.read_at.elapsed() < MAX_IDLE;
-        let (used, mut unused): (VecDeque<_>, _) = self.0.drain(..).partition(is_used);
-        self.0 = used;
-        unused.extend(self.0.drain(..self.0.len().saturating_sub(MAX_SNAPSHOTS)));
-        unused.into_iter().map(|it| it.directory).collect()
+        let is_unused = |it: &mut Held| it.readers == 0 || it.read_at.elapsed() >= MAX_IDLE;
+        self.held.extract_if(.., is_unused).map(|it| it.directory).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use name_model::{CASE, Update};
+
+    use super::*;
+
+    #[test]
+    fn a_snapshot_past_the_limit_has_no_room_until_another_has_ended() {
+        let mut directory = Directory::with_top("/", CASE).unwrap();
+        let [first, second] = ["/a", "/b"].map(|name| {
+            directory
+                .apply(Duration::ZERO, &Update::new().create_context_all(name).unwrap())
+                .unwrap();
+            Arc::new(directory.clone())
+        });
+        let mut exports = Exports::new(second.size());
+        exports.note_page(Arc::clone(&first), [true, false]);
+        assert!(exports.has_room_for(&first) && !exports.has_room_for(&second));
+        exports.note_page(first, [false, true]);
+        assert!(exports.has_room_for(&second));
     }
 }

@@ -32,7 +32,8 @@ impl Native {
         stop: CancellationToken,
         tasks: &mut Tasks,
     ) {
-        let (uploads, exports) = (Mutex::new(Uploads::new(max_import)), Mutex::default());
+        let uploads = Mutex::new(Uploads::new(max_import));
+        let exports = Mutex::new(Exports::new(member.setup.max_zone));
         let native = Arc::new(Self { member: Arc::clone(member), stop, uploads, exports });
         member.setup.endpoint.serve(Arc::<Self>::downgrade(&native), None);
         member.setup.endpoint.listen(listener);
@@ -126,8 +127,11 @@ impl Native {
         let (page, revision) =
             (directory.view(&caller).search(&context, &search), directory.revision());
         let is_last = !page.as_ref().is_ok_and(|it| it.next.is_some());
-        let unused = locked(&self.exports).note_page(directory, [is_first, is_last]);
-        free(unused);
+        let mut exports = locked(&self.exports);
+        if !is_last && !exports.has_room_for(&directory) {
+            return Err(naming_core::Error::StartAgain.into());
+        }
+        free(exports.note_page(directory, [is_first, is_last]));
         Ok(Reply::Export(revision, page?))
     }
 

@@ -139,7 +139,7 @@ impl AppliedState {
             }
             Job::Other(Payload::Abort) => (self.prepared, _) = (None, self.take_parts()),
             Job::Other(Payload::Clock { offset, time }) => {
-                self.set_clock(directory, Setting { offset, time })?
+                self.set_clock(directory, Setting { offset, time })?;
             }
             Job::Other(Payload::Members(members)) => self.set_members(directory, id, members)?,
             Job::Other(Payload::Chunk(_)) => {}
@@ -167,9 +167,9 @@ impl AppliedState {
             let (row, keys) = (encode(&issued), issued.into_iter().map(|(key, _)| key).collect());
             let forgotten = self.dedup.close_entry(id.index, keys, row.len());
             self.backlog.add(Write::Row(results_key(id.index), Some(row.into())));
-            forgotten
-                .into_iter()
-                .for_each(|it| self.backlog.add(Write::Row(results_key(it), None)));
+            for index in forgotten {
+                self.backlog.add(Write::Row(results_key(index), None));
+            }
         }
         self.applied = Some(id);
         // A checkpoint does not hold chunks, so none may fall between them.

@@ -209,7 +209,9 @@ async fn write_queued(
         on_disk(move || store.log.write(|log| writes.iter().try_for_each(|it| it.perform(log))))
             .await?;
         *locked(&disk.0) = None;
-        callbacks.into_iter().for_each(|done| done());
+        for done in callbacks {
+            done();
+        }
     }
     Ok(())
 }

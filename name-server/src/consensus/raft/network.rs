@@ -136,9 +136,10 @@ impl Link {
         let started = Instant::now();
         let (response, time) = (self.call(rpc, limit).await?, started.elapsed());
         self.quickest = self.quickest.min(time);
-        if time - self.quickest > self.network.heartbeat {
+        let extra = time.saturating_sub(self.quickest);
+        if extra > self.network.heartbeat {
             self.call_bytes = (self.call_bytes / 2).max(MIN_CALL_BYTES);
-        } else if bytes >= self.call_bytes && time - self.quickest < self.network.heartbeat / 2 {
+        } else if bytes >= self.call_bytes && extra < self.network.heartbeat / 2 {
             self.call_bytes = (self.call_bytes * 2).min(MAX_CALL_BYTES);
         }
         Ok(response)

@@ -73,7 +73,8 @@ async fn a_released_hello_gets_the_released_answer() {
             far.write_all(&released(hello)).await.unwrap();
             let (near, _) = listener.accept().await.unwrap();
             let mut met = None;
-            if let Ok((mut connection, peer)) = wire::accept(near, protocol, &options).await {
+            if let Ok((mut connection, peer)) = wire::accept(near.into(), protocol, &options).await
+            {
                 poll_fn(|cx| connection.poll_flush(cx)).await.unwrap();
                 met = Some(peer);
             }

@@ -102,3 +102,20 @@ fn only_a_listed_address_gets_a_transfer() {
     }
     assert_eq!(served.dig("+comments db.example.org AXFR").status, "NOTAUTH");
 }
+
+#[test]
+#[ignore = "needs dig"]
+fn a_transfer_is_not_held_in_memory() {
+    // Each alias shows all names of the context again, so a small zone makes a long transfer.
+    let (served, long) = (Served::start("--dns-transfer 127.0.0.1"), "x".repeat(58));
+    let domain = format!("{long}.org");
+    served.serve_zone(&domain, &format!("$GENERATE 1-2000 {long}$.{long} 60 A 192.0.2.1\n"));
+    for number in 0..30 {
+        served.output(&format!("alias /{domain}/{long}{number} /{domain}/{long}"));
+    }
+    let process = served.members[0].process.as_ref().unwrap();
+    let before = process.peak_bytes();
+    let transferred = dig(served.dns, &format!("+noall +answer {domain} AXFR")).len();
+    let grown = process.peak_bytes() - before;
+    assert!(transferred > 24 << 20 && grown < 6 << 20, "{grown} bytes for {transferred}");
+}
