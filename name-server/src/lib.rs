@@ -21,3 +21,4 @@ pub use error::{ConfigError, StartError, StopError, StoreError};
 pub use name_client::*;
 pub use protocol_net::make_certificates;
 pub use server::Server;
+pub use storage::heap::save_address_space;

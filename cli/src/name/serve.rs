@@ -112,6 +112,7 @@ pub(crate) struct Args {
 
 pub(super) fn run(args: Args) -> Result<(), Failure> {
     check_variables()?;
+    name_server::save_address_space();
     let _log = Log::start(args.log.clone()).map_err(Failure::input)?;
     raise_open_file_limit();
     block_on_runtime(&mut Builder::new_multi_thread(), serve(args.into_config()?))?

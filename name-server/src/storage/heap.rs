@@ -9,7 +9,7 @@
 
 #![allow(unsafe_code)]
 
-use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
+use sysinfo::{Process, ProcessRefreshKind, ProcessesToUpdate, System};
 
 /// Below this, what an update leaves behind is not worth a pass over the heap.
 const LARGE_BYTES: usize = 4 << 20;
@@ -25,39 +25,49 @@ pub(crate) async fn shrink() {
     crate::tasks::blocking(trim).await;
 }
 
+/// Under a limit on address space, keeps glibc from reserving 64 MiB of it for each thread. A server
+/// does that when it starts, but a call before the first thread leaves more room for names.
+pub fn save_address_space() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    if process_limits()[0].is_some() {
+        // SAFETY: see the module's documentation.
+        unsafe { libc::mallopt(libc::M_ARENA_MAX, 1) };
+    }
+}
+
 /// The least of the machine's memory, and of the limits of the process and its control group.
 pub(crate) fn usable() -> usize {
-    let limits = system_limits().unwrap_or_default().into_iter().chain([process_limit()]).flatten();
+    save_address_space();
+    let ([address_space, data], system) = (process_limits(), system_figures().unwrap_or_default());
+    let [machine, group, mapped] = system;
+    let unmapped = address_space.map(|it| it.saturating_sub(mapped.unwrap_or(0)).max(1));
+    let limits = [machine, group, unmapped, data].into_iter().flatten();
     limits.filter(|&it| it > 0).min().and_then(|it| it.try_into().ok()).unwrap_or(usize::MAX)
 }
 
-fn system_limits() -> Option<[Option<u64>; 2]> {
+/// The memory of the machine and of the control group, and the address space in use.
+fn system_figures() -> Option<[Option<u64>; 3]> {
     let (mut system, me) = (System::new().ok()?, sysinfo::get_current_pid().ok()?);
     system.refresh_memory();
     system.refresh_processes_specifics(
         ProcessesToUpdate::Some(&[me]),
         false,
-        ProcessRefreshKind::nothing(),
+        ProcessRefreshKind::nothing().with_memory(),
     );
-    let of_group = system.process(me).and_then(sysinfo::Process::cgroup_limits);
-    Some([Some(system.total_memory()), of_group.map(|it| it.total_memory)])
+    let process = system.process(me);
+    let of_group = process.and_then(Process::cgroup_limits).map(|it| it.total_memory);
+    Some([Some(system.total_memory()), of_group, process.map(Process::virtual_memory)])
 }
 
-#[cfg(target_os = "linux")]
-fn process_limit() -> Option<u64> {
-    use rustix::process::{Resource, getrlimit};
-    let [address_space, data] = [Resource::As, Resource::Data].map(|it| getrlimit(it).current);
-    #[cfg(target_env = "gnu")]
-    if address_space.is_some() {
-        // SAFETY: see the module's documentation. Each further arena would reserve 64 MiB.
-        unsafe { libc::mallopt(libc::M_ARENA_MAX, 1) };
+/// The limits on address space and on data.
+fn process_limits() -> [Option<u64>; 2] {
+    #[cfg(target_os = "linux")]
+    {
+        use rustix::process::{Resource, getrlimit};
+        [Resource::As, Resource::Data].map(|it| getrlimit(it).current)
     }
-    address_space.into_iter().chain(data).min()
-}
-
-#[cfg(not(target_os = "linux"))]
-fn process_limit() -> Option<u64> {
-    None
+    #[cfg(not(target_os = "linux"))]
+    [None; 2]
 }
 
 fn trim() {

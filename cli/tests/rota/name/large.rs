@@ -2,10 +2,12 @@
 
 use std::fmt::Write;
 use std::fs;
+use std::process::Command;
 
 use name_server::{Client, Update};
 
 use crate::name::group::{Group, at, eventually, patient};
+use crate::process::Process;
 
 /// Enough for a commit that is built as a draft.
 const NAMES: usize = 20_000;
@@ -131,4 +133,16 @@ async fn a_member_behind_a_slow_link_catches_up_and_unseats_nobody() {
         assert_eq!(group.log(slow).contains("from a snapshot"), history == 1);
         assert_eq!(group.log(primary).matches("the group has changed").count(), changes);
     }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_default_limit_is_a_share_of_the_address_space_that_is_left() {
+    let (folder, mut command) = (tempfile::tempdir().unwrap(), Command::new("prlimit"));
+    command.args([&format!("--as={}", 600 << 20), env!("CARGO_BIN_EXE_rota")]).current_dir(&folder);
+    command.args(["name", "serve", "--listen", "127.0.0.1:0"]).env("TOKIO_WORKER_THREADS", "4");
+    let mut server = Process::start(&mut command);
+    let address = server.line().strip_prefix("listening on ").unwrap().parse().unwrap();
+    let status = Client::new(patient([address])).unwrap().status().await.remove(0).1.unwrap();
+    // An arena for each thread would leave less than half.
+    assert!((70 << 20..99 << 20).contains(&status.max_size), "{}", status.max_size);
 }

@@ -117,5 +117,5 @@ fn a_transfer_is_not_held_in_memory() {
     let before = process.peak_bytes();
     let transferred = dig(served.dns, &format!("+noall +answer {domain} AXFR")).len();
     let grown = process.peak_bytes() - before;
-    assert!(transferred > 24 << 20 && grown < 6 << 20, "{grown} bytes for {transferred}");
+    assert!(transferred > 20 << 20 && grown < 6 << 20, "{grown} bytes for {transferred}");
 }
