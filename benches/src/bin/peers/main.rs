@@ -87,6 +87,7 @@ fn main() -> ExitCode {
             ("speed", registry::speed),
             ("failover", registry::failover),
             ("restart", registry::restart),
+            ("scale", registry::scale),
         ],
         Area::Gateways => &[("dns", dns::cases), ("stall", dns::stall), ("ldap", ldap::cases)],
     };

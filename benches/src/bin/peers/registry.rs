@@ -2,6 +2,7 @@
 
 mod etcd;
 mod rota;
+mod scale;
 
 use std::ops::Range;
 use std::time::{Duration, Instant};
@@ -11,6 +12,7 @@ use tokio::task::{JoinSet, LocalSet};
 
 pub(crate) use self::rota::ROLES;
 use self::rota::Rota;
+pub(crate) use self::scale::scale;
 use crate::case::{Case, Failure, Unit};
 use crate::etcd::Etcd;
 use crate::workers::Process;
