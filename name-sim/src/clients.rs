@@ -13,7 +13,7 @@ use rand::rngs::StdRng;
 use tokio::time::sleep;
 
 use crate::history::{Action, Registers, Step};
-use crate::run::{FAULTS_END, Failure};
+use crate::run::{FAULTS_END, Failure, WORKERS};
 use crate::world::{MACHINES, SERVERS, address, count, elapsed};
 
 const KEYS: usize = 4;
@@ -68,7 +68,9 @@ pub(crate) async fn work(
             (rng.random_range(0..KEYS), journal.tick(), elapsed() > FAULTS_END);
         let (name, address) = (format!("/key-{key}"), to_address(value));
         let update = Update::new();
-        let (action, outcome) = match rng.random_range(0..100) {
+        // The last one only reads, so no write keeps it from asking a primary that is cut off.
+        let choices = if id as usize == WORKERS && !is_late { 0..50 } else { 0..100 };
+        let (action, outcome) = match rng.random_range(choices) {
             0..50 => {
                 let reader = if rng.random_ratio(1, 8) && !is_stale {
                     reader.fresh()

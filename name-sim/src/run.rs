@@ -20,7 +20,7 @@ use crate::faults::Faults;
 use crate::history::find_violation;
 use crate::world::{MACHINES, SERVERS, address, count, elapsed, ip};
 
-const WORKERS: usize = 3;
+pub(crate) const WORKERS: usize = 4;
 
 /// The servers, the workers, the client with leases, and the administrator.
 pub(crate) const HOSTS: usize = SERVERS + WORKERS + 2;

@@ -173,6 +173,7 @@ impl Group {
     }
 
     pub(crate) async fn shutdown(&self) {
+        self.machine.0.stopping.cancel();
         // Shutdown fails only if Raft's task has failed, which is reported already.
         let _ = self.raft.shutdown().await;
     }

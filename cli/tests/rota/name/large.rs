@@ -3,8 +3,10 @@
 use std::fmt::Write;
 use std::fs;
 use std::process::Command;
+use std::time::Duration;
 
 use name_server::{Client, Update};
+use nix::sys::signal::Signal;
 
 use crate::name::group::{Group, at, eventually, patient};
 use crate::process::Process;
@@ -145,4 +147,26 @@ async fn the_default_limit_is_a_share_of_the_address_space_that_is_left() {
     let status = Client::new(patient([address])).unwrap().status().await.remove(0).1.unwrap();
     // An arena for each thread would leave less than half.
     assert!((70 << 20..99 << 20).contains(&status.max_size), "{}", status.max_size);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_server_stops_while_an_update_waits_for_a_checkpoint() {
+    let mut group = Group::start(1, "");
+    write_names(&group, "names.jsonl", NAMES);
+    group.output("import names.jsonl /0 --timeout 30s");
+    // A move is much quicker than its checkpoint, so the third soon has to wait.
+    let client = group.client();
+    let moves = tokio::spawn(async move {
+        for number in 0.. {
+            let update = Update::new().rename(format!("/{number}"), format!("/{}", number + 1));
+            let _ = client.update(update.unwrap()).await;
+        }
+    });
+    eventually(async || group.client().entry("/0").await.is_err().then_some(())).await;
+    tokio::time::sleep(Duration::from_millis(300)).await;
+    group.signal(0, Signal::SIGTERM);
+    assert_eq!(group.members[0].process.take().unwrap().status(), Some(0));
+    moves.abort();
+    group.run(0);
+    assert_eq!(group.settled().await[0].1.names, NAMES + 1);
 }

@@ -15,6 +15,7 @@ use openraft::alias::{SnapshotMetaOf, SnapshotOf};
 use openraft::storage::{EntryResponder, RaftStateMachine};
 use openraft::{RaftSnapshotBuilder, Snapshot, SnapshotMeta};
 use tokio::sync::{Mutex, Notify, watch};
+use tokio_util::sync::CancellationToken;
 use tracing::info;
 
 use super::apply::{AppliedState, SharedDirectory};
@@ -53,6 +54,7 @@ pub(super) struct Parts {
     checkpoint_is_due: Notify,
     /// Held while a checkpoint is written. It is locked before the state.
     checkpointing: Mutex<()>,
+    pub(super) stopping: CancellationToken,
 }
 
 impl StateMachine {
@@ -78,6 +80,7 @@ impl StateMachine {
             large_commits,
             checkpoint_is_due,
             checkpointing,
+            stopping: CancellationToken::new(),
         };
         parts.load().await?;
         Ok(Self(Arc::new(parts)))
@@ -103,13 +106,20 @@ impl Parts {
         Ok(())
     }
 
-    async fn apply(&self, entry: Entry) -> Result<Results, DbError> {
-        if *self.large_commits.borrow() >= MAX_WAITING_LARGE_COMMITS {
-            self.shared.leadership.set_busy_for(TIME_FOR_A_CHECKPOINT);
-            let _ =
-                self.large_commits.subscribe().wait_for(|&it| it < MAX_WAITING_LARGE_COMMITS).await;
-            self.shared.leadership.set_busy_for(Duration::ZERO);
+    /// Fails if the server stops meanwhile, since no checkpoint is written any more.
+    async fn await_room(&self) -> io::Result<()> {
+        if *self.large_commits.borrow() < MAX_WAITING_LARGE_COMMITS {
+            return Ok(());
         }
+        self.shared.leadership.set_busy_for(TIME_FOR_A_CHECKPOINT);
+        let mut count = self.large_commits.subscribe();
+        let room = count.wait_for(|&it| it < MAX_WAITING_LARGE_COMMITS);
+        let has_room = self.stopping.run_until_cancelled(room).await.is_some();
+        self.shared.leadership.set_busy_for(Duration::ZERO);
+        if has_room { Ok(()) } else { Err(io::Error::other("the server is stopping")) }
+    }
+
+    async fn apply(&self, entry: Entry) -> Result<Results, DbError> {
         let mut state = Arc::clone(&self.state).lock_owned().await;
         let (index, large_before) = (entry.id.index, state.backlog.large_commits());
         let (work, shared) = (state.decode(entry)?, Arc::clone(&self.shared));
@@ -225,6 +235,7 @@ impl RaftStateMachine<Types> for StateMachine {
         S: Stream<Item = io::Result<EntryResponder<Types>>> + Unpin + Send,
     {
         while let Some((entry, responder)) = entries.try_next().await? {
+            self.0.await_room().await?;
             let results = self.0.apply(entry.into()).await;
             let results =
                 results.map_err(|error| io::Error::other(self.0.setup.store.log.failed(error)))?;
