@@ -29,7 +29,7 @@ pub use self::export::Backup;
 pub use self::listing::Listing;
 pub use self::mirror::Mirror;
 use self::pending::Pending;
-pub use self::plan::{Difference, Leftovers, Plan};
+pub use self::plan::{Difference, Leftovers};
 pub use self::registration::{Offer, Registration};
 use self::split_brain::SplitBrainGuard;
 pub use self::watch::{Watch, WatchEvent};

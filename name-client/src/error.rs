@@ -108,6 +108,9 @@ pub enum MembershipError {
     /// Another change of membership is under way.
     #[error("another change of the members is under way")]
     Busy,
+    /// The new member may not hold as many bytes as the zone takes.
+    #[error("the zone takes {1} bytes, which is more than the max-zone of {0}")]
+    TooSmall(ServerAddress, usize),
 }
 
 impl Error {

@@ -73,6 +73,8 @@ pub struct Directory<A> {
     history: History<A>,
     size: usize,
     size_limit: usize,
+    /// The key of a context whose entries may pass the limit, and by how much.
+    reserve: Option<(Name, usize)>,
     address_heap_bytes: fn(&A) -> usize,
 }
 
@@ -306,6 +308,7 @@ impl<A: Clone + PartialEq> Directory<A> {
             history: History::new(),
             size: 0,
             size_limit: usize::MAX,
+            reserve: None,
             address_heap_bytes: |_| 0,
         };
         directory.measure();

@@ -134,25 +134,26 @@ impl Import {
 
     async fn run_plan(&self, client: &Client, update: Update) -> Result<(), Failure> {
         let leftovers = if self.prune { Leftovers::Prune } else { Leftovers::Keep };
-        let plan = client.plan_import(&self.context, update, leftovers).await?;
-        let words = [
-            (Difference::Added, "add"),
-            (Difference::Changed, "change"),
-            (Difference::Removed, "remove"),
-        ];
-        let [added, changed, removed] =
-            words.map(|(kind, _)| plan.differences.iter().filter(|it| it.0 == kind).count());
+        let (mut counts, mut lines) = ([0_usize; 3], Vec::new());
+        // The lines are printed afterwards, since a slow reader would hold up the comparison.
+        let report = |difference, name: &Name| {
+            let (index, word) = match difference {
+                Difference::Added => (0, "add"),
+                Difference::Changed => (1, "change"),
+                Difference::Removed => (2, "remove"),
+            };
+            counts[index] += 1;
+            lines.extend(self.dry_run.then(|| format!("{word:6}  {name}")));
+        };
+        let update = client.plan_import(&self.context, update, leftovers, report).await?;
+        let [added, changed, removed] = counts;
         if self.dry_run {
-            for (difference, name) in &plan.differences {
-                let word = words.iter().find(|it| it.0 == *difference).map_or("", |it| it.1);
-                print_line(format_args!("{word:6}  {name}"))?;
-            }
+            lines.iter().try_for_each(|line| print_line(format_args!("{line}")))?;
             note(format_args!(
                 "nothing was changed; it would add {added}, change {changed} and remove {removed}"
             ));
         } else {
-            drop(plan.differences);
-            client.import(&self.context, plan.update).await?;
+            client.import(&self.context, update).await?;
             note(format_args!("entries added: {added}, changed: {changed}, removed: {removed}"));
         }
         Ok(())

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use name_server::{Address, Error, ServerAddress, Update, delegation};
+use name_server::{Address, Error, HOLDER, ServerAddress, Update, delegation};
 use naming_core::{Binding, Name, Revision};
 
 use super::connect::{Connection, address};
@@ -179,8 +179,11 @@ impl Move {
 
 impl Details {
     fn to_update(&self, name: &Name) -> Result<Update, naming_core::Error> {
-        let mut update =
-            self.lease.iter().try_fold(Update::new(), |update, &it| update.lease(name, it))?;
+        let mut update = Update::new();
+        if let Some(lease) = self.lease {
+            // A registration that held the name must not take this entry for its own.
+            update = update.lease(name, lease)?.remove_attribute(name, HOLDER)?;
+        }
         for (key, _) in &self.attributes {
             update = update.remove_attribute(name, key)?;
         }

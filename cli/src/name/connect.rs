@@ -145,7 +145,9 @@ impl From<naming_core::Error> for Failure {
             | AttributesTooLarge { .. }
             | TooManyAttributes { .. }
             | TooManyAddresses { .. } => Self::input(error),
-            ZoneFull { .. } => Self::input(format!("{error} with --max-zone")),
+            ZoneFull { .. } => Self::input(format!(
+                "{error} with --max-zone; the lowest of any member counts, and `rota name status --json` shows each"
+            )),
             _ => Self::negative(error),
         }
     }

@@ -1,6 +1,7 @@
 //! An entry as LDAP sees it: its attributes, and those that follow from its name and its binding.
 
 use name_model::Entry;
+use name_model::reserved::HOLDER;
 use std::borrow::Cow;
 use std::collections::HashSet;
 
@@ -160,5 +161,5 @@ pub(super) fn is_binding_key(key: &str) -> bool {
 }
 
 fn stored(entry: Entry<'_>) -> impl Iterator<Item = &Attribute> {
-    entry.attributes().filter(|it| it.key() != BASE && !is_binding_key(it.key()))
+    entry.attributes().filter(|it| ![BASE, HOLDER].contains(&it.key()) && !is_binding_key(it.key()))
 }

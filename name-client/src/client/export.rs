@@ -163,6 +163,10 @@ impl<'a> Pages<'a> {
                 Err(error) => return Err(error),
             }
         };
+        // The server follows an alias that has taken the context's place.
+        if page.entries.first().is_some_and(|it| !it.name.is_within(self.context, CASE)) {
+            return Err(naming_core::Error::NotAContext { at: self.context.clone() }.into());
+        }
         self.progress = Some((revision, page.next));
         Ok(Some(page.entries))
     }

@@ -4,6 +4,7 @@ use std::iter::Peekable;
 use std::time::Duration;
 
 use name_model::CASE;
+use name_model::publication::SERIAL_KEY;
 use name_model::reserved::{HOLDER, is_reserved};
 use naming_core::{Attribute, Binding, Directory, Name, ToName};
 
@@ -18,8 +19,8 @@ const PART_BYTES: usize = 512 << 10;
 pub enum Leftovers {
     /// They stay, as with [`Client::import`].
     Keep,
-    /// They are removed, so the context has just what the import has. Revocations and publications
-    /// are never removed.
+    /// They are removed, so the context has just what the import has. Revocations stay, and so
+    /// does each publication whose context stays.
     Prune,
 }
 
@@ -34,30 +35,23 @@ pub enum Difference {
     Removed,
 }
 
-/// What an import would change.
-#[derive(Debug, Clone, Default)]
-#[non_exhaustive]
-pub struct Plan {
-    /// The full name of each entry that differs, as text and in order.
-    pub differences: Vec<(Difference, Box<str>)>,
-    /// The update that makes these changes and no others, for [`Client::import`].
-    pub update: Update,
-}
-
 /// Goes through the entries that there are, beside those that there should be.
-struct Comparison<I: Iterator> {
+struct Comparison<I: Iterator, F> {
     wanted: Peekable<I>,
     /// Removals come first, so that they make room.
     removals: Update,
     last_removed: Option<Name>,
-    plan: Plan,
+    writes: Update,
+    report: F,
 }
 
 impl Client {
-    /// Compares `context` as it is now with what `update` would make of it. Nothing is changed.
+    /// Compares `context` as it is now with what `update` would make of it, and passes each name that
+    /// differs to `report`, in order. Nothing is changed. Returns the update that makes these changes
+    /// and no others, for [`import`](Self::import).
     ///
-    /// The plan is not tied to that moment: a name that is bound afterwards stays, and so does a
-    /// later change to an entry that the plan leaves alone.
+    /// That update is not tied to this moment. A name that is bound afterwards stays unless its context
+    /// is removed, and so does a later change to an entry that the update leaves alone.
     ///
     /// # Errors
     ///
@@ -68,9 +62,13 @@ impl Client {
         context: impl ToName,
         update: Update,
         leftovers: Leftovers,
-    ) -> Result<Plan, Error> {
+        report: impl FnMut(Difference, &Name),
+    ) -> Result<Update, Error> {
         let (server, context, update) = self.route_import(absolute(context)?, update).await?;
         self.await_peers(&server).await?;
+        if self.entry(&context).await.is_ok_and(|it| matches!(it.binding, Binding::Alias(_))) {
+            return Err(naming_core::Error::NotAContext { at: context }.into());
+        }
         let existing = match leftovers {
             Leftovers::Keep => Some(Pages::new(self, &server, &context).into_directory().await?.0),
             Leftovers::Prune => None,
@@ -82,7 +80,7 @@ impl Client {
         if wanted.names().entry(&context).is_err() {
             wanted.apply(Duration::ZERO, &Update::new().ensure_context(&context)?)?;
         }
-        let mut comparison = Comparison::new(records_within(&wanted, &context));
+        let mut comparison = Comparison::new(records_within(&wanted, &context), report);
         if let Some(existing) = &existing {
             records_within(existing, &context).try_for_each(|it| comparison.add(&it))?;
         } else {
@@ -91,17 +89,20 @@ impl Client {
                 page.iter().try_for_each(|it| comparison.add(it))?;
             }
         }
-        comparison.finish(&context)
+        let [removals, writes] = comparison.finish(&context)?;
+        drop((wanted, existing));
+        Ok(removals.followed_by(writes))
     }
 }
 
-impl<I: Iterator<Item = Record>> Comparison<I> {
-    fn new(wanted: I) -> Self {
+impl<I: Iterator<Item = Record>, F: FnMut(Difference, &Name)> Comparison<I, F> {
+    fn new(wanted: I, report: F) -> Self {
         Self {
             wanted: wanted.peekable(),
             removals: Update::new(),
             last_removed: None,
-            plan: Plan::default(),
+            writes: Update::new(),
+            report,
         }
     }
 
@@ -119,13 +120,14 @@ impl<I: Iterator<Item = Record>> Comparison<I> {
             }
             None if old.name.labels().any(is_reserved) && !self.is_removed(old) => Ok(()),
             None => {
-                self.plan.differences.push((Difference::Removed, old.name.to_string().into()));
+                (self.report)(Difference::Removed, &old.name);
                 self.remove(old)
             }
         }
     }
 
-    fn finish(mut self, context: &Name) -> Result<Plan, Error> {
+    /// The removals and the writes.
+    fn finish(mut self, context: &Name) -> Result<[Update; 2], Error> {
         let is_new = self.wanted.peek().is_some_and(|it| context.is_within(&it.name, CASE));
         if let Some(parent) = context.parent().filter(|_| is_new) {
             self.removals = self.removals.create_context_all(parent)?;
@@ -133,7 +135,7 @@ impl<I: Iterator<Item = Record>> Comparison<I> {
         while let Some(new) = self.wanted.next() {
             self.write(Difference::Added, &new, None)?;
         }
-        Ok(Plan { update: self.removals.followed_by(self.plan.update), ..self.plan })
+        Ok([self.removals, self.writes])
     }
 
     fn is_removed(&self, old: &Record) -> bool {
@@ -159,14 +161,14 @@ impl<I: Iterator<Item = Record>> Comparison<I> {
         new: &Record,
         old: Option<&Record>,
     ) -> Result<(), Error> {
-        let (name, mut update) = (&new.name, std::mem::take(&mut self.plan.update));
+        let (name, mut update) = (&new.name, std::mem::take(&mut self.writes));
         update = match &new.binding {
             // An operation on a delegation enters it, so an object stands in until the end.
             Binding::Delegation(_) => update.rebind(name, DEFAULT_SERVER.into())?,
             Binding::Context(_) => update.overwrite(name, new.binding.clone())?,
             binding => update.rebind_to(name, binding.clone())?,
         };
-        for attribute in old.iter().flat_map(|it| &it.attributes) {
+        for attribute in old.into_iter().flat_map(compared_attributes) {
             update = update.remove_attribute(name, attribute.key())?;
         }
         for attribute in &new.attributes {
@@ -181,8 +183,8 @@ impl<I: Iterator<Item = Record>> Comparison<I> {
         if let Binding::Delegation(_) = new.binding {
             update = update.rebind_to(name, new.binding.clone())?;
         }
-        self.plan.update = update;
-        self.plan.differences.push((difference, name.to_string().into()));
+        self.writes = update;
+        (self.report)(difference, name);
         Ok(())
     }
 }
@@ -194,13 +196,16 @@ fn records_within<'a>(
     directory.records().filter(|it| it.name.is_within(top, CASE))
 }
 
-/// The letter case of a name makes no difference, and nor does the mark of a registration.
+/// The letter case of a name makes no difference.
 fn is_same(old: &Record, new: &Record) -> bool {
-    fn attributes(record: &Record) -> impl Iterator<Item = &Attribute> {
-        record.attributes.iter().filter(|it| it.key() != HOLDER)
-    }
     (&old.binding, &old.protection, old.expires) == (&new.binding, &new.protection, new.expires)
-        && attributes(old).eq(attributes(new))
+        && compared_attributes(old).eq(compared_attributes(new))
+}
+
+/// All but the mark of a registration and the serial of a publication, which no file decides.
+fn compared_attributes(record: &Record) -> impl Iterator<Item = &Attribute> {
+    let is_serial = |key| key == SERIAL_KEY && record.name.labels().any(is_reserved);
+    record.attributes.iter().filter(move |it| it.key() != HOLDER && !is_serial(it.key()))
 }
 
 /// A context cannot be rebound, and an operation on a delegation would enter it.

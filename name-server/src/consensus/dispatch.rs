@@ -18,6 +18,9 @@ use name_client::wire::Endpoint;
 use name_client::wire::{self, EventHandler, Router};
 use name_model::{Address, CASE};
 
+/// Enough for several thousand revocations.
+const RESERVE_BYTES: usize = 4 << 20;
+
 /// The most watches that a server holds, and the most look-ups that it forwards at a time.
 const MAX_PENDING: usize = 50_000;
 
@@ -93,7 +96,7 @@ impl Setup {
             }
         };
         let mut node = node.map_err(|error| self.store.log.failed(DbError::content(error)))?;
-        node.limit_size(&config.zone, self.max_zone, heap_bytes);
+        node.limit_size(&config.zone, self.max_zone, heap_bytes, self.reserve());
         if let Some(tokens) = &self.tokens {
             node = node.with_guard(tokens.clone());
         }
@@ -122,6 +125,12 @@ impl Setup {
     /// The directory as it is now. It stays so, and nobody waits while it is read.
     pub(crate) fn snapshot(&self, node: &HostState) -> Arc<Directory<Address>> {
         node.machine.snapshot(&self.config.zone).expect("the node was made with this zone")
+    }
+
+    /// The context of the revocations, and the bytes by which they may pass `max_zone`. Otherwise a
+    /// client could fill the zone, and so keep its token from being revoked.
+    pub(crate) fn reserve(&self) -> Option<(naming_core::Name, usize)> {
+        Some((name_model::reserved::revocations(&self.config.zone).ok()?, RESERVE_BYTES))
     }
 
     /// After this much silence, a member counts as out of touch.

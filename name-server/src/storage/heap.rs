@@ -25,11 +25,12 @@ pub(crate) async fn shrink() {
     crate::tasks::blocking(trim).await;
 }
 
-/// Under a limit on address space, keeps glibc from reserving 64 MiB of it for each thread. A server
-/// does that when it starts, but a call before the first thread leaves more room for names.
+/// Under a limit on address space or data, makes all threads share one of glibc's arenas, since the
+/// unused space in each counts against it. A server does that when it starts, but a call before the
+/// first thread leaves more room for names.
 pub fn save_address_space() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    if process_limits()[0].is_some() {
+    if process_limits() != [None; 2] {
         // SAFETY: see the module's documentation.
         unsafe { libc::mallopt(libc::M_ARENA_MAX, 1) };
     }

@@ -5,7 +5,7 @@ use core::time::Duration;
 use super::Directory;
 use crate::tree::{Body, Id, Node};
 use crate::update::Action;
-use crate::{Binding, Entry, Update};
+use crate::{Binding, Entry, Name, Update};
 
 /// An entry's version, and its places in the hash table and among its siblings.
 const BESIDE_NODE: usize = 40;
@@ -42,6 +42,12 @@ impl<A: Clone + PartialEq> Directory<A> {
         self.size_limit = bytes;
     }
 
+    /// Lets an update that changes nothing outside `context` pass the [limit](Self::limit_size) by
+    /// `bytes`.
+    pub fn reserve_size(&mut self, context: &Name, bytes: usize) {
+        self.reserve = Some((context.key(self.names.case_rule()), bytes));
+    }
+
     /// An upper bound on the bytes by which `update` raises the [`size`](Self::size).
     pub fn max_growth(&self, update: &Update<A>) -> usize {
         let entry = size_of::<Node<A>>() + BESIDE_NODE + CONTEXT + 4 * BLOCK + LEASE + PROTECTION;
@@ -49,7 +55,7 @@ impl<A: Clone + PartialEq> Directory<A> {
             Some(it) => 3 * it.bytes() + (it.values().len() + 1) * (2 * BLOCK + INDEXED_VALUE),
             None => 4 * action.weight(),
         };
-        let of_operation = |(name, action): (crate::Name, &Action<A>)| match action {
+        let of_operation = |(name, action): (Name, &Action<A>)| match action {
             Action::Expect(_)
             | Action::Unbind
             | Action::UnbindRecursive

@@ -92,7 +92,11 @@ impl<'a, A: Clone + PartialEq> Transaction<'a, A> {
     pub(super) fn check_size(&mut self) -> Result<(), Error> {
         self.measure();
         let Directory { size, size_limit: limit, .. } = *self.directory;
-        if size > limit.max(self.old_size) { Err(Error::ZoneFull { limit }) } else { Ok(()) }
+        let case = self.directory.names.case_rule();
+        let reserve = self.directory.reserve.as_ref();
+        let reserve = reserve.filter(|(top, _)| self.touched().all(|it| it.is_within(top, case)));
+        let most = limit.saturating_add(reserve.map_or(0, |(_, bytes)| *bytes)).max(self.old_size);
+        if size > most { Err(Error::ZoneFull { limit }) } else { Ok(()) }
     }
 
     /// Notes that the outcome depends on the entry at `name`.

@@ -124,11 +124,18 @@ impl<A: AddressType> Node<A> {
         self.replica(top).map(Replica::snapshot)
     }
 
-    /// Calls [`Directory::measure_addresses`] and [`Directory::limit_size`] on the symmetric zone at
-    /// `top`. The limit holds for the updates that this server takes, and not for its peers' writes.
-    pub fn limit_size(&mut self, top: &Name, bytes: usize, heap_bytes: fn(&A) -> usize) {
+    /// Calls [`Directory::limit_size`], [`Directory::measure_addresses`] and [`Directory::reserve_size`]
+    /// on the symmetric zone at `top`. The limit holds for the updates that this server takes, and not
+    /// for its peers' writes.
+    pub fn limit_size(
+        &mut self,
+        top: &Name,
+        bytes: usize,
+        heap_bytes: fn(&A) -> usize,
+        reserve: Option<(Name, usize)>,
+    ) {
         if let Some(replica) = self.server.replica_mut(top, self.config.case) {
-            replica.limit_size(bytes, heap_bytes);
+            replica.limit_size(bytes, heap_bytes, reserve);
         }
     }
 

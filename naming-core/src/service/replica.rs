@@ -102,10 +102,19 @@ impl<A: AddressType> Replica<A> {
         Arc::clone(&self.copy.directory)
     }
 
-    pub(super) fn limit_size(&mut self, bytes: usize, heap_bytes: fn(&A) -> usize) {
+    pub(super) fn limit_size(
+        &mut self,
+        bytes: usize,
+        heap_bytes: fn(&A) -> usize,
+        reserve: Option<(Name, usize)>,
+    ) {
         if self.registers().is_some() {
-            self.copy.directory_mut().measure_addresses(heap_bytes);
-            self.copy.directory_mut().limit_size(bytes);
+            let directory = self.copy.directory_mut();
+            directory.measure_addresses(heap_bytes);
+            directory.limit_size(bytes);
+            if let Some((context, bytes)) = reserve {
+                directory.reserve_size(&context, bytes);
+            }
         }
     }
 

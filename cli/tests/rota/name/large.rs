@@ -109,6 +109,11 @@ async fn what_would_pass_the_lowest_limit_of_any_member_is_refused_before_it_is_
     }
     assert!(group.settled().await.iter().all(|it| (199_000..=200_000).contains(&it.1.size)));
     group.output("bind /first db:2 --replace");
+    group.plan(1);
+    group.flags = "--max-zone 1000".into();
+    group.run(3);
+    let (status, _, message) = group.command(&format!("member add {}", group.address(3)));
+    assert!(status == 1 && message.contains("more than the max-zone of"), "{message}");
     group.output("unbind /few -r");
     group.output("bind /last db:1");
 }
@@ -169,4 +174,20 @@ async fn a_server_stops_while_an_update_waits_for_a_checkpoint() {
     moves.abort();
     group.run(0);
     assert_eq!(group.settled().await[0].1.names, NAMES + 1);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_full_zone_takes_revocations_and_nothing_beside_them() {
+    for mode in ["primary", "symmetric"] {
+        let group = Group::start(1, &format!("--mode {mode} --max-zone 5000"));
+        let (client, mut count) = (group.client(), 0);
+        while client.bind(format!("/{count}"), at("db:1")).await.is_ok() {
+            count += 1;
+        }
+        assert!(count > 10);
+        let id = "0123456789abcdef0123456789abcdef".parse().unwrap();
+        client.revoke("/", id, None).await.unwrap().remove(0).1.unwrap();
+        let both = Update::new().bind("/.revoked/x", at("db:1")).unwrap();
+        assert!(client.update(both.bind("/x", at("db:1")).unwrap()).await.is_err());
+    }
 }

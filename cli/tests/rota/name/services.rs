@@ -1,6 +1,7 @@
 //! Conditions on versions, `register`, and imports that prune.
 
 use std::fs;
+use std::time::Duration;
 
 use nix::sys::signal::Signal::SIGTERM;
 use serde_json::Value;
@@ -144,4 +145,61 @@ fn pruning_a_zone_keeps_its_publications() {
     assert_eq!(group.output("import names.jsonl / --prune --dry-run"), "remove  /extra\n");
     group.output("import names.jsonl / --prune");
     assert!(group.output("publish /zone").contains("example.org"));
+
+    // The serial has risen since the export, which is no difference.
+    group.output("export / -o all.jsonl");
+    group.output("bind /zone/new 192.0.2.2");
+    group.output("import all.jsonl / --prune");
+    assert_eq!(group.output("import all.jsonl / --prune --dry-run"), "");
+}
+
+#[test]
+fn pruning_at_an_alias_is_refused() {
+    let group = Group::start(1, "");
+    fs::write(group.path("names.jsonl"), r#"{"name":"www","addresses":["192.0.2.1"]}"#).unwrap();
+    group.output("bind /real/db db:1 --parents");
+    group.output("alias /link /real");
+    group.output("alias /dangling /nowhere");
+    let before = group.output("export /");
+    for words in ["/link --prune", "/dangling --prune", "/link --replace --dry-run"] {
+        let (status, _, message) = group.command(&format!("import names.jsonl {words}"));
+        assert!(status == 1 && message.contains("not a context"), "{words}: {message}");
+    }
+    assert_eq!(group.output("export /"), before);
+}
+
+#[test]
+fn a_process_leaves_an_entry_that_was_bound_again_or_pruned_for_another() {
+    let group = Group::start(1, "");
+    let mut old = [0, 1].map(|it| register(&group, &format!("/r/{it} db:1 --lease 1h")));
+    assert!(old.iter_mut().all(|it| it.line() == "running"));
+    group.output("bind /r/0 db:1 --replace --lease 1h");
+    let mut new = register(&group, "/r/1 db:1 --attr who=new --lease 1h");
+    assert_eq!(new.line(), "running");
+    assert!(!group.output("export /r --format ldif --origin dc=r").contains("holder"));
+    let edited = group.output("export /r").replace(r#"["new"]"#, r#"["edited"]"#);
+    fs::write(group.path("r.jsonl"), edited).unwrap();
+    group.output("import r.jsonl /r --prune");
+    for mut process in old {
+        process.tell("0");
+        assert_eq!(process.status(), Some(0));
+    }
+    assert_eq!(group.output("list /r"), "0\n1\n");
+    new.tell("0");
+    assert_eq!(new.status(), Some(0));
+    assert_eq!(group.output("list /r"), "0\n");
+}
+
+#[test]
+fn a_standby_waits_out_an_outage_but_not_for_a_context() {
+    let mut group = Group::start(1, "");
+    group.output("bind /svc/db db:1 --parents");
+    assert_eq!(group.command("register /svc db:2 --wait -- true").0, 1);
+    let mut standby = register(&group, "/svc/db db:2 --wait --lease 200ms --timeout 500ms");
+    std::thread::sleep(Duration::from_secs(2));
+    group.kill(0);
+    std::thread::sleep(Duration::from_secs(2));
+    group.run(0);
+    group.output("unbind /svc/db");
+    assert_eq!(standby.line(), "running");
 }

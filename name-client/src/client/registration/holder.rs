@@ -4,11 +4,13 @@
 //! address, from an operator who has only set an attribute.
 
 use name_model::reserved::HOLDER;
-use naming_core::Error::{AlreadyBound, Changed, NotFound};
+use naming_core::Error::{AlreadyBound, Changed, IsAContext, NotFound};
 use naming_core::service::Error::NotSymmetric;
-use naming_core::{Name, Revision};
+use naming_core::{Binding, Change, Name, Revision};
+use tokio::time::{sleep, timeout};
 
 use super::{IfTaken, Offer};
+use crate::client::admin::RETRY_DELAY;
 use crate::{Client, Error, Record, Update};
 
 /// How often an update is tried again when the entry changes between a read and that update.
@@ -39,26 +41,40 @@ impl Holder {
             IfTaken::Wait => holder.is_ours(entry),
             IfTaken::TakeOver => true,
         };
-        if if_taken != IfTaken::Wait {
-            return self.claim(may_take).await;
+        let mut outcome = self.claim(may_take).await;
+        if if_taken != IfTaken::Wait || !matches!(outcome, Err(Error::Refused(AlreadyBound { .. })))
+        {
+            return outcome;
         }
+        // The servers have answered once, so from here on an outage is waited out too.
         loop {
-            let mut watch = match self.claim(may_take).await {
-                Err(Error::Refused(AlreadyBound { .. })) => {
-                    self.client.watch(&self.name, None).await?
+            match outcome {
+                Err(Error::Refused(AlreadyBound { .. } | Changed { .. })) => {
+                    outcome = self.await_change().await;
+                    if outcome.is_err() {
+                        continue;
+                    }
                 }
+                Err(Error::Unavailable(_) | Error::OutcomeUnknown) => sleep(RETRY_DELAY).await,
                 outcome => return outcome,
-            };
-            // A renewal changes nothing for us. The timeout covers an alias, which a watch follows.
-            let is_renewal =
-                |it: &naming_core::Change<_>| matches!(it, naming_core::Change::Renewed(..));
-            let changed = async {
-                while watch.next().await.is_ok_and(|it| it.changes.iter().all(is_renewal)) {}
-            };
-            if !matches!(self.read().await, Ok(None)) {
-                let _ = tokio::time::timeout(self.offer.lease, changed).await;
             }
+            outcome = self.claim(may_take).await;
         }
+    }
+
+    /// Returns when the name may be free.
+    async fn await_change(&mut self) -> Result<(), Error> {
+        let mut watch = self.client.watch(&self.name, None).await?;
+        // A renewal changes nothing for us. The timeout covers an alias, which a watch follows.
+        let is_renewal = |it: &Change<_>| matches!(it, Change::Renewed(..));
+        let changed =
+            async { while watch.next().await.is_ok_and(|it| it.changes.iter().all(is_renewal)) {} };
+        match self.read().await?.map(|it| it.binding) {
+            Some(Binding::Context(_)) => return Err(IsAContext { at: self.name.clone() }.into()),
+            Some(_) => drop(timeout(self.offer.lease, changed).await),
+            None => {}
+        }
+        Ok(())
     }
 
     pub(super) async fn renew(&mut self) -> Result<(), Error> {
@@ -144,10 +160,9 @@ impl Holder {
         entry.expires.is_some() && entry.addresses() == std::slice::from_ref(&self.offer.address)
     }
 
-    /// An entry that comes from a backup has no mark.
     fn is_ours(&self, entry: &Record) -> bool {
         self.is_like_ours(entry)
-            && entry.attribute(HOLDER).is_none_or(|it| it.text() == Some(&self.id))
+            && entry.attribute(HOLDER).is_some_and(|it| it.text() == Some(&self.id))
     }
 
     async fn update_if_ours(&mut self, update: Update) -> Result<Revision, Error> {

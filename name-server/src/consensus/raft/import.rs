@@ -11,9 +11,9 @@ use bytes::Bytes;
 use futures_util::{StreamExt, stream};
 use name_client::Role;
 use name_client::wire::Refusal;
-use name_model::{Address, Update};
+use name_model::{Address, CASE, Update};
 use naming_core::service::{self, Credential};
-use naming_core::{Draft, Error};
+use naming_core::{Draft, Error, Name};
 use tokio::time::timeout;
 
 use super::Group;
@@ -79,6 +79,9 @@ impl Group {
         };
         let caller = Caller::new(encoded.logged.grant.clone(), directory.top());
         let update = encoded.logged.update.clone();
+        let is_within = |top: &Name| update.operations().all(|it| it.name.is_within(top, CASE));
+        let reserve = self.setup.reserve().filter(|(top, _)| is_within(top));
+        let limit = limit.saturating_add(reserve.map_or(0, |(_, bytes)| bytes));
         let build = move || {
             build(Draft::new(directory).expire(time), &caller, time, [Ok(update)], limit).err()
         };

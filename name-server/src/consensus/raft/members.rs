@@ -82,6 +82,10 @@ impl Group {
         if ![0, self.directory().await.revision().branch].contains(&new.branch) {
             return Err(Refusal::Membership(MembershipError::HasData(address)));
         }
+        let size = self.directory().await.size();
+        if new.max_zone < size {
+            return Err(Refusal::Membership(MembershipError::TooSmall(address, size)));
+        }
         // This also notes a member's new address, and that of a server which has been alone so far.
         let own = self.address_of(me, &before).map(|own| (me, BasicNode::new(own)));
         let nodes = own.into_iter().chain([(new.id, BasicNode::new(&address))]).collect();

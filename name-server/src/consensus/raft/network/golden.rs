@@ -81,7 +81,14 @@ fn every_response_of_a_member_stays_as_it_is() {
     let responses = [
         (
             "identity",
-            Response::Identity(Identity { id: 300, zone, group, has_joined: true, branch: 9 }),
+            Response::Identity(Identity {
+                id: 300,
+                zone,
+                group,
+                has_joined: true,
+                branch: 9,
+                max_zone: 7,
+            }),
         ),
         ("stored", append(Appended::Stored)),
         ("conflict", append(Appended::Conflict(Some(vec![log_id(5)])))),

@@ -39,6 +39,7 @@ impl Group {
                     group: config.members(),
                     has_joined,
                     branch: self.directory().await.revision().branch,
+                    max_zone: self.setup.max_zone,
                 }))
             }
             Request::Identify => None,

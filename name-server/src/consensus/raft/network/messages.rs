@@ -61,6 +61,7 @@ pub(in crate::consensus::raft) struct Identity {
     pub(in crate::consensus::raft) has_joined: bool,
     /// The branch of its revisions, which identifies its group. It is 0 until it has applied an entry.
     pub(in crate::consensus::raft) branch: u64,
+    pub(in crate::consensus::raft) max_zone: usize,
 }
 
 #[derive(Serialize, Deserialize)]
