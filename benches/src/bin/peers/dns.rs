@@ -67,7 +67,8 @@ fn ip(number: u32, version: u32) -> Ipv4Addr {
 fn write_zone(folder: &Path, version: u32) -> Result<(), Failure> {
     let serial = version + 1;
     let top = format!(
-        "$TTL 300\n@ SOA ns hostmaster {serial} 3600 600 604800 300\n@ NS ns\nns A 192.0.2.1\n"
+        "$ORIGIN example.org.\n$TTL 300\n@ SOA ns hostmaster {serial} 3600 600 604800 300\n\
+         @ NS ns\nns A 192.0.2.1\n"
     );
     let records: Vec<_> =
         (0..RECORDS).map(|it| format!("{} A {}\n", host(it), ip(it, version))).collect();
