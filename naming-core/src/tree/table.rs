@@ -1,10 +1,10 @@
-//! A hash table of ids in which a look-up reads one cache line, whatever the hashes are.
+//! A hash table of ids in which a look-up reads one bucket of 64 bytes, whatever the hashes are.
 //!
 //! An id whose bucket is full is left out, and only counted. The caller must have another way to
 //! find it. With random hashes that happens to at most one id in 400.
 //!
-//! It is here because resolving among a million names is over 15% faster with it than with
-//! `hashbrown`, whose control bytes and values lie in different cache lines.
+//! It is here because resolving among a million names is faster with it than with `hashbrown`,
+//! whose control bytes and values lie far apart.
 
 use wide::u8x16;
 
@@ -27,8 +27,10 @@ pub(super) enum Probe {
     MayBeLeftOut,
 }
 
+/// It is not aligned to a cache line: glibc does not reuse a freed block for an aligned one of the
+/// same size, so each copy of the table's chunks would take new memory.
 #[derive(Clone, Default)]
-#[repr(C, align(64))]
+#[repr(C)]
 struct Bucket {
     /// A byte of each id's hash, which spares most visits to the wrong node. The last four bytes
     /// count the ids left out: with them, the tags fill a vector register.
