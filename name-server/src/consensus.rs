@@ -19,7 +19,7 @@ use name_client::{Grant, Role, ServerAddress, Status};
 use name_model::{Address, Update};
 use naming_core::service::{self, Credential, Rejection};
 use naming_core::{Directory, Name};
-use protocol_core::{Input, Now};
+use protocol_core::Input;
 use protocol_net::endpoint::Peer;
 use tracing::warn;
 
@@ -93,7 +93,8 @@ impl Member {
     }
 
     /// The time on the clock by which leases end.
-    pub(crate) fn lease_time(&self, now: Now) -> Duration {
+    #[cfg(feature = "dns")]
+    pub(crate) fn lease_time(&self, now: protocol_core::Now) -> Duration {
         match &self.group {
             Group::Raft(group) => group.shared.clock.time(now),
             Group::Symmetric(_) => now.wall,
