@@ -233,7 +233,7 @@ async fn apply(
 }
 
 fn condition(name: &Name, version: Option<Revision>) -> Result<Update, naming_core::Error> {
-    version.iter().try_fold(Update::new(), |update, _| update.expect(name, version))
+    if version.is_some() { Update::new().expect(name, version) } else { Ok(Update::new()) }
 }
 
 pub(super) fn attribute(text: &str) -> Result<(String, String), &'static str> {

@@ -13,7 +13,7 @@ use crate::wire::{ClientCall, Reply, Upload, encode};
 use crate::{Error, ServerAddress, Update};
 
 /// A part is one entry of the log, behind which other updates wait. Most take a tenth of this.
-const PART_BYTES: usize = 512 << 10;
+pub(super) const PART_BYTES: usize = 512 << 10;
 
 /// The parts in one call, unless a single one is larger.
 const CALL_BYTES: usize = 1 << 20;

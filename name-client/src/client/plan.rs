@@ -9,10 +9,9 @@ use name_model::reserved::{HOLDER, is_reserved};
 use naming_core::{Attribute, Binding, Directory, Name, ToName};
 
 use super::export::{Pages, directory_above};
+use super::import::PART_BYTES;
 use super::{Client, absolute};
 use crate::{Address, DEFAULT_SERVER, Error, Record, Update};
-
-const PART_BYTES: usize = 512 << 10;
 
 /// What becomes of the names and attributes that an import does not have.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
