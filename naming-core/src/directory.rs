@@ -144,6 +144,11 @@ impl<A: Clone + PartialEq> Directory<A> {
         self.leases.get(&entry.id()).copied()
     }
 
+    /// The [version](Record::version) of `entry`, which is one of [`names`](Self::names).
+    pub fn version_of(&self, entry: Entry<'_, A>) -> Revision {
+        self.version(entry.id())
+    }
+
     /// Each entry with a lease, and when that ends, the soonest first.
     pub fn leases(&self) -> impl Iterator<Item = (Entry<'_, A>, Duration)> {
         self.deadlines.iter().map(|&(end, id)| (Entry::new(&self.names, id), end))

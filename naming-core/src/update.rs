@@ -55,6 +55,7 @@ pub(crate) enum Action<A> {
     Overwrite(Binding<A>),
     CreateAttribute(Box<Attribute>),
     EnsureContext,
+    ExpectAttribute(Box<Attribute>),
 }
 
 /// A summary of one operation of an [`Update`], for checks that need no directory.
@@ -82,6 +83,18 @@ impl<A> Update<A> {
     /// [version](crate::Record::version), or, for `None`, unless there is no entry.
     pub fn expect(self, name: impl ToName, version: Option<Revision>) -> Result<Self, Error> {
         self.then(name, Action::Expect(version))
+    }
+
+    /// Fails the update with [`Error::Changed`] unless the entry at `name` has an attribute with
+    /// just this value. Unlike [`expect`](Self::expect), it lets the rest of the entry change.
+    pub fn expect_attribute(
+        self,
+        name: impl ToName,
+        key: &str,
+        value: impl AsRef<[u8]>,
+    ) -> Result<Self, Error> {
+        let name = name.to_name()?;
+        self.then(&*name, Action::ExpectAttribute(Attribute::new(key, [value], &name)?.into()))
     }
 
     /// Binds a free name to one address.
@@ -263,7 +276,7 @@ impl<A> Update<A> {
             name,
             binding: action.binding(),
             needs: match action {
-                Action::Expect(_) => Rights::empty(),
+                Action::Expect(_) | Action::ExpectAttribute(_) => Rights::empty(),
                 Action::Protect(_) => Rights::ADMINISTER,
                 Bind(Binding::Delegation(_))
                 | Rebind(Binding::Delegation(_))
@@ -336,9 +349,10 @@ impl<A> Action<A> {
 
     pub(crate) fn attribute(&self) -> Option<&Attribute> {
         match self {
-            Self::SetAttribute(it) | Self::CreateAttribute(it) | Self::AddAttributeValues(it) => {
-                Some(it)
-            }
+            Self::SetAttribute(it)
+            | Self::CreateAttribute(it)
+            | Self::AddAttributeValues(it)
+            | Self::ExpectAttribute(it) => Some(it),
             _ => None,
         }
     }

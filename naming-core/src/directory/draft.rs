@@ -82,9 +82,12 @@ impl<A: Clone + PartialEq> Draft<A> {
         now: Duration,
         part: &Update<A>,
     ) -> Result<Self, Error> {
-        use Action::{Expect, Lease, Rename, Unbind, UnbindRecursive};
+        use Action::{Expect, ExpectAttribute, Lease, Rename, Unbind, UnbindRecursive};
         for action in part.actions() {
-            self.has_read |= matches!(action, Expect(_) | Unbind | UnbindRecursive | Rename(_));
+            self.has_read |= matches!(
+                action,
+                Expect(_) | ExpectAttribute(_) | Unbind | UnbindRecursive | Rename(_)
+            );
             self.has_leased |= matches!(action, Lease(_));
         }
         let mut transaction = Transaction::without_undo(&mut self.next, UNFINISHED, self.tally);

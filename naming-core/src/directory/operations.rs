@@ -36,6 +36,7 @@ impl<A: Clone + PartialEq> Session<'_, '_, A> {
     fn perform(&mut self, now: Duration, name: &Name, action: &Action<A>) -> Result<(), Error> {
         match action {
             Action::Expect(version) => self.expect(name, *version),
+            Action::ExpectAttribute(attribute) => self.expect_attribute(name, attribute),
             Action::Bind(binding) => self.bind(name, binding),
             Action::Rebind(binding) => self.rebind(name, binding),
             Action::Overwrite(binding) => self.overwrite(name, binding),
@@ -84,15 +85,32 @@ impl<A: Clone + PartialEq> Session<'_, '_, A> {
     }
 
     fn expect(&mut self, name: &Name, version: Option<Revision>) -> Result<(), Error> {
+        let (id, name) = self.subject_of_condition(name, Rights::empty())?;
+        let found = id.map(|id| self.transaction.directory.version(id));
+        if found == version { Ok(()) } else { Err(Error::Changed { at: name }) }
+    }
+
+    fn expect_attribute(&mut self, name: &Name, expected: &Attribute) -> Result<(), Error> {
+        let (id, name) = self.subject_of_condition(name, Rights::RESOLVE)?;
+        let found = id.and_then(|id| self.transaction.entry(id).attribute(expected.key()));
+        let holds = found.is_some_and(|it| it.values().eq(expected.values()));
+        if holds { Ok(()) } else { Err(Error::Changed { at: name }) }
+    }
+
+    fn subject_of_condition(
+        &mut self,
+        name: &Name,
+        needed: Rights,
+    ) -> Result<(Option<Id>, Name), Error> {
         let located = self.locate(name, Follow::Entry)?;
-        let found = match located.existing(Rights::empty()) {
-            Ok(id) => Some(self.transaction.directory.version(id)),
+        let id = match located.existing(needed) {
+            Ok(id) => Some(id),
             Err(Error::NotFound { .. } | Error::NotAContext { .. }) => None,
             Err(error) => return Err(error),
         };
         let name = located.name;
         self.transaction.depend_on(&name);
-        if found == version { Ok(()) } else { Err(Error::Changed { at: name }) }
+        Ok((id, name))
     }
 
     fn bind(&mut self, name: &Name, binding: &Binding<A>) -> Result<(), Error> {

@@ -57,6 +57,7 @@ impl<A: Clone + PartialEq> Directory<A> {
         };
         let of_operation = |(name, action): (Name, &Action<A>)| match action {
             Action::Expect(_)
+            | Action::ExpectAttribute(_)
             | Action::Unbind
             | Action::UnbindRecursive
             | Action::RemoveAddress(_) => 0,

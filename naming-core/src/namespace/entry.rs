@@ -110,6 +110,13 @@ impl<'a, A> Entry<'a, A> {
         Children { namespace: self.namespace, ids: self.node().children() }
     }
 
+    /// Like [`children`](Self::children), without those that come before `label` in that order.
+    pub fn children_from(&self, label: &str) -> Children<'a, A> {
+        let (namespace, label) = (self.namespace, unicode::compose(label));
+        let key = namespace.case_rule().key(&label);
+        Children { namespace, ids: namespace.tree().children_from(self.id, &key) }
+    }
+
     /// Every entry below this one, in [order](crate#order). Aliases are listed, not followed.
     pub fn descendants(&self) -> Descendants<'a, A> {
         Descendants { levels: vec![self.children()] }

@@ -264,7 +264,7 @@ fn contexts_above(key: &Name, top: &Name) -> impl Iterator<Item = Name> + use<> 
 
 fn check_action<A>(action: &Action<A>) -> Result<(), NotSymmetric> {
     match action {
-        Action::Expect(_) => Err(NotSymmetric::Condition),
+        Action::Expect(_) | Action::ExpectAttribute(_) => Err(NotSymmetric::Condition),
         Action::Rename(_) => Err(NotSymmetric::Move),
         Action::Protect(_) => Err(NotSymmetric::Protection),
         _ => Ok(()),

@@ -240,3 +240,24 @@ fn an_overwrite_keeps_a_context_that_holds_entries() -> Result<(), Error> {
     assert_eq!(apply(&mut directory, alias), Err(Error::IsAContext { at: name("/full") }));
     Ok(())
 }
+
+#[test]
+fn a_condition_on_an_attribute_ignores_the_rest_of_the_entry() {
+    let mut directory = Directory::new();
+    let bind = || Update::new().bind("/a", 1)?.set_attribute("/a", "owner", "x");
+    apply(&mut directory, bind()).unwrap();
+    apply(&mut directory, Update::new().add_address("/a", 2)).unwrap();
+    let expecting = |name, key, value| Update::new().expect_attribute(name, key, value);
+    assert!(apply(&mut directory, expecting("/a", "owner", "x")).unwrap().changes.is_empty());
+    for (at, key, value) in [("/a", "owner", "X"), ("/a", "other", "x"), ("/b", "owner", "x")] {
+        let outcome = apply(&mut directory, expecting(at, key, value));
+        assert_eq!(outcome, Err(Error::Changed { at: name(at) }));
+    }
+    // Otherwise a caller that may only write could guess at values.
+    let guess = expecting("/a", "owner", "x").unwrap();
+    let outcome = directory.apply_as(&naming_core::Rights::BIND, Duration::ZERO, &guess);
+    assert_eq!(outcome, Err(Error::Denied { at: name("/a") }));
+
+    apply(&mut directory, Update::new().add_attribute_value("/a", "owner", "y")).unwrap();
+    assert_eq!(apply(&mut directory, Ok(guess)), Err(Error::Changed { at: name("/a") }));
+}
