@@ -53,6 +53,8 @@ pub enum Call {
     /// From a server of a delegated zone. Asks for the revocations, unless their digest is still
     /// this one.
     RevocationsIfChanged([u8; 32]),
+    /// From the Consul gateway of another member, to the leader. The server defines what the bytes hold.
+    Gateway(Bytes),
 }
 
 /// What a client asks of one particular server.
@@ -103,7 +105,7 @@ pub enum Reply {
     Delegations(Name, Vec<Name>),
     /// The revision of the snapshot that is exported, and its next page.
     Export(Revision, Page<Record>),
-    /// The answer to [`Call::Member`].
+    /// The answer to [`Call::Member`] or [`Call::Gateway`].
     Member(Bytes),
     /// The ids of the tokens that are revoked in the zone.
     Revocations(Vec<TokenId>),

@@ -16,6 +16,9 @@ use crate::{AnyDirectory, Entry, Record, Update};
 /// The attribute in which an entry keeps DNS records, each as `[TTL] TYPE DATA`.
 pub const RECORDS_KEY: &str = "dns";
 
+/// The attribute that, set to `true`, makes DNS answer for a context with its entries' addresses.
+pub const POOL_KEY: &str = "dns-pool";
+
 /// The attribute of a DNS publication that has the serial of its zone.
 pub const SERIAL_KEY: &str = "serial";
 

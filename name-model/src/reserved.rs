@@ -13,11 +13,20 @@ pub const REVOCATIONS: &str = ".revoked";
 /// The label of the context that lists the [publications](crate::publication).
 pub const PUBLICATIONS: &str = ".published";
 
+/// The label of the context that holds the sessions and lock delays of the Consul gateway.
+pub const CONSUL: &str = ".consul";
+
 /// The attribute with the random id of the registration that holds an entry.
 pub const HOLDER: &str = ".holder";
 
+/// The attribute that marks a service instance as `warning` or [`CRITICAL`].
+pub const HEALTH: &str = ".health";
+
+/// The [`HEALTH`] of an instance that has failed. DNS leaves such an entry out.
+pub const CRITICAL: &str = "critical";
+
 /// All reserved labels.
-pub const LABELS: [&str; 2] = [REVOCATIONS, PUBLICATIONS];
+pub const LABELS: [&str; 3] = [REVOCATIONS, PUBLICATIONS, CONSUL];
 
 /// Whether `label` is one of [`LABELS`], in any letter case.
 pub fn is_reserved(label: &str) -> bool {

@@ -1,6 +1,7 @@
 //! The settings of a server.
 
 mod file;
+mod network;
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -14,6 +15,7 @@ use serde::de::IntoDeserializer;
 use serde::{Deserialize, Serialize};
 
 pub use self::file::ConfigFile;
+pub use self::network::Network;
 use crate::error::ConfigError;
 use name_client::{DEFAULT_SERVER, PublicKey, ServerAddress, Tls};
 use name_model::CASE;
@@ -62,6 +64,15 @@ pub struct ServerConfig {
     pub dns_transfer: Vec<IpAddr>,
     /// Where to answer LDAP, to anyone. It needs the feature `ldap`.
     pub ldap: Option<ServerAddress>,
+    /// Where to serve Consul's HTTP API. It needs the feature `consul`.
+    pub http: Option<ServerAddress>,
+    /// The context of that API's services; `services` in the zone by default.
+    pub http_services: Option<Name>,
+    /// The context of that API's keys; `kv` in the zone by default.
+    pub http_keys: Option<Name>,
+    /// The networks that HTTP and TCP checks may dial; none by default. The primary runs the checks, so
+    /// give all members the same list.
+    pub http_check_networks: Vec<Network>,
     /// The attributes to index for searches.
     pub indexes: Vec<String>,
     /// For how many updates a watch can be behind; 10,000 by default. The log is compacted down to
@@ -142,11 +153,16 @@ impl ServerConfig {
             "ldap needs a build with that feature",
         )?;
         require(self.dns.is_some() || self.dns_transfer.is_empty(), "dns-transfer needs dns")?;
+        require(
+            cfg!(feature = "consul") || self.http.is_none(),
+            "http needs a build with the feature consul",
+        )?;
+        require(
+            self.http.is_some() || self.http_services.is_none() && self.http_keys.is_none(),
+            "http-services and http-keys need http",
+        )?;
 
-        let is_exposed = !listening.ip().to_canonical().is_loopback() && !self.insecure;
-        if is_exposed && (self.tls.is_none() || self.token_key.is_none()) {
-            return Err(ConfigError::Exposed(listening));
-        }
+        self.check_exposure(listening)?;
         let address = self.own_address(listening);
         if !self.group.is_empty() && !self.group.contains(&address) {
             return Err(ConfigError::NotInGroup(address));
@@ -158,6 +174,24 @@ impl ServerConfig {
             }
         }
         Ok(address)
+    }
+
+    /// Checks a port through which names can be changed.
+    pub(crate) fn check_exposure(&self, listening: SocketAddr) -> Result<(), ConfigError> {
+        let is_exposed = !listening.ip().to_canonical().is_loopback() && !self.insecure;
+        if is_exposed && (self.tls.is_none() || self.token_key.is_none()) {
+            return Err(ConfigError::Exposed(listening));
+        }
+        Ok(())
+    }
+
+    /// The attributes to index, with those that the Consul gateway looks up. Any member may come to lead,
+    /// and so to keep that gateway's timers.
+    pub(crate) fn all_indexes(&self) -> impl Iterator<Item = &str> {
+        let own = self.indexes.iter().map(String::as_str);
+        #[cfg(feature = "consul")]
+        let own = own.chain(gateway_consul::INDEXES);
+        own
     }
 
     /// A certificate is for a host, which a server on every interface cannot guess.
@@ -213,6 +247,10 @@ impl Default for ServerConfig {
             dns: None,
             dns_transfer: Vec::new(),
             ldap: None,
+            http: None,
+            http_services: None,
+            http_keys: None,
+            http_check_networks: Vec::new(),
             indexes: Vec::new(),
             history: 10_000,
             heartbeat: Duration::from_millis(100),

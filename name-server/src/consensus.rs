@@ -26,6 +26,8 @@ use tracing::warn;
 use self::dispatch::{Host, directory};
 pub(crate) use self::dispatch::{HostState, Setup};
 pub use self::raft::salvage;
+#[cfg(feature = "consul")]
+pub(crate) use self::{publications::prefixes as key_prefixes, raft::Group as RaftGroup};
 use crate::access::Tokens;
 use crate::config::Mode;
 use crate::error::{StartError, StopError};
@@ -47,8 +49,6 @@ pub(crate) enum Group {
 pub(crate) struct GroupStatus {
     role: Role,
     pub(crate) members: Vec<ServerAddress>,
-    /// The last monotonic time at which this member is known to have had every write.
-    current_at: Option<Duration>,
     log_entries: u64,
 }
 
@@ -93,7 +93,7 @@ impl Member {
     }
 
     /// The time on the clock by which leases end.
-    #[cfg(feature = "dns")]
+    #[cfg(any(feature = "consul", feature = "dns"))]
     pub(crate) fn lease_time(&self, now: protocol_core::Now) -> Duration {
         match &self.group {
             Group::Raft(group) => group.shared.clock.time(now),
@@ -117,7 +117,7 @@ impl Member {
 
     pub(crate) async fn status(&self) -> Status {
         let (zone, node) = (&self.setup.config.zone, self.host.lock().await);
-        let GroupStatus { role, members, current_at, log_entries } = self.group_status(&node);
+        let GroupStatus { role, members, log_entries } = self.group_status();
         let directory = self.directory(&node);
         let address = self.setup.me.address().expect("it is a server");
         let mut status = Status::new(address.clone(), zone.clone());
@@ -126,14 +126,22 @@ impl Member {
         status.names = directory.names().len() - zone.labels().len();
         status.size = directory.size();
         status.max_size = self.setup.max_zone;
-        status.lag = current_at.map(|at| protocol_net::monotonic().saturating_sub(at));
+        status.lag = self.current_at(&node).map(|at| protocol_net::monotonic().saturating_sub(at));
         status
     }
 
-    pub(crate) fn group_status(&self, node: &HostState) -> GroupStatus {
+    pub(crate) fn group_status(&self) -> GroupStatus {
         match &self.group {
-            Group::Raft(group) => group.status(node),
-            Group::Symmetric(group) => group.status(node),
+            Group::Raft(group) => group.status(),
+            Group::Symmetric(group) => group.status(),
+        }
+    }
+
+    /// The last monotonic time at which this member is known to have had every write.
+    pub(crate) fn current_at(&self, node: &HostState) -> Option<Duration> {
+        match &self.group {
+            Group::Raft(_) => raft_log::status(node).up_to_date_at,
+            Group::Symmetric(group) => group.synced_at(node),
         }
     }
 

@@ -54,6 +54,10 @@ pub enum ConfigError {
         /// What is wrong there.
         reason: String,
     },
+    /// The contexts of the HTTP API do not fit the zone, or each other.
+    #[cfg(feature = "consul")]
+    #[error("http-services or http-keys")]
+    HttpContexts(#[source] gateway_consul::Error),
     /// The certificates cannot be used.
     #[error(transparent)]
     Tls(#[from] TlsError),

@@ -15,9 +15,11 @@ mod error;
 mod server;
 mod tasks;
 
-pub use config::{ConfigFile, Mode, ServerConfig};
+pub use config::{ConfigFile, Mode, Network, ServerConfig};
 pub use consensus::salvage;
 pub use error::{ConfigError, StartError, StopError, StoreError};
+#[cfg(feature = "consul")]
+pub use gateway_consul as consul;
 pub use name_client::*;
 pub use protocol_net::make_certificates;
 pub use server::Server;

@@ -15,7 +15,7 @@ use crate::access::Tokens;
 use crate::config::ServerConfig;
 use crate::consensus::{Member, Setup};
 use crate::error::{StartError, StopError};
-use crate::listeners::{Native, OptionalPorts};
+use crate::listeners::{Addresses, Native, OptionalPorts, Shared};
 use crate::storage::{Identity, Store, heap};
 use crate::tasks::{Tasks, on_disk};
 
@@ -24,8 +24,7 @@ pub struct Server {
     member: Weak<Member>,
     listening: SocketAddr,
     address: ServerAddress,
-    metrics_address: Option<SocketAddr>,
-    gateways: Vec<(Gateway, SocketAddr)>,
+    others: Addresses,
     stop: DropGuard,
     outcome: watch::Receiver<Option<Result<(), StopError>>>,
 }
@@ -62,6 +61,7 @@ impl Server {
             tokens: config.token_key.map(|key| Tokens::new(key, config.zone.clone())),
             store,
             max_zone,
+            changed: Arc::default(),
             config,
         };
         let (mut tasks, (stop, closing)) =
@@ -70,16 +70,16 @@ impl Server {
         let ServerConfig { zone, data, .. } = &member.setup.config;
         info!(%address, %zone, data = %data.display(), max_zone, "serving");
 
-        Native::serve(listener, &member, max_import, closing.clone(), &mut tasks);
+        let shared = Shared::new(&member);
+        Native::serve(listener, &shared, max_import, closing.clone(), &mut tasks);
         member.join_group(&mut tasks).await.inspect_err(|_| member.setup.endpoint.close())?;
-        let (metrics_address, gateways) = ports.serve(&member, &mut tasks);
+        let others = ports.serve(&shared, &mut tasks);
         let (report, outcome) = watch::channel(None);
         let server = Self {
             member: Arc::downgrade(&member),
             listening,
             address,
-            metrics_address,
-            gateways,
+            others,
             stop: stop.clone().drop_guard(),
             outcome,
         };
@@ -104,12 +104,21 @@ impl Server {
 
     /// Where it serves metrics, if it does.
     pub fn metrics_addr(&self) -> Option<SocketAddr> {
-        self.metrics_address
+        self.others.metrics
+    }
+
+    /// Where it serves Consul's HTTP API, if it does.
+    pub fn http_addr(&self) -> Option<SocketAddr> {
+        self.others.http
     }
 
     /// Where it serves this gateway, if it does.
     pub fn gateway_addr(&self, gateway: Gateway) -> Option<SocketAddr> {
-        self.gateways.iter().find(|(served, _)| *served == gateway).map(|&(_, address)| address)
+        self.others
+            .gateways
+            .iter()
+            .find(|(served, _)| *served == gateway)
+            .map(|&(_, address)| address)
     }
 
     /// Its status, unless it has stopped.

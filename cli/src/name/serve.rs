@@ -10,8 +10,8 @@ use clap::Args as _;
 use clap::builder::{BoolishValueParser, PossibleValuesParser, TypedValueParser};
 use humantime::parse_duration;
 use name_server::{
-    ConfigError, ConfigFile, Gateway, Mode, Server, ServerAddress, ServerConfig, StartError,
-    StoreError,
+    ConfigError, ConfigFile, Gateway, Mode, Network, Server, ServerAddress, ServerConfig,
+    StartError, StoreError,
 };
 use naming_core::Name;
 use tokio::runtime::Builder;
@@ -81,6 +81,23 @@ pub(crate) struct Args {
     /// Answer LDAP here, for what `rota name publish --ldap` names
     #[arg(long, env = "ROTA_NAME_LDAP", value_name = "ADDR")]
     ldap: Option<ServerAddress>,
+    /// Serve Consul's HTTP API here, for services, keys and locks
+    #[arg(long, env = "ROTA_NAME_HTTP", value_name = "ADDR")]
+    http: Option<ServerAddress>,
+    /// The context of that API's services [default: services, in the zone]
+    #[arg(long, env = "ROTA_NAME_HTTP_SERVICES", value_name = "NAME")]
+    http_services: Option<Name>,
+    /// The context of that API's keys [default: kv, in the zone]
+    #[arg(long, env = "ROTA_NAME_HTTP_KEYS", value_name = "NAME")]
+    http_keys: Option<Name>,
+    /// The networks that HTTP and TCP checks may dial, such as 10.0.0.0/8 [default: none]
+    #[arg(
+        long,
+        env = "ROTA_NAME_HTTP_CHECK_NETWORKS",
+        value_name = "NET,...",
+        value_delimiter = ','
+    )]
+    http_check_networks: Option<Vec<Network>>,
     /// The attributes to index for searches
     #[arg(long, env = "ROTA_NAME_INDEXES", value_name = "KEY,...", value_delimiter = ',')]
     indexes: Option<Vec<String>>,
@@ -131,6 +148,9 @@ async fn serve(config: ServerConfig) -> Result<(), Failure> {
             print_line(format_args!("{gateway} on {address}"))?;
         }
     }
+    if let Some(address) = server.http_addr() {
+        print_line(format_args!("http on {address}"))?;
+    }
     tokio::select! {
         () = stop_signal => {}
         _ = server.stopped() => {}
@@ -168,6 +188,7 @@ impl Args {
             max_import
         );
         take!(dns, dns_transfer, ldap, max_zone);
+        take!(http, http_services, http_keys, http_check_networks);
         let in_file = file.tls_files.filter(|_| self.tls.is_none());
         file.tls_files = separate_files(self.tls_ca, self.tls_cert, self.tls_key).or(in_file);
         (file.tls, file.token_key) = (self.tls.or(file.tls), self.token_key.or(file.token_key));

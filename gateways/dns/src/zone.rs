@@ -19,7 +19,8 @@ use super::address::{self, Host, Services};
 use super::name::{self, Dname};
 use super::record::{Rr, parse_ttl};
 use super::{Domain, TTL, label};
-use name_model::publication;
+use name_model::publication::{self, POOL_KEY};
+use name_model::reserved::{CRITICAL, HEALTH, is_reserved};
 use name_model::{CASE, Gateway};
 
 const DEFAULT_TTL: u32 = 30;
@@ -254,7 +255,11 @@ impl<'a> Zone<'a> {
         labels
     }
 
+    /// `None` for an entry whose lease has ended, or that has failed its health check.
     fn node(&self, parent: Node<'a>, entry: Entry<'a>, kind: Kind<'a>) -> Option<Node<'a>> {
+        if attribute(entry, HEALTH).is_some_and(|it| it.text() == Some(CRITICAL)) {
+            return None;
+        }
         let lease_left = match self.zones.directory.expiry(entry) {
             Some(end) => {
                 u32::try_from(end.checked_sub(self.zones.now)?.as_secs()).unwrap_or(u32::MAX)
@@ -287,7 +292,9 @@ impl<'a> Zone<'a> {
             Some(_) => self.zones.directory.names().lookup(full_target(entry)?).ok()?,
             None => entry,
         };
-        let has_port = holder.addresses().iter().any(|it| address::service(it.as_str()).is_some());
+        let has_port =
+            |it: Entry<'_>| it.addresses().iter().any(|it| address::service(it.as_str()).is_some());
+        let has_port = has_port(holder) || self.pool(parent, holder).any(|(it, _)| has_port(it));
         (has_port && is_published(entry) && self.name_of(&holder.name()).is_some())
             .then(|| self.node(parent, entry, Kind::Service(entry)))?
     }
@@ -300,7 +307,29 @@ impl<'a> Zone<'a> {
     fn hosts(&self, node: Node<'a>) -> Vec<IpAddr> {
         let Some(entry) = self.entry(node) else { return Vec::new() };
         let servers = self.servers(node).into_iter().filter_map(|host| host.ip());
-        Services::of(entry.addresses()).hosts().chain(servers).collect()
+        let unnamed = self.pool(node, entry).filter(|(it, _)| self.name_of(&it.name()).is_none());
+        let unnamed = unnamed
+            .flat_map(|(it, _)| Services::of(it.addresses()).all)
+            .filter_map(|(host, _)| host.ip());
+        Services::of(entry.addresses()).hosts().chain(servers).chain(unnamed).collect()
+    }
+
+    /// The live entries of `context`, if it is a pool.
+    fn pool(
+        &self,
+        node: Node<'a>,
+        context: Entry<'a>,
+    ) -> impl Iterator<Item = (Entry<'a>, Node<'a>)> {
+        let is_true = |it: &naming_core::Attribute| {
+            it.text().is_some_and(|it| it.trim().eq_ignore_ascii_case("true"))
+        };
+        let members =
+            attribute(context, POOL_KEY).filter(|it| is_true(it)).map(|_| context.children());
+        let members = members
+            .into_iter()
+            .flatten()
+            .filter(|it| !it.addresses().is_empty() && !is_reserved(it.label()));
+        members.filter_map(move |it| Some((it, self.node(node, it, Kind::Entry(it))?)))
     }
 
     /// The name servers that do not come from the attribute `dns`: those of a delegation, or the
@@ -364,9 +393,6 @@ fn full_target(entry: Entry<'_>) -> Option<Name> {
 fn relative(name: &Name, top: &Name, origin: &Dname) -> Option<Dname> {
     let mut below = name.is_within(top, CASE).then(|| name.labels().skip(top.labels().len()))?;
     below.try_fold(origin.clone(), |parent, text| {
-        name::child(
-            &label::to_wire(text).filter(|_| !name_model::reserved::is_reserved(text))?,
-            &parent,
-        )
+        name::child(&label::to_wire(text).filter(|_| !is_reserved(text))?, &parent)
     })
 }

@@ -130,6 +130,7 @@ fn updates() -> Result<Vec<(&'static str, Update)>, naming_core::Error> {
         ("overwrite", new().overwrite("/a", Binding::Object(vec![at()]))?),
         ("create-attribute", new().create_attribute("/a", "k", ["v"])?),
         ("ensure-context", new().ensure_context("/a")?),
+        ("expect-attribute", new().expect_attribute("/a", "k", "v")?),
     ])
 }
 
@@ -285,6 +286,7 @@ fn every_call_stays_as_it_is() {
         label_variants("client", &client_calls, |call| json!({"Client": [[0, 255], call]}));
     calls.push(("member".into(), json!({"Member": [0, 255]})));
     calls.push(("inherit".into(), json!({"RevocationsIfChanged": vec![9; 32]})));
+    calls.push(("gateway".into(), json!({"Gateway": [0, 255]})));
     assert_json::<Call>(include_str!("golden/calls.txt"), calls);
 }
 

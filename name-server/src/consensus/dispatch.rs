@@ -37,6 +37,8 @@ pub(crate) struct Setup {
     pub(crate) store: Arc<Store>,
     /// This server's own limit on the size of the zone.
     pub(crate) max_zone: usize,
+    /// Notified after the names may have changed.
+    pub(crate) changed: Arc<tokio::sync::Notify>,
 }
 
 pub(crate) struct Dispatcher {
@@ -72,10 +74,7 @@ impl Setup {
             }
         };
         let zone = zone.map_err(StopError::internal)?;
-        let zone = config
-            .indexes
-            .iter()
-            .fold(zone.keep_history(config.history), |zone, key| zone.index(key));
+        let zone = config.all_indexes().fold(zone.keep_history(config.history), Zone::index);
 
         let mut settings = service::Config::default();
         settings.parents = parents.iter().map(Peer::id).collect();
@@ -114,8 +113,8 @@ impl Setup {
     pub(crate) fn empty_directory(&self) -> Result<Directory<Address>, ConfigError> {
         let directory = Directory::with_top(&self.config.zone, CASE);
         let mut directory = directory.map_err(|_| ConfigError::Setting("zone must be a name"))?;
-        for key in &self.config.indexes {
-            directory.add_index(key).map_err(|_| ConfigError::Index(key.clone()))?;
+        for key in self.config.all_indexes() {
+            directory.add_index(key).map_err(|_| ConfigError::Index(key.into()))?;
         }
         directory.keep_history(self.config.history);
         directory.measure_addresses(heap_bytes);

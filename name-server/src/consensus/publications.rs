@@ -161,7 +161,7 @@ impl Publications {
 }
 
 /// The keys of the root, of each context on the way to `key`, and `key` itself.
-fn prefixes(key: &[u8]) -> impl Iterator<Item = &[u8]> {
+pub(crate) fn prefixes(key: &[u8]) -> impl Iterator<Item = &[u8]> {
     (0..=key.len()).filter(|&end| end == 0 || key[end - 1] == 0).map(|end| &key[..end])
 }
 

@@ -12,6 +12,8 @@ mod clock;
 mod dedup;
 mod foreign_group;
 mod format;
+#[cfg(feature = "consul")]
+mod gateway;
 mod handover;
 mod import;
 mod leadership;
@@ -34,6 +36,7 @@ use naming_core::service;
 use openraft::alias::{EntryOf, LogIdOf, StoredMembershipOf, VoteOf};
 use openraft::async_runtime::WatchReceiver;
 use openraft::{SnapshotPolicy, StepDownPolicy};
+use protocol_net::endpoint::Peer;
 use tokio::sync::watch;
 
 use self::apply::AppliedState;
@@ -47,9 +50,9 @@ pub use self::salvage::salvage;
 use self::state_machine::StateMachine;
 use self::status::LeaderContact;
 use super::GroupStatus;
-use super::dispatch::{Host, HostState, Replication, Setup};
+use super::dispatch::{Host, Replication, Setup};
 use super::queues::raft::Queues;
-use super::raft_log::{self, RaftLog};
+use super::raft_log::RaftLog;
 use crate::error::{StartError, StopError};
 use crate::tasks::Tasks;
 
@@ -75,6 +78,8 @@ pub(crate) struct Group {
     machine: StateMachine,
     log: Log,
     role: watch::Sender<Role>,
+    /// Where updates go, as far as this member knows.
+    pub(crate) leader: watch::Sender<Option<Peer>>,
     claims: watch::Sender<Claims>,
     contact: Mutex<LeaderContact>,
     incoming: Mutex<IncomingSnapshot>,
@@ -133,6 +138,7 @@ impl Group {
             machine,
             log,
             role: watch::Sender::new(Role::Waiting),
+            leader: watch::Sender::new(None),
             claims: watch::Sender::new(Claims::new()),
             contact,
             incoming,
@@ -161,15 +167,14 @@ impl Group {
         outcome.map_err(|error| self.setup.store.failure().map_or(error, StopError::Store))
     }
 
-    pub(crate) fn status(&self, node: &HostState) -> GroupStatus {
+    pub(crate) fn status(&self) -> GroupStatus {
         let metrics = self.raft.metrics().borrow_watched().clone();
         let mut members: Vec<_> =
             self.voters(&metrics.membership_config).map(|(_, it)| it).collect();
         members.sort();
         let checkpoint = metrics.snapshot.map_or(0, |id| id.index);
         let log_entries = metrics.last_log_index.unwrap_or(0).saturating_sub(checkpoint);
-        let current_at = raft_log::status(node).up_to_date_at;
-        GroupStatus { role: *self.role.borrow(), members, current_at, log_entries }
+        GroupStatus { role: *self.role.borrow(), members, log_entries }
     }
 
     pub(crate) async fn shutdown(&self) {

@@ -101,11 +101,10 @@ impl Group {
         self.is_formed.load(Relaxed)
     }
 
-    pub(crate) fn status(&self, node: &HostState) -> GroupStatus {
+    pub(crate) fn status(&self) -> GroupStatus {
         let role = if self.is_formed() { Role::Symmetric } else { Role::Waiting };
         let members = self.setup.config.members().into_iter().collect();
-        let (current_at, log_entries) = (self.synced_at(node), self.log_entries.load(Relaxed));
-        GroupStatus { role, members, current_at, log_entries }
+        GroupStatus { role, members, log_entries: self.log_entries.load(Relaxed) }
     }
 
     /// Call this before and after whatever may change the names.
@@ -162,6 +161,15 @@ impl Group {
         let update = blocking(join).await?;
         let command =
             Command::apply(0, self.setup.config.zone.clone(), update).with_credential(credential);
+        self.apply(command).await?;
+        Ok(self.flush().await?)
+    }
+
+    /// Gives the node a command that applies an update.
+    pub(crate) async fn apply(
+        self: &Arc<Self>,
+        command: Command<Address>,
+    ) -> Result<(), service::Error> {
         let group = Arc::clone(self);
         let outcome = self.host.run_blocking(move |node| {
             group.run_maintenance(node);
@@ -170,12 +178,16 @@ impl Group {
             group.run_maintenance(node);
             outcome
         });
-        finished(outcome.await).await.ok_or(service::Error::Unavailable)?.result?;
-        Ok(self.queue.flush().await.ok_or(service::Error::OutcomeUnknown)?)
+        finished(outcome.await).await.ok_or(service::Error::Unavailable)?.result.map(drop)
+    }
+
+    /// Waits until all that was applied so far is on disk.
+    pub(crate) async fn flush(&self) -> Result<(), service::Error> {
+        self.queue.flush().await.ok_or(service::Error::OutcomeUnknown)
     }
 
     /// The last time at which this member had every write of every peer.
-    fn synced_at(&self, node: &HostState) -> Option<Duration> {
+    pub(crate) fn synced_at(&self, node: &HostState) -> Option<Duration> {
         let times = self
             .peers
             .iter()
@@ -226,6 +238,7 @@ impl Group {
             let write = move || group.write(checkpoint, &batch, &mut size).map(|()| (batch, size));
             (batch, size) = blocking(write).await?;
             self.log_entries.store(size.entries.saturating_sub(1), Relaxed);
+            self.setup.changed.notify_one();
             let mut node = self.host.lock().await;
             for item in batch.drain(..) {
                 match item {

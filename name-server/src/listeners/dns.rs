@@ -185,16 +185,16 @@ impl Gateway {
             Group::Raft(_) => 0,
             Group::Symmetric(group) => group.writes.load(Relaxed),
         };
-        let servers = self.servers(node, now.monotonic);
+        let servers = self.servers(now.monotonic);
         member.is_recent(node).then(|| Moment { time: member.lease_time(now), servers, writes })
     }
 
-    fn servers(&self, node: &HostState, now: Duration) -> Arc<[String]> {
+    fn servers(&self, now: Duration) -> Arc<[String]> {
         let mut known = locked(&self.servers);
         known
             .take_if(|(servers, at)| servers.is_empty() || now.saturating_sub(*at) > POLL_INTERVAL);
         let hosts = || {
-            let members = self.member.group_status(node).members;
+            let members = self.member.group_status().members;
             members.iter().map(|member| member.host().to_owned()).collect()
         };
         Arc::clone(&known.get_or_insert_with(|| (hosts(), now)).0)

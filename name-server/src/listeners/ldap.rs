@@ -15,6 +15,7 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::time::timeout;
 
+use super::TLS_HANDSHAKE;
 use crate::consensus::{HostState, Member};
 use crate::error::StopError;
 use crate::tasks::locked;
@@ -25,9 +26,6 @@ const MAX_IDLE: Duration = Duration::from_mins(15);
 
 /// For a handshake, and for a client to take a part of a response.
 const TIMEOUT: Duration = Duration::from_mins(1);
-
-/// The first byte of TLS. A message of LDAP starts with 0x30.
-const TLS_HANDSHAKE: u8 = 0x16;
 
 struct Gateway {
     member: Arc<Member>,

@@ -19,6 +19,8 @@ use crate::tasks::{Tasks, blocking, locked};
 
 pub(crate) struct Native {
     member: Arc<Member>,
+    #[cfg(feature = "consul")]
+    consul: Arc<super::consul::Leader>,
     stop: CancellationToken,
     uploads: Mutex<Uploads>,
     exports: Mutex<Exports>,
@@ -27,14 +29,22 @@ pub(crate) struct Native {
 impl Native {
     pub(crate) fn serve(
         listener: Listener,
-        member: &Arc<Member>,
+        shared: &super::Shared,
         max_import: usize,
         stop: CancellationToken,
         tasks: &mut Tasks,
     ) {
+        let member = &shared.member;
         let uploads = Mutex::new(Uploads::new(max_import));
         let exports = Mutex::new(Exports::new(member.setup.max_zone));
-        let native = Arc::new(Self { member: Arc::clone(member), stop, uploads, exports });
+        let native = Arc::new(Self {
+            member: Arc::clone(member),
+            #[cfg(feature = "consul")]
+            consul: Arc::clone(&shared.consul),
+            stop,
+            uploads,
+            exports,
+        });
         member.setup.endpoint.serve(Arc::<Self>::downgrade(&native), None);
         member.setup.endpoint.listen(listener);
         // The endpoint's reference is weak, so this task also keeps the handler alive.
@@ -54,11 +64,18 @@ impl Native {
             (Call::Member(request), Group::Raft(group)) => {
                 return group.answer(&from, &request).await.map(Reply::Member);
             }
+            #[cfg(feature = "consul")]
+            (Call::Gateway(request), Group::Raft(group))
+                if from.address().is_some_and(|it| group.knows(it)) =>
+            {
+                return self.consul.answer_member(group, &request).await.map(Reply::Member);
+            }
             (Call::RevocationsIfChanged(known), _) if from.address().is_some() => {
                 self.check_recent().await?;
                 return Ok(self.member.revocations_unless(known).await);
             }
-            (Call::RevocationsIfChanged(_), _) | (Call::Member(_), Group::Symmetric(_)) => {
+            (Call::RevocationsIfChanged(_) | Call::Gateway(_), _)
+            | (Call::Member(_), Group::Symmetric(_)) => {
                 return Err(Refusal::UnknownCaller);
             }
         };

@@ -7,7 +7,7 @@ const PAIRS: usize = 7;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Failure {
-    #[error("{program} is missing; Debian's package {package} provides it")]
+    #[error("{program} is missing; the package {package} provides it")]
     Missing { program: &'static str, package: &'static str },
     #[error("{what} is missing; set {variable} to its path")]
     Unset { what: &'static str, variable: &'static str },

@@ -5,6 +5,7 @@
 mod assess;
 mod case;
 mod clock;
+mod consul;
 mod delay;
 mod dns;
 mod entropy;
@@ -49,6 +50,7 @@ enum Area {
     Uuid,
     Names,
     Gateways,
+    Consul,
 }
 
 /// A name, and the function that measures some cases against one peer.
@@ -62,6 +64,7 @@ fn main() -> ExitCode {
         etcd_lock::ROLES,
         registry::ROLES,
         gateway::ROLES,
+        consul::ROLES,
     ];
     if let Some(outcome) = workers::run_role(&roles.concat()) {
         return outcome.map_or_else(|failure| fail(&failure), |()| ExitCode::SUCCESS);
@@ -90,6 +93,7 @@ fn main() -> ExitCode {
             ("scale", registry::scale),
         ],
         Area::Gateways => &[("dns", dns::cases), ("stall", dns::stall), ("ldap", ldap::cases)],
+        Area::Consul => &[("put", consul::put), ("read", consul::read), ("memory", consul::memory)],
     };
     let is_chosen = |(name, _): &&Group| args.group.as_ref().is_none_or(|chosen| chosen == name);
     if !groups.iter().any(|group| is_chosen(&group)) {

@@ -10,14 +10,14 @@ use std::time::{Duration, Instant};
 use tokio::runtime::Builder;
 use tokio::task::{JoinSet, LocalSet};
 
-pub(crate) use self::rota::ROLES;
 use self::rota::Rota;
+pub(crate) use self::rota::{ROLES, serve_with};
 pub(crate) use self::scale::scale;
 use crate::case::{Case, Failure, Unit};
 use crate::etcd::Etcd;
 use crate::workers::Process;
 
-const IN_FLIGHT: usize = 64;
+pub(crate) const IN_FLIGHT: usize = 64;
 const BINDS: usize = 20_000;
 const READS: usize = 100_000;
 
@@ -146,7 +146,7 @@ async fn check(client: &mut impl Client, number: usize, read: Read) -> Result<()
     client.holds(number, read).await?.then_some(()).ok_or_else(wrong)
 }
 
-async fn rate<C: Client>(
+pub(crate) async fn rate<C: Clone + 'static>(
     clients: &[C],
     turns: usize,
     work: impl AsyncFn(&mut C, usize) -> Result<(), Failure> + Copy + 'static,
@@ -164,7 +164,7 @@ async fn rate<C: Client>(
     Ok(turns as f64 / start.elapsed().as_secs_f64())
 }
 
-fn run<T>(work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
+pub(crate) fn run<T>(work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
     let runtime = Builder::new_current_thread().enable_all().build()?;
     LocalSet::new().block_on(&runtime, work)
 }

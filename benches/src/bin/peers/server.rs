@@ -8,7 +8,7 @@ use std::time::Duration;
 use crate::case::Failure;
 use crate::workers::Process;
 
-/// A program's name, and the Debian package that provides it.
+/// A program's name, and the package that provides it. That is Debian's, unless it says otherwise.
 pub(crate) type Program = (&'static str, &'static str);
 
 pub(crate) struct Server {

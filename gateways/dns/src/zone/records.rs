@@ -79,11 +79,15 @@ impl<'a> Zone<'a> {
                 set.extend(Some(Rr::of_ip(ip, ttl)).filter(|rr| rr.rtype == rtype));
             }
             (_, Some(entry), Rtype::A | Rtype::AAAA) => {
-                let ips = entry.addresses().iter().filter_map(|it| address::ip(it.as_str()));
-                set.extend(ips.map(|ip| Rr::of_ip(ip, ttl)).filter(|rr| rr.rtype == rtype));
+                self.each_holder(node, entry, ttl, |holder, ttl| {
+                    let ips = holder.addresses().iter().filter_map(|it| address::ip(it.as_str()));
+                    set.extend(ips.map(|ip| Rr::of_ip(ip, ttl)).filter(|rr| rr.rtype == rtype));
+                });
             }
             (Kind::Service(entry), _, Rtype::SRV) | (_, Some(entry), Rtype::SRV) => {
-                self.add_services(entry, ttl, set);
+                self.each_holder(node, entry, ttl, |holder, ttl| {
+                    self.add_services(holder, ttl, set);
+                });
             }
             (Kind::BelowAlias(entry), _, Rtype::CNAME) => {
                 set.extend(self.name_of(&entry.name()).map(leading_to));
@@ -117,9 +121,32 @@ impl<'a> Zone<'a> {
         }
     }
 
+    /// Visits the entries whose addresses are shown for `entry`, each with its TTL.
+    fn each_holder(
+        &self,
+        node: Node<'a>,
+        entry: Entry<'a>,
+        ttl: u32,
+        mut visit: impl FnMut(Entry<'a>, u32),
+    ) {
+        visit(entry, ttl);
+        for (member, node) in self.pool(node, entry) {
+            visit(member, ttl.min(node.ttl).min(node.lease_left));
+        }
+    }
+
     fn add_services(&self, entry: Entry<'a>, ttl: u32, set: &mut RrSet) {
         let Services { all, is_uniform } = Services::of(entry.addresses());
-        let Some(owner) = all.first().and_then(|_| self.name_of(&entry.name())) else { return };
+        if all.is_empty() {
+            return;
+        }
+        // The addresses of a pool's entry that has no name in DNS get names below the pool.
+        let in_pool = || Some((self.name_of(&entry.parent()?.name())?, false));
+        let Some((owner, is_uniform)) =
+            self.name_of(&entry.name()).map(|it| (it, is_uniform)).or_else(in_pool)
+        else {
+            return;
+        };
         set.extend(all.into_iter().filter_map(|(host, port)| {
             let target = match host {
                 Host::Ip(_) if is_uniform => owner.clone(),

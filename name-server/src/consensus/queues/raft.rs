@@ -77,7 +77,7 @@ impl EncodedUpdate {
         })
     }
 
-    fn new(logged: LoggedUpdate) -> Self {
+    pub(crate) fn new(logged: LoggedUpdate) -> Self {
         let (mut removed_labels, mut may_publish) = (Vec::new(), false);
         for operation in logged.update.operations() {
             removed_labels

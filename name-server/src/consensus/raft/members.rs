@@ -48,7 +48,7 @@ impl Group {
         Ok(())
     }
 
-    pub(super) fn knows(&self, server: &ServerAddress) -> bool {
+    pub(crate) fn knows(&self, server: &ServerAddress) -> bool {
         self.setup.config.group.contains(server)
             || self.claims.borrow().by.contains(server)
             || !self.ids_at(server, &self.membership()).is_empty()

@@ -121,13 +121,7 @@ impl Group {
     ) -> Result<(), StopError> {
         let mut reads = Vec::new();
         while held.recv_many(&mut reads, MAX_QUEUED_READS).await > 0 {
-            // The read need not wait for entries that this leader has yet to apply and acknowledge.
-            let option = openraft::LinearizerOption::from(ReadPolicy::ReadIndex).with_relaxed(true);
-            let confirm = async {
-                self.raft.get_read_linearizer(option).await.ok()?.await_ready(&self.raft).await.ok()
-            };
-            let is_confirmed =
-                matches!(timeout(self.setup.silence_limit(), confirm).await, Ok(Some(_)));
+            let is_confirmed = self.confirm_leadership().await;
             let reads = mem::take(&mut reads);
             with_state(&mut *self.host.lock().await, move |state| {
                 for read in reads {
@@ -136,6 +130,16 @@ impl Group {
             });
         }
         Ok(())
+    }
+
+    /// Asks a majority whether this member still leads, and waits until it shows every acknowledged update.
+    pub(super) async fn confirm_leadership(&self) -> bool {
+        // A read need not wait for entries that this leader has yet to apply and acknowledge.
+        let option = openraft::LinearizerOption::from(ReadPolicy::ReadIndex).with_relaxed(true);
+        let confirm = async {
+            self.raft.get_read_linearizer(option).await.ok()?.await_ready(&self.raft).await.ok()
+        };
+        matches!(timeout(self.setup.silence_limit(), confirm).await, Ok(Some(_)))
     }
 
     /// Waits until no other update is being logged, and commits what must come before the next.

@@ -101,6 +101,8 @@ impl Group {
         };
         raft_log::set_status(&mut node, status);
         self.role.send_replace(role);
+        self.leader
+            .send_if_modified(|it| std::mem::replace(it, leader.cloned()).as_ref() != leader);
         let has_own_entry =
             metrics.last_applied.is_some_and(|it| it.leader_id == metrics.vote.leader_id);
         metrics.state.is_leader() && role == Role::Isolated && (!has_own_entry || leader.is_some())

@@ -91,14 +91,19 @@ impl registry::Client for Client {
     }
 }
 
+fn serve(number: usize) -> Result<(), Failure> {
+    serve_with(ServerConfig::default(), number)
+}
+
+/// Runs one member of a group. With an HTTP port, it prints that port's address before it is ready.
 #[tokio::main]
-async fn serve(number: usize) -> Result<(), Failure> {
-    let mut config = ServerConfig::default();
+pub(crate) async fn serve_with(mut config: ServerConfig, number: usize) -> Result<(), Failure> {
     config.listen = free_addresses(1)?[0].into();
     let Setup { setting, addresses } = Setup::get(&config.listen.to_string())?;
     (config.data, config.group) =
         (Path::new(&setting).join(number.to_string()), parse_all(&addresses)?);
-    let _server = Server::start(config).await.map_err(Failure::other)?;
+    let server = Server::start(config).await.map_err(Failure::other)?;
+    server.http_addr().inspect(|address| println!("{address}"));
     Ok(spawn_blocking(report_ready).await.map_err(Failure::other)?.map(drop)?)
 }
 
