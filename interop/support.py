@@ -46,7 +46,7 @@ def ask(port, method, path, body=None, headers=None):
         connection.close()
 
 
-def web_server(text):
+def web_server(text, tls=None):
     """Answers every GET with `text`, and with the server's `status`."""
 
     class Handler(http.server.BaseHTTPRequestHandler):
@@ -60,6 +60,8 @@ def web_server(text):
 
     server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler)
     server.status = 200
+    if tls:
+        server.socket = tls.wrap_socket(server.socket, server_side=True)
     threading.Thread(target=server.serve_forever, daemon=True).start()
     return server
 
@@ -67,19 +69,19 @@ def web_server(text):
 class Group:
     """Three members. `ports` are those of their HTTP API."""
 
-    def __init__(self, start):
-        self.start = start
+    def __init__(self, start, *flags):
+        self.start, self.flags = start, flags
         self.addresses = [f"127.0.0.1:{free_port()}" for _ in range(3)]
         self.ports = [free_port() for _ in range(3)]
         self.members = [self.run(index) for index in range(3)]
         for port in self.ports:
-            until(lambda: ask(port, "GET", "/v1/session/list")[0] == 200)
+            until(lambda: ask(port, "GET", "/v1/session/list")[0] in (200, 403))
 
     def run(self, index):
         return self.start(
             os.environ["ROTA"], "name", "serve", "--listen", self.addresses[index],
             "--group", ",".join(self.addresses), "--data", f"member-{index}",
-            "--http", self.http(index), "--http-check-networks", "127.0.0.1",
+            "--http", self.http(index), "--http-check-networks", "127.0.0.1", *self.flags,
         )  # fmt: skip
 
     def http(self, index):

@@ -3,6 +3,7 @@
 
 #![expect(clippy::missing_panics_doc, reason = "a panic is how a target reports a fault")]
 
+pub mod consul;
 pub mod dns;
 pub mod ldap;
 pub mod names;

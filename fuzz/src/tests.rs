@@ -69,6 +69,11 @@ fn ldap_session() {
 }
 
 #[test]
+fn consul() {
+    check("consul", crate::consul::requests);
+}
+
+#[test]
 fn noise_text() {
     check("noise_text", crate::noise::text);
 }

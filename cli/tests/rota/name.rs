@@ -8,6 +8,7 @@ mod failover;
 mod gateways;
 mod golden;
 mod group;
+mod http;
 mod large;
 mod members;
 mod overload;

@@ -6,6 +6,7 @@ mod knot;
 mod ldap;
 mod ldap_access;
 mod ldif;
+mod pools;
 mod publish;
 mod secondaries;
 mod zone_files;

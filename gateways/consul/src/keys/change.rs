@@ -65,7 +65,7 @@ impl Put {
                 if held_by != Some(&id.to_string()) {
                     return Ok(Plan::refusal());
                 }
-                edit.provided(|it| it.expect_attribute(&name, SESSION, id.to_string()))?;
+                edit.expect(&name, entry)?;
                 (None, locks)
             }
         };

@@ -72,7 +72,8 @@ pub(crate) fn invalid(name: &str, reason: impl std::fmt::Display) -> Error {
 fn is_empty(value: &Value) -> bool {
     match value {
         Value::Array(items) => items.is_empty(),
-        Value::Object(fields) => fields.values().all(is_empty),
+        // An empty object within another asks for a default, as `SidecarService` does.
+        Value::Object(fields) => fields.values().all(|it| !it.is_object() && is_empty(it)),
         _ => value.is_null() || *value == false || *value == 0 || value == "",
     }
 }

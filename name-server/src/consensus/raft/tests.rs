@@ -29,7 +29,15 @@ impl StoreBuilder<Types, Log, StateMachine, (TempDir, Tasks)> for InFolder {
             Store::open(folder.path(), &Identity::new(&config, &DEFAULT_SERVER.into())).unwrap();
         let me = Peer::server(DEFAULT_SERVER);
         let endpoint = Endpoint::new(Options::new(me.clone()));
-        let setup = Setup { config, me, endpoint, tokens: None, store, max_zone: usize::MAX };
+        let setup = Setup {
+            config,
+            me,
+            endpoint,
+            tokens: None,
+            store,
+            max_zone: usize::MAX,
+            changed: Arc::default(),
+        };
         let (queues, shared) = (Queues::new(None, naming_core::Name::root()).0, Arc::default());
         let host =
             setup.host(Replication::Raft(RaftLog::new(queues, Arc::clone(&shared))), &[]).unwrap();
