@@ -32,7 +32,7 @@ pub fn requests(input: &[u8]) -> bool {
         };
         match directory.apply(now, &plan.unwrap_or_default().update) {
             Err(naming_core::Error::AttributesTooLarge { .. }) | Ok(_) => {
-                timers.rescan(&directory, now)
+                timers.rescan(&directory, contexts, now);
             }
             Err(error) => panic!("{error}"),
         }

@@ -157,10 +157,6 @@ impl ServerConfig {
             cfg!(feature = "consul") || self.http.is_none(),
             "http needs a build with the feature consul",
         )?;
-        require(
-            self.http.is_some() || self.http_services.is_none() && self.http_keys.is_none(),
-            "http-services and http-keys need http",
-        )?;
 
         self.check_exposure(listening)?;
         let address = self.own_address(listening);

@@ -38,6 +38,25 @@ pub enum Error {
     /// The entry with this name was not made through this API, and is in the way.
     #[error("`{0}` is bound to something else")]
     InTheWay(Name),
+    /// The instance with this name is kept by a client of the native protocol.
+    #[error("`{0}` was bound through the native protocol; `rota name unbind` removes it")]
+    NotOurs(Name),
+    /// This member's settings name other contexts than the zone has recorded.
+    #[error(
+        "this group has its services in `{services}` and its keys in `{keys}`. Set http-services and \
+         http-keys to those; or set every member to the new ones, and unbind `{record}`"
+    )]
+    OtherContexts {
+        /// The zone's context of services.
+        services: Name,
+        /// The zone's context of keys.
+        keys: Name,
+        /// The entry that records them.
+        record: Name,
+    },
+    /// The answer would take too much memory.
+    #[error("the answer would take over {0} MiB; ask for one service at a time")]
+    AnswerTooLarge(usize),
     /// Several instances have this service or check id.
     #[error("the id {0:?} fits both `{1}` and `{2}`; give each instance ids of its own")]
     Ambiguous(String, Name, Name),
@@ -82,7 +101,11 @@ impl Error {
             Self::Method(_) => StatusCode::METHOD_NOT_ALLOWED,
             Self::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
             Self::FromBrowser(_) | Self::Denied(_) => StatusCode::FORBIDDEN,
-            Self::InTheWay(_) | Self::Ambiguous(..) | Self::NeedsId(_) => StatusCode::CONFLICT,
+            Self::InTheWay(_)
+            | Self::NotOurs(_)
+            | Self::OtherContexts { .. }
+            | Self::Ambiguous(..)
+            | Self::NeedsId(_) => StatusCode::CONFLICT,
             Self::InvalidSession(_)
             | Self::SessionTtl(_)
             | Self::NoTtl(_)

@@ -3,6 +3,7 @@
 
 mod about;
 mod browser;
+mod contexts;
 mod edit;
 mod error;
 mod keys;
@@ -16,13 +17,14 @@ mod write;
 
 pub use about::{About, Members};
 pub use browser::{check_host, check_origin};
+pub use contexts::Contexts;
 pub use error::Error;
 pub use name_model;
 pub use read::{Answer, Consistency, Read};
 pub use request::{MAX_BODY_BYTES, Request, token_in_query};
 pub use services::probe::{HttpProbe, Networks, Probe, Verdict};
 pub use timers::{Due, Renewal, Timers};
-pub use view::{Access, Contexts, Replication, View};
+pub use view::{Access, Replication, View};
 pub use write::{Origin, Plan, Write};
 
 /// The attributes to [index](naming_core::Directory::add_index). Without the indexes the answers are

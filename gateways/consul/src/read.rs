@@ -65,6 +65,7 @@ impl Read {
     ///
     /// If the caller may see nothing there, or the group cannot give such an answer.
     pub fn subtree(&self, view: View<'_>) -> Result<Name, Error> {
+        view.contexts.check(view.directory)?;
         if self.consistency == Consistency::Consistent {
             view.replication.require_leader("`consistent`")?;
         }

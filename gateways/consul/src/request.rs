@@ -14,7 +14,7 @@ use crate::read::Query;
 use crate::services::check::{Report, Status};
 use crate::services::register::Registration;
 use crate::services::{Listing, Selection};
-use crate::sessions::{Id, Terms};
+use crate::sessions::Terms;
 use crate::write::Action;
 use crate::{About, Consistency, DATACENTER, Error, Read, Write};
 
@@ -53,7 +53,7 @@ impl Request {
         }
         let (path, query) = target.split_once('?').unwrap_or((target, ""));
         let mut parameters = Parameters::new(query);
-        let route = match path.strip_prefix("/v1/kv/") {
+        let route = match path.strip_prefix("/v1/kv/").or((path == "/v1/kv").then_some("")) {
             Some(key) => {
                 key_route(method, percent_decode_str(key).collect(), &mut parameters, body)
             }
@@ -113,7 +113,9 @@ fn route(
         ("health", "state", "any") => services(Listing::Checks(None)),
         ("health", "state", status) => services(Listing::Checks(Some(status.parse()?))),
         ("session", "list", "") => Some(Route::Read(Query::Sessions(None))),
-        ("session", "info", id) => Some(Route::Read(Query::Sessions(Some(id.parse()?)))),
+        ("session", "info", id) => {
+            Some(Route::Read(Query::Sessions(Some(present("session", id)?.parse()?))))
+        }
         _ => None,
     };
     if let Some(read) = read {
@@ -169,14 +171,12 @@ fn key_route(
             Route::Read(Query::Keys(key, shape))
         }
         "PUT" => {
-            let session = |text: Option<String>| text.map(|it| it.parse::<Id>()).transpose();
             let (acquire, release) = (parameters.one("acquire")?, parameters.one("release")?);
-            let condition = match (parameters.number("cas")?, session(acquire)?, session(release)?)
-            {
+            let condition = match (parameters.number("cas")?, acquire, release) {
                 (None, None, None) => Condition::Always,
                 (Some(index), None, None) => Condition::Index(index),
-                (None, Some(session), None) => Condition::Acquire(session),
-                (None, None, Some(session)) => Condition::Release(session),
+                (None, Some(session), None) => Condition::Acquire(session.parse()?),
+                (None, None, Some(session)) => Condition::Release(session.parse().ok()),
                 _ => {
                     let reason = "only one of `cas`, `acquire` and `release` can be given";
                     return Err(Error::invalid("parameters", reason));

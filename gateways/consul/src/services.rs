@@ -22,19 +22,21 @@ use self::check::Check;
 use crate::view::{attribute, search, text};
 use crate::{Error, View};
 
-const TAG: &str = "tag";
-const DETAILS: &str = ".details";
+pub(crate) const TAG: &str = "tag";
+pub(crate) const DETAILS: &str = ".details";
 /// The id of an instance that was registered through this API, as it was spelled.
 pub(crate) const ID: &str = ".id";
 /// The name of the service, if its context is spelled otherwise.
 const SERVICE: &str = ".service";
 pub(crate) const CHECK_IDS: &str = ".checks";
 
+pub(crate) const MAX_CHECKS: usize = 32;
+
 /// The attribute `.details`. This is a stored format.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Details {
-    /// The host that registered the instance. It stands in for Consul's agent.
+    /// The host that registered the instance.
     #[serde(skip_serializing_if = "Option::is_none")]
     registrar: Option<IpAddr>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -74,7 +76,8 @@ struct TaggedAddress {
 
 impl Details {
     pub(crate) fn of(entry: Entry<'_>) -> Self {
-        text(entry, DETAILS).and_then(|it| serde_json::from_str(it).ok()).unwrap_or_default()
+        let stored = text(entry, DETAILS).and_then(|it| serde_json::from_str::<Self>(it).ok());
+        stored.filter(|it| it.checks.len() <= MAX_CHECKS).unwrap_or_default()
     }
 
     /// The tags of `entry`, in the order that was given unless they have changed since.
@@ -132,23 +135,14 @@ fn join_host_and_port(host: &str, port: u16) -> String {
 fn writable<'a>(view: View<'a>, key: &str, value: &str) -> Result<Vec<Entry<'a>>, Error> {
     let top = view.access.part_of(&view.contexts.services, Rights::BIND)?;
     let mut found = search(view.directory, top, Filter::equals_exactly(key, value));
-    found.retain(|it| it.name().labels().len() == view.contexts.services.labels().len() + 2);
+    found.retain(|it| view.contexts.has_instance(&it.name()));
     Ok(found)
 }
 
-/// In Consul an id need only be unique at its agent. So where several instances have one, the caller
-/// means that which its own host has registered.
-fn choose<'a>(
-    mut found: Vec<Entry<'a>>,
-    id: &str,
-    host: IpAddr,
-) -> Result<Option<Entry<'a>>, Error> {
-    let is_own = |entry: &Entry<'_>| Details::of(*entry).registrar == Some(host);
-    if found.len() > 1 && found.iter().any(is_own) {
-        found.retain(is_own);
-    }
-    match &*found {
+/// Like [`writable`], for one instance. Callers that cannot see each other's may have chosen the same id.
+fn only_writable<'a>(view: View<'a>, key: &str, id: &str) -> Result<Option<Entry<'a>>, Error> {
+    match &*writable(view, key, id)? {
         [first, second, ..] => Err(Error::Ambiguous(id.into(), first.name(), second.name())),
-        _ => Ok(found.pop()),
+        found => Ok(found.first().copied()),
     }
 }

@@ -152,12 +152,14 @@ pub(crate) fn destroy(view: View<'_>, id: Id) -> Result<Plan, Error> {
 
 /// Removes a session, releases or deletes its keys, and starts their lock delays, all at once.
 pub(crate) fn end<'a>(view: View<'a>, session: Entry<'a>) -> Result<Plan, Error> {
-    let Some(Stored { terms, keys, .. }) = Stored::of(session) else { return Ok(Plan::default()) };
-    let (mut edit, mut removal) = (Edit::new(view), Removal::default());
+    let Some(Stored { terms, scope, keys }) = Stored::of(session) else {
+        return Ok(Plan::default());
+    };
+    let (mut edit, mut removal) = (Edit::new(view), Removal::new(view));
     edit.expect(&session.name(), Some(session))?;
     edit.then(|it| it.unbind(session.name()))?;
     let held = Filter::equals_exactly(SESSION, session.label());
-    let held = search(view.directory, view.directory.top(), held);
+    let held = search(view.directory, &keys, held);
     for key in held.into_iter().filter(|it| keys::is_locked(*it)) {
         let name = key.name();
         edit.enter(&name)?;
@@ -173,8 +175,8 @@ pub(crate) fn end<'a>(view: View<'a>, session: Entry<'a>) -> Result<Plan, Error>
             edit.then(|it| it.rebind(&delay, placeholder)?.lease(&delay, length))?;
         }
     }
-    removal.apply(&mut edit, &keys)?;
-    Ok(edit.finish())
+    removal.apply(&mut edit, &keys, &scope)?;
+    Ok(Plan { is_urgent: true, ..edit.finish() })
 }
 
 /// Whether the session with this id holds so many locks that its end is a large job.
@@ -200,6 +202,11 @@ pub(crate) fn may_lock(
     let created = view.created(session, number(session, CREATE_INDEX));
     edit.set(&session.name(), CREATE_INDEX, Some(created.to_string()))?;
     edit.expect(&delay, None).map(|()| true)
+}
+
+/// Fails if there is such a session, and it is not the caller's to use.
+pub(crate) fn check_use(view: View<'_>, id: Id) -> Result<(), Error> {
+    for_use(view, id).map(drop)
 }
 
 /// The answer about one session, or about all that the caller may list.
@@ -233,9 +240,12 @@ pub(crate) fn exists(view: View<'_>, id: &str) -> bool {
 /// For how long the session at `entry` lasts after a renewal, if it is one and expires.
 ///
 /// That is twice its TTL, as in Consul. Patroni relies on it: it halves the TTL that it wants.
-pub(crate) fn lifetime(directory: &Directory, entry: Entry<'_>) -> Option<Duration> {
-    let ttl = Stored::of(entry)?.terms.ttl().ok()??;
-    entry.name().is_within(&list(directory, SESSIONS).ok()?, CASE).then_some(2 * ttl)
+pub(crate) fn lifetime(entry: Entry<'_>) -> Option<Duration> {
+    Some(2 * Stored::of(entry)?.terms.ttl().ok()??)
+}
+
+pub(crate) fn is_in_list(directory: &Directory, name: &Name) -> bool {
+    list(directory, SESSIONS).is_ok_and(|it| name.is_within(&it, CASE))
 }
 
 pub(crate) fn all(directory: &Directory) -> Vec<Entry<'_>> {

@@ -7,18 +7,19 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use name_model::{CASE, Entry};
-use naming_core::{Change, EntryKind, Filter, Name, ReadDirectory, Revision};
+use naming_core::{Attribute, Change, EntryKind, Filter, Name, ReadDirectory, Revision};
 
 use crate::edit::Edit;
-use crate::services::check::{Check, Kind, Report, Status};
+use crate::services::check::{Check, Kind, MIN_INTERVAL, Report, Status};
 use crate::services::{CHECK_IDS, Details, health, register};
 use crate::view::{attribute, search};
-use crate::{Directory, Error, Plan, Probe, Verdict, View, sessions};
+use crate::{Contexts, Directory, Error, Plan, Probe, Verdict, View, sessions};
 
 /// The timers of all sessions and checks in a directory. Times are on any monotonic clock.
 #[derive(Debug, Default)]
 pub struct Timers {
-    revision: Option<Revision>,
+    /// What the timers were last brought up to date with.
+    known: Option<(Revision, Contexts)>,
     /// By the sort key of the entry.
     entries: BTreeMap<Vec<u8>, Timed>,
 }
@@ -68,40 +69,35 @@ impl Timers {
     /// Takes note of the commits since the last call. Returns `false` if those are not known, as at
     /// first. [`rescan`](Self::rescan) is then needed.
     #[must_use]
-    pub fn follow(&mut self, directory: &Directory, now: Duration) -> bool {
-        let Some(commits) = self.revision.and_then(|it| directory.commits_after(it).ok()) else {
+    pub fn follow(&mut self, directory: &Directory, contexts: &Contexts, now: Duration) -> bool {
+        let known = self.known.as_ref().filter(|(_, known)| known == contexts);
+        let Some(commits) = known.and_then(|(at, _)| directory.commits_after(*at).ok()) else {
             return false;
         };
         for change in commits.flat_map(|commit| &commit.changes) {
-            let is_timed = |key: &str| key == CHECK_IDS || key == sessions::TERMS;
+            let name = change.name();
             match change {
-                Change::Put(it) if it.attributes.iter().any(|it| is_timed(it.key())) => {
-                    directory
-                        .find(&it.name)
-                        .into_iter()
-                        .for_each(|it| self.note(directory, it, now));
+                Change::Put(it) if is_timed(directory, contexts, name, it.attributes.iter()) => {
+                    directory.find(name).into_iter().for_each(|it| self.note(it, now));
                 }
                 Change::Renewed(..) => {}
                 _ if self.entries.is_empty() => {}
-                _ => drop(self.entries.remove(&change.name().sort_key(CASE))),
+                _ => drop(self.entries.remove(&name.sort_key(CASE))),
             }
         }
-        self.revision = Some(directory.revision());
+        self.known = Some((directory.revision(), contexts.clone()));
         true
     }
 
     /// Reads all sessions and checks. The timers of those that are known run on.
-    pub fn rescan(&mut self, directory: &Directory, now: Duration) {
-        self.entries.retain(|_, it| {
-            directory.find(&it.name).is_some_and(|it| {
-                [CHECK_IDS, sessions::TERMS].iter().any(|key| attribute(it, key).is_some())
-            })
-        });
-        let checked = search(directory, directory.top(), Filter::present(CHECK_IDS));
-        for entry in checked.into_iter().chain(sessions::all(directory)) {
-            self.note(directory, entry, now);
+    pub fn rescan(&mut self, directory: &Directory, contexts: &Contexts, now: Duration) {
+        let is_timed = |it: &Entry<'_>| is_timed(directory, contexts, &it.name(), it.attributes());
+        self.entries.retain(|_, it| directory.find(&it.name).as_ref().is_some_and(is_timed));
+        let checked = search(directory, &contexts.services, Filter::present(CHECK_IDS));
+        for entry in checked.into_iter().chain(sessions::all(directory)).filter(is_timed) {
+            self.note(entry, now);
         }
-        self.revision = Some(directory.revision());
+        self.known = Some((directory.revision(), contexts.clone()));
     }
 
     /// Starts timers again. Returns `false` if it is too late for now: plan the write again shortly.
@@ -150,18 +146,19 @@ impl Timers {
         };
         for timer in timed.checks.iter_mut().filter(|it| it.check.id == check.id) {
             if let Kind::Probe { interval, .. } = timer.check.kind {
-                timer.due_at.get_or_insert(now.saturating_add(interval));
+                timer.due_at.get_or_insert(now.saturating_add(interval.max(MIN_INTERVAL)));
             }
         }
     }
 
-    fn note(&mut self, directory: &Directory, entry: Entry<'_>, now: Duration) {
+    fn note(&mut self, entry: Entry<'_>, now: Duration) {
         let name = entry.name();
         let key = name.sort_key(CASE);
         let new = Timed { name, session: None, checks: Vec::new(), is_expiring: false };
         let timed = self.entries.entry(key).or_insert(new);
-        timed.session =
-            timed.session.or(sessions::lifetime(directory, entry).map(|it| (it, now + it)));
+        timed.session = timed.session.or(sessions::lifetime(entry)
+            .filter(|_| attribute(entry, CHECK_IDS).is_none())
+            .map(|it| (it, now + it)));
         let before = std::mem::take(&mut timed.checks);
         for check in
             Details::of(entry).checks.into_iter().filter(|_| entry.kind() == EntryKind::Object)
@@ -178,6 +175,20 @@ impl Timers {
             timed.checks.push(CheckTimer { check, due_at, critical_since });
         }
     }
+}
+
+/// A copy of such an entry elsewhere, as in a backup, has no timers.
+fn is_timed<'a>(
+    directory: &Directory,
+    contexts: &Contexts,
+    name: &Name,
+    mut attributes: impl Iterator<Item = &'a Attribute>,
+) -> bool {
+    attributes.any(|it| match it.key() {
+        CHECK_IDS => contexts.has_instance(name),
+        sessions::TERMS => sessions::is_in_list(directory, name),
+        _ => false,
+    })
 }
 
 impl CheckTimer {
@@ -216,11 +227,6 @@ impl Due {
         }
     }
 
-    /// Whether the job removes an instance. A member that may have missed heartbeats should skip it.
-    pub fn deregisters(&self) -> bool {
-        matches!(self.job, Job::Deregister(_))
-    }
-
     /// Whether the plan takes so long to make that it should be made from a snapshot.
     pub fn is_large(&self, view: View<'_>) -> bool {
         matches!(self.job, Job::EndSession)
@@ -244,8 +250,8 @@ impl Due {
                 let report = Report::new(Status::Critical, "TTL expired".into());
                 health::set_status(view, entry, details, &check.id, &report)
             }
-            (Job::Probe(check), Some(Verdict(report))) if has_probe(check) => {
-                health::set_status(view, entry, details, &check.id, report)
+            (Job::Probe(check), Some(verdict)) if has_probe(check) => {
+                health::set_status(view, entry, details, &check.id, &verdict.after(check.status))
             }
             (Job::Deregister(check), _) if details.checks.contains(check) => {
                 let mut edit = Edit::new(view);

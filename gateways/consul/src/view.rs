@@ -1,15 +1,15 @@
 //! A directory as one caller of the API sees it.
 
-use name_model::reserved::is_reserved;
 use name_model::{CASE, Entry};
-use naming_core::{Filter, Name, ReadDirectory, Revision, Rights, Search};
-use serde::{Deserialize, Serialize};
+use naming_core::{Attribute, Filter, Name, ReadDirectory, Revision, Rights, Search};
 
-use crate::{Directory, Error};
+use crate::{Contexts, Directory, Error, services};
 
 /// A job that visits more bytes than this would keep other readers waiting.
 const QUICK_BYTES: usize = 256 << 10;
 const BYTES_PER_ENTRY: usize = 200;
+/// No stored check is shorter.
+const BYTES_PER_CHECK: usize = 40;
 
 /// The most members of a symmetric group.
 const MAX_MEMBERS: u64 = 16;
@@ -25,13 +25,6 @@ pub struct View<'a> {
     pub access: &'a Access,
     /// How the zone is replicated.
     pub replication: Replication,
-}
-
-/// The contexts that hold the services and the keys.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Contexts {
-    pub(crate) services: Name,
-    pub(crate) keys: Name,
 }
 
 /// A caller's rights at one name and below it.
@@ -53,31 +46,6 @@ pub enum Replication {
         /// This member's place in the group, below 16.
         member: u8,
     },
-}
-
-impl Contexts {
-    /// The contexts in `zone`. By default they are its `services` and its `kv`.
-    ///
-    /// # Errors
-    ///
-    /// If one is not below `zone`, is reserved, or lies within the other.
-    pub fn new(zone: &Name, services: Option<&Name>, keys: Option<&Name>) -> Result<Self, Error> {
-        let choose = |given: Option<&Name>, label| {
-            let name = given.map_or_else(|| zone.child(label), |it| Name::root().join(it))?;
-            if !name.is_within(zone, CASE) || zone.is_within(&name, CASE) {
-                return Err(Error::invalid("context", format!("`{name}` is not below `{zone}`")));
-            }
-            if name.labels().any(is_reserved) {
-                return Err(Error::invalid("context", format!("`{name}` is reserved")));
-            }
-            Ok(name)
-        };
-        let (services, keys) = (choose(services, "services")?, choose(keys, "kv")?);
-        if services.is_within(&keys, CASE) || keys.is_within(&services, CASE) {
-            return Err(Error::invalid("context", format!("`{services}` and `{keys}` overlap")));
-        }
-        Ok(Self { services, keys })
-    }
 }
 
 impl Access {
@@ -164,7 +132,7 @@ pub(crate) fn number(entry: Entry<'_>, key: &str) -> Option<u64> {
 }
 
 /// The same as `Entry::attribute` for an ASCII key, and quicker among a few attributes.
-pub(crate) fn attribute<'a>(entry: Entry<'a>, key: &str) -> Option<&'a naming_core::Attribute> {
+pub(crate) fn attribute<'a>(entry: Entry<'a>, key: &str) -> Option<&'a Attribute> {
     entry.attributes().find(|it| it.key().eq_ignore_ascii_case(key))
 }
 
@@ -174,8 +142,19 @@ pub(crate) fn is_large<'a>(tops: impl IntoIterator<Item = Entry<'a>>) -> bool {
     let mut entries =
         tops.into_iter().flat_map(|top| std::iter::once(top).chain(top.descendants()));
     entries.any(|entry| {
-        let values = entry.attributes().flat_map(naming_core::Attribute::values);
-        bytes += BYTES_PER_ENTRY + values.map(<[u8]>::len).sum::<usize>();
+        bytes = weight(entry).saturating_add(bytes);
         bytes > QUICK_BYTES
     })
+}
+
+/// About how many bytes an answer needs for `entry`. An instance repeats its attributes for each address,
+/// and its tags for each check.
+pub(crate) fn weight(entry: Entry<'_>) -> usize {
+    let bytes =
+        |it: &Attribute| it.values().map(|value| it.key().len() + value.len() + 16).sum::<usize>();
+    let checks = attribute(entry, services::DETAILS).map_or(0, |it| bytes(it) / BYTES_PER_CHECK);
+    let checks = checks.min(services::MAX_CHECKS);
+    let tags = attribute(entry, services::TAG).map_or(0, bytes);
+    let once = BYTES_PER_ENTRY + entry.attributes().map(bytes).sum::<usize>();
+    once.saturating_add(checks.saturating_mul(tags)).saturating_mul(entry.addresses().len().max(1))
 }

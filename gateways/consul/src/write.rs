@@ -53,6 +53,9 @@ pub struct Origin<'a> {
 pub struct Plan {
     /// The update to apply. It may be empty.
     pub update: Update,
+    /// Whether to apply it even if the zone is full. Such an update fails a check or ends a session, and
+    /// adds at most a few hundred bytes for each check or lock.
+    pub is_urgent: bool,
     /// The timers to [start again](crate::Timers::renew), before the update is applied.
     pub renewal: Option<Renewal>,
     /// The body of the response, if it is not the write's [confirmation](Write::confirmation). The
@@ -67,7 +70,8 @@ impl Write {
     ///
     /// If it is refused.
     pub fn plan(&self, view: View<'_>, origin: Origin<'_>) -> Result<Plan, Error> {
-        match &self.0 {
+        let is_recorded = view.contexts.check(view.directory)?;
+        let mut plan = match &self.0 {
             Action::Put(put) => put.plan(view, origin.now),
             Action::Delete(key, index) => keys::delete(view, key, *index),
             Action::DeleteTree(prefix) => keys::delete_tree(view, prefix),
@@ -75,9 +79,13 @@ impl Write {
             Action::RenewSession(id) => sessions::renew(view, *id),
             Action::DestroySession(id) => sessions::destroy(view, *id),
             Action::Register(registration) => registration.plan(view, origin),
-            Action::Deregister(id) => services::register::deregister(view, id, origin.host),
-            Action::Report(id, report) => health::heartbeat(view, id, report, origin),
+            Action::Deregister(id) => services::register::deregister(view, id),
+            Action::Report(id, report) => health::heartbeat(view, id, report, origin.now),
+        }?;
+        if !is_recorded && !plan.update.is_empty() {
+            plan.update = view.contexts.record(view.directory)?.followed_by(plan.update);
         }
+        Ok(plan)
     }
 
     /// Whether the plan takes so long to make that it should be made from a snapshot.

@@ -82,8 +82,7 @@ impl Setup {
             settings.negative_cache_lifetime.min(config.cache_lifetime);
         (settings.cache_lifetime, settings.max_staleness) =
             (config.cache_lifetime, config.max_staleness);
-        (settings.sync_interval, settings.case) =
-            (self.silence_limit().max(Duration::from_millis(250)), CASE);
+        (settings.sync_interval, settings.case) = (self.sync_interval(), CASE);
         settings.max_pending = MAX_PENDING;
         // A symmetric group sets the data id once it has formed.
         let (node, storage, data_id) = match replication {
@@ -130,6 +129,11 @@ impl Setup {
     /// client could fill the zone, and so keep its token from being revoked.
     pub(crate) fn reserve(&self) -> Option<(naming_core::Name, usize)> {
         Some((name_model::reserved::revocations(&self.config.zone).ok()?, RESERVE_BYTES))
+    }
+
+    /// How often the members of a symmetric group compare what they have.
+    pub(crate) fn sync_interval(&self) -> Duration {
+        self.silence_limit().max(Duration::from_millis(250))
     }
 
     /// After this much silence, a member counts as out of touch.

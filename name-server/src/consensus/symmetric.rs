@@ -161,24 +161,46 @@ impl Group {
         let update = blocking(join).await?;
         let command =
             Command::apply(0, self.setup.config.zone.clone(), update).with_credential(credential);
-        self.apply(command).await?;
+        self.apply(command, false).await?;
         Ok(self.flush().await?)
     }
 
-    /// Gives the node a command that applies an update.
+    /// Gives the node a command that applies an update. An urgent one may pass the zone's size limit.
     pub(crate) async fn apply(
         self: &Arc<Self>,
         command: Command<Address>,
+        is_urgent: bool,
     ) -> Result<(), service::Error> {
         let group = Arc::clone(self);
         let outcome = self.host.run_blocking(move |node| {
             group.run_maintenance(node);
+            let (zone, limit) = (&group.setup.config.zone, group.setup.max_zone);
+            node.machine.change_size_limit(zone, if is_urgent { usize::MAX } else { limit });
             node.feed_or_log(Input::Command(command));
+            node.machine.change_size_limit(zone, limit);
             let outcome = node.effect_handler.handler.outcome.take();
             group.run_maintenance(node);
             outcome
         });
         finished(outcome.await).await.ok_or(service::Error::Unavailable)?.result.map(drop)
+    }
+
+    /// Waits until this member has every write that the others have now. If one stays silent, it returns
+    /// whether those that it has heard from make up half of the group.
+    #[cfg(feature = "consul")]
+    pub(crate) async fn catch_up(&self) -> bool {
+        let (start, zone) = (protocol_net::monotonic(), &self.setup.config.zone);
+        let interval = self.setup.sync_interval();
+        loop {
+            let node = self.host.lock().await;
+            let is_heard = |peer: &&Peer| node.machine.synced_at(zone, peer.id()) >= Some(start);
+            let heard = self.peers.iter().filter(is_heard).count();
+            drop(node);
+            if heard == self.peers.len() || protocol_net::monotonic() > start + 3 * interval {
+                return 2 * (heard + 1) > self.peers.len();
+            }
+            sleep(interval / 8).await;
+        }
     }
 
     /// Waits until all that was applied so far is on disk.

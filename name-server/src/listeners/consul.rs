@@ -60,10 +60,10 @@ struct Gateway {
 
 impl Port {
     pub(super) async fn bind(config: &ServerConfig) -> Result<Option<Self>, StartError> {
-        let Some(address) = &config.http else { return Ok(None) };
-        let contexts =
-            Contexts::new(&config.zone, config.http_services.as_ref(), config.http_keys.as_ref());
-        let contexts = contexts.map_err(ConfigError::HttpContexts)?;
+        let is_set =
+            config.http.is_some() || config.http_services.is_some() || config.http_keys.is_some();
+        let contexts = is_set.then(|| contexts(config)).transpose()?;
+        let Some((address, contexts)) = config.http.as_ref().zip(contexts) else { return Ok(None) };
         let (listener, address) = super::bind(address).await?;
         config.check_exposure(address)?;
         Ok(Some(Self { listener, address, contexts }))
@@ -91,10 +91,16 @@ pub(super) fn serve(
         responses: Arc::new(Semaphore::new(RESPONSE_BUDGET)),
     });
     tasks.spawn(Arc::clone(&gateway).wake_waiters());
-    let limit = config.max_connections;
-    let serve = move |socket, peer| Arc::clone(&gateway).run(socket, peer);
+    // The other half is for the group, the native port and the checks.
+    let limit = config.max_connections.min(protocol_net::open_file_limit() / 2);
+    let serve = move |socket, peer, activity| Arc::clone(&gateway).run(socket, peer, activity);
     tasks.spawn(async move { protocol_net::accept(listener, limit, serve).await });
     Some(address)
+}
+
+fn contexts(config: &ServerConfig) -> Result<Contexts, ConfigError> {
+    Contexts::new(&config.zone, config.http_services.as_ref(), config.http_keys.as_ref())
+        .map_err(ConfigError::HttpContexts)
 }
 
 /// The rights of a token, and the names that would revoke it.

@@ -25,7 +25,7 @@ use gateway_dns::{Query, Transport, Zones};
 use name_client::ServerAddress;
 use name_model::Address;
 use naming_core::Directory;
-use protocol_net::accept;
+use protocol_net::{Activity, accept};
 
 const MAX_CONNECTIONS: usize = 256;
 const MAX_TRANSFERS: usize = 2;
@@ -90,8 +90,9 @@ impl Sockets {
         let (servers, transfers) = (Mutex::default(), Semaphore::new(MAX_TRANSFERS));
         let gateway = Arc::new(Gateway { member: Arc::clone(member), servers, transfers });
         let shared = Arc::clone(&gateway);
-        let converse =
-            move |socket, peer: SocketAddr| Arc::clone(&shared).converse(socket, peer.ip());
+        let converse = move |socket, peer: SocketAddr, activity| {
+            Arc::clone(&shared).converse(socket, peer.ip(), activity)
+        };
         tasks.spawn(async move { accept(self.tcp, MAX_CONNECTIONS, converse).await });
         tasks.spawn(async move {
             // The thread also ends when the runtime drops this task.
@@ -135,9 +136,15 @@ impl Gateway {
         Ok(())
     }
 
-    async fn converse(self: Arc<Self>, socket: TcpStream, peer: IpAddr) -> io::Result<()> {
+    async fn converse(
+        self: Arc<Self>,
+        socket: TcpStream,
+        peer: IpAddr,
+        activity: Activity,
+    ) -> io::Result<()> {
         let mut socket = BufReader::new(socket);
         while let Some(query) = Query::parse(&timeout(TIMEOUT, receive(&mut socket)).await??) {
+            activity.set_busy();
             if query.is_transfer() && self.may_transfer(peer) {
                 self.transfer(query, &mut socket).await?;
             } else {
@@ -147,6 +154,7 @@ impl Gateway {
                 let message = self.with_zones(&*self.member.host.lock().await, reply);
                 send(&mut socket, &message).await?;
             }
+            activity.set_idle();
         }
         Ok(())
     }

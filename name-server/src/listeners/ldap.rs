@@ -19,7 +19,7 @@ use super::TLS_HANDSHAKE;
 use crate::consensus::{HostState, Member};
 use crate::error::StopError;
 use crate::tasks::locked;
-use protocol_net::accept;
+use protocol_net::{Activity, accept};
 
 const MAX_CONNECTIONS: usize = 512;
 const MAX_IDLE: Duration = Duration::from_mins(15);
@@ -38,11 +38,19 @@ struct TokenCheck<'a>(&'a Member, &'a HostState);
 pub(super) async fn serve(listener: TcpListener, member: Arc<Member>) -> Result<(), StopError> {
     let indexes = Mutex::new(Indexes::new(member.setup.config.indexes.clone()));
     let gateway = Arc::new(Gateway { member, indexes });
-    accept(listener, MAX_CONNECTIONS, |socket, peer| Arc::clone(&gateway).run(socket, peer)).await
+    accept(listener, MAX_CONNECTIONS, |socket, peer, activity| {
+        Arc::clone(&gateway).run(socket, peer, activity)
+    })
+    .await
 }
 
 impl Gateway {
-    async fn run(self: Arc<Self>, mut socket: TcpStream, peer: SocketAddr) -> io::Result<()> {
+    async fn run(
+        self: Arc<Self>,
+        mut socket: TcpStream,
+        peer: SocketAddr,
+        activity: Activity,
+    ) -> io::Result<()> {
         let tls = self.member.setup.config.tls.as_ref();
         let mut session = Session::new(Security {
             is_local: peer.ip().to_canonical().is_loopback(),
@@ -52,12 +60,12 @@ impl Gateway {
         let mut first = [0];
         timeout(MAX_IDLE, socket.peek(&mut first)).await??;
         if (first == [TLS_HANDSHAKE]
-            || self.converse(&mut session, &mut socket).await? == Next::StartTls)
+            || self.converse(&mut session, &mut socket, &activity).await? == Next::StartTls)
             && let Some(tls) = tls
         {
             let mut stream = timeout(TIMEOUT, tls.accept_without_client_auth(socket)).await??;
             session.tls_started();
-            let _ = self.converse(&mut session, &mut stream).await?;
+            let _ = self.converse(&mut session, &mut stream, &activity).await?;
             timeout(TIMEOUT, stream.shutdown()).await??;
         }
         Ok(())
@@ -69,6 +77,7 @@ impl Gateway {
         &self,
         session: &mut Session,
         stream: &mut (impl AsyncRead + AsyncWrite + Unpin),
+        activity: &Activity,
     ) -> io::Result<Next> {
         let (mut input, mut output) = (BytesMut::new(), Vec::new());
         loop {
@@ -79,6 +88,7 @@ impl Gateway {
                     _ => continue,
                 }
             };
+            activity.set_busy();
             let message = input.split_to(size);
             let mut response = session.respond(&message);
             loop {
@@ -93,6 +103,7 @@ impl Gateway {
                     Next::StartTls | Next::Close => return Ok(next),
                 }
             }
+            activity.set_idle();
         }
     }
 

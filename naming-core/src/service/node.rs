@@ -139,6 +139,13 @@ impl<A: AddressType> Node<A> {
         }
     }
 
+    /// Changes the bytes of [`limit_size`](Self::limit_size), without measuring the zone again.
+    pub fn change_size_limit(&mut self, top: &Name, bytes: usize) {
+        if let Some(replica) = self.server.replica_mut(top, self.config.case) {
+            replica.change_size_limit(bytes);
+        }
+    }
+
     /// Checks a credential as this server does for a request at the wall time `now`: the guard must
     /// admit it, and none of the zones may [revoke](Authority::revoked_by) it. Returns the caller.
     pub fn admit(&self, credential: &Credential, now: Duration) -> Option<Box<dyn Authority>> {

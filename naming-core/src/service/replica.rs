@@ -118,6 +118,12 @@ impl<A: AddressType> Replica<A> {
         }
     }
 
+    pub(super) fn change_size_limit(&mut self, bytes: usize) {
+        if self.registers().is_some() {
+            self.copy.directory_mut().limit_size(bytes);
+        }
+    }
+
     pub(super) fn is_peer(&self, node: NodeId) -> bool {
         self.peers.contains_key(&node)
     }

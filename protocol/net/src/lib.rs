@@ -24,7 +24,7 @@ mod transport;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub use accept::accept;
+pub use accept::{Activity, accept, open_file_limit};
 pub use address::{ParseServerAddressError, ServerAddress};
 pub use clock::{monotonic, now};
 pub use error::{Error, StartError};

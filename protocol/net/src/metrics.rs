@@ -44,7 +44,7 @@ pub async fn serve<F>(listener: TcpListener, sample: impl Fn() -> F + Clone + Se
 where
     F: Future<Output = Option<Sample>> + Send + 'static,
 {
-    crate::accept(listener, MAX_SCRAPES, move |socket, _| {
+    crate::accept(listener, MAX_SCRAPES, move |socket, _, _| {
         let sample = sample.clone();
         let service = service_fn(move |request| {
             let (uri, sample) = (request.uri().clone(), sample());

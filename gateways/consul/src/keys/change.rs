@@ -25,7 +25,8 @@ pub(crate) enum Condition {
     /// The key has this index, or for 0 does not exist.
     Index(u64),
     Acquire(Id),
-    Release(Id),
+    /// `None` for text that is no id, and so holds no lock.
+    Release(Option<Id>),
 }
 
 impl Put {
@@ -62,9 +63,10 @@ impl Put {
             }
             Condition::Release(id) => {
                 view.replication.require_leader("sessions")?;
-                if held_by != Some(&id.to_string()) {
+                let Some(id) = id.filter(|it| held_by == Some(&it.to_string())) else {
                     return Ok(Plan::refusal());
-                }
+                };
+                sessions::check_use(view, id)?;
                 edit.expect(&name, entry)?;
                 (None, locks)
             }

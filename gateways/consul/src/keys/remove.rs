@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use name_model::{CASE, Entry};
+use name_model::{CASE, Entry, Gateway, publication};
 use naming_core::{EntryKind, Name, Rights};
 
 use super::{CREATE_INDEX, FLAGS, Key, LOCK_INDEX, SESSION, VALUE, find, value};
@@ -11,9 +11,12 @@ use crate::{Error, Plan, Replication, View};
 
 const ATTRIBUTES: [&str; 5] = [VALUE, FLAGS, SESSION, LOCK_INDEX, CREATE_INDEX];
 
-/// The entries to remove, by their sort keys.
-#[derive(Default)]
-pub(crate) struct Removal<'a>(BTreeMap<Vec<u8>, Candidate<'a>>);
+pub(crate) struct Removal<'a> {
+    /// By their sort keys.
+    candidates: BTreeMap<Vec<u8>, Candidate<'a>>,
+    /// The contexts that a gateway shows. A publication would end with its context.
+    published: Vec<&'a Name>,
+}
 
 struct Candidate<'a> {
     entry: Entry<'a>,
@@ -36,14 +39,14 @@ pub(crate) fn delete(view: View<'_>, key: &Key, index: Option<u64>) -> Result<Pl
         view.replication.require_leader("`cas`")?;
     }
     let Some(entry) = find(view, &name) else { return Ok(Plan::default()) };
-    let (mut edit, mut removal) = (Edit::new(view), Removal::default());
+    let (mut edit, mut removal) = (Edit::new(view), Removal::new(view));
     match index {
         Some(index) if index != view.index_of(entry) => return Ok(Plan::refusal()),
         Some(_) => edit.expect(&name, Some(entry))?,
         None => {}
     }
     removal.add_key(entry);
-    removal.apply(&mut edit, &view.contexts.keys)?;
+    removal.apply(&mut edit, &view.contexts.keys, &view.access.subtree)?;
     Ok(edit.finish())
 }
 
@@ -52,12 +55,12 @@ pub(crate) fn delete_tree(view: View<'_>, prefix: &Key) -> Result<Plan, Error> {
     view.access.require(&prefix.context, Rights::BIND)?;
     // In a symmetric group, the removal of a context takes with it what other members wrote there.
     let mut is_all_ours = view.replication == Replication::Leader;
-    let (mut keys, mut removal) = (Vec::new(), Removal::default());
+    let (mut keys, mut removal) = (Vec::new(), Removal::new(view));
     prefix.walk(view, |key, entry| {
         let is_key = key.is_some() && value(entry).is_some();
         keys.extend(is_key.then_some(entry));
         let leads_on = entry.attributes().len() == 0 && entry.children().len() > 0;
-        is_all_ours &= is_plain(entry) && (is_key || leads_on);
+        is_all_ours &= removal.is_plain(entry) && (is_key || leads_on);
     });
     if is_all_ours {
         prefix.tops(view).for_each(|top| removal.candidate(top).reach = Reach::Subtree);
@@ -67,21 +70,38 @@ pub(crate) fn delete_tree(view: View<'_>, prefix: &Key) -> Result<Plan, Error> {
         }
     }
     let mut edit = Edit::new(view);
-    removal.apply(&mut edit, &view.contexts.keys)?;
+    removal.apply(&mut edit, &view.contexts.keys, &view.access.subtree)?;
     Ok(edit.finish())
 }
 
 impl<'a> Removal<'a> {
+    pub(crate) fn new(view: View<'a>) -> Self {
+        let all = [Gateway::Dns, Gateway::Ldap]
+            .into_iter()
+            .flat_map(|it| publication::all(view.directory, it));
+        let published =
+            all.filter_map(|it| it.target()).filter(|it| it.is_within(&view.contexts.keys, CASE));
+        Self { candidates: BTreeMap::new(), published: published.collect() }
+    }
+
     pub(crate) fn add_key(&mut self, key: Entry<'a>) {
         self.candidate(key).reach = Reach::Key;
     }
 
-    /// Removes the entries, innermost first. Of the contexts above them, only those below `top` go.
-    pub(crate) fn apply(mut self, edit: &mut Edit<'a>, top: &Name) -> Result<(), Error> {
+    /// Removes the entries, innermost first. Of the contexts above them, only those go that lie below `top`, and
+    /// within `scope`.
+    pub(crate) fn apply(
+        mut self,
+        edit: &mut Edit<'a>,
+        top: &Name,
+        scope: &Name,
+    ) -> Result<(), Error> {
         let prunes = edit.view.replication == Replication::Leader;
-        while let Some((_, Candidate { entry, reach, removed_children })) = self.0.pop_last() {
+        while let Some((_, Candidate { entry, reach, removed_children })) =
+            self.candidates.pop_last()
+        {
             let name = entry.name();
-            let is_empty = is_plain(entry) && entry.children().len() == removed_children;
+            let is_empty = self.is_plain(entry) && entry.children().len() == removed_children;
             edit.enter(&name)?;
             match reach {
                 Reach::IfEmpty if is_empty && entry.attributes().len() == 0 => {
@@ -101,9 +121,9 @@ impl<'a> Removal<'a> {
                     continue;
                 }
             }
-            let is_below_top =
-                name.labels().len() > top.labels().len() + 1 && name.is_within(top, CASE);
-            if let Some(parent) = entry.parent().filter(|_| prunes && is_below_top) {
+            let may_go =
+                |it: &Name| it.labels().len() > top.labels().len() && it.is_within(scope, CASE);
+            if let Some(parent) = entry.parent().filter(|it| prunes && may_go(&it.name())) {
                 self.candidate(parent).removed_children += 1;
             }
         }
@@ -112,15 +132,15 @@ impl<'a> Removal<'a> {
 
     fn candidate(&mut self, entry: Entry<'a>) -> &mut Candidate<'a> {
         let new = Candidate { entry, reach: Reach::IfEmpty, removed_children: 0 };
-        self.0.entry(entry.name().sort_key(CASE)).or_insert(new)
+        self.candidates.entry(entry.name().sort_key(CASE)).or_insert(new)
     }
-}
 
-/// Whether the entry has nothing but what this API gives to a key.
-fn is_plain(entry: Entry<'_>) -> bool {
-    entry.kind() == EntryKind::Context
-        && entry.addresses().is_empty()
-        && entry
-            .attributes()
-            .all(|it| ATTRIBUTES.iter().any(|key| it.key().eq_ignore_ascii_case(key)))
+    /// Whether the entry has nothing but what this API gives to a key.
+    fn is_plain(&self, entry: Entry<'_>) -> bool {
+        let is_ours = |key: &str| ATTRIBUTES.iter().any(|it| it.eq_ignore_ascii_case(key));
+        entry.kind() == EntryKind::Context
+            && entry.addresses().is_empty()
+            && entry.attributes().all(|it| is_ours(it.key()))
+            && !self.published.iter().any(|it| it.sort_key(CASE) == entry.name().sort_key(CASE))
+    }
 }

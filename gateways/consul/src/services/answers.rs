@@ -10,8 +10,10 @@ use naming_core::{EntryKind, Name, Rights};
 use self::forms::{CheckForm, Instance};
 use super::check::Status;
 use super::{Details, SERVICE, tags};
-use crate::view::text;
+use crate::view::{text, weight};
 use crate::{Contexts, Error, View, json};
+
+const MAX_BYTES: usize = 128 << 20;
 
 #[derive(Debug)]
 pub(crate) enum Listing {
@@ -55,6 +57,9 @@ impl Listing {
                     .extend(tags(entry));
             }
             return Ok(json(&names));
+        }
+        if found.iter().fold(0, |sum, (_, it)| weight(*it).saturating_add(sum)) > MAX_BYTES {
+            return Err(Error::AnswerTooLarge(MAX_BYTES >> 20));
         }
         let details: Vec<_> = found.iter().map(|(_, entry)| Details::of(*entry)).collect();
         let instances = found.iter().zip(&details).flat_map(|(&(service, entry), details)| {

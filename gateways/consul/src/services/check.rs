@@ -10,10 +10,22 @@ use crate::Error;
 use crate::request::fields::{Fields, invalid};
 
 const MAX_OUTPUT_BYTES: usize = 4096;
-const MIN_INTERVAL: Duration = Duration::from_secs(1);
+pub(crate) const MIN_INTERVAL: Duration = Duration::from_secs(1);
 
 /// The fields by which a check would run a program.
 const SCRIPT_FIELDS: [&str; 5] = ["Args", "ScriptArgs", "Script", "Shell", "DockerContainerID"];
+
+/// The fields that mean nothing here, or nothing unless the check is over HTTP.
+const UNUSED_FIELDS: [&str; 8] = [
+    "ServiceID",
+    "OutputMaxSize",
+    "DisableRedirects",
+    "Method",
+    "Header",
+    "Body",
+    "TLSServerName",
+    "TLSSkipVerify",
+];
 
 /// This is a stored format.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -74,6 +86,7 @@ impl Check {
         let (name, notes) = (fields.take("Name")?, fields.take("Notes")?);
         let status = fields.given("Status")?.unwrap_or(Status::Critical);
         let deregister_after = fields.duration("DeregisterCriticalServiceAfter")?;
+        UNUSED_FIELDS.iter().try_for_each(|it| fields.given::<serde_json::Value>(it).map(drop))?;
         fields.finish()?;
         let kind = match (ttl, interval, probe) {
             (Some(ttl), None, None) => Kind::Ttl(ttl),

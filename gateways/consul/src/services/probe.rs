@@ -52,7 +52,10 @@ pub struct Networks(pub Vec<IpNet>);
 
 /// The outcome of one run of a [`Probe`].
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Verdict(pub(crate) Report);
+pub struct Verdict {
+    report: Report,
+    was_run: bool,
+}
 
 impl Probe {
     pub(super) fn parse(fields: &mut Fields) -> Result<Option<Self>, Error> {
@@ -89,7 +92,8 @@ impl HttpProbe {
     /// If the stored check was not made through this API, and is not valid.
     pub fn request(&self) -> Result<http::Request<String>, http::Error> {
         let url: Uri = self.url.parse()?;
-        let path = url.path_and_query().map_or("/", |it| it.as_str());
+        let path =
+            [Some(url.path()), url.query()].into_iter().flatten().collect::<Vec<_>>().join("?");
         let mut request = http::Request::builder().method(&*self.method).uri(path);
         for (name, values) in &self.headers {
             request = values.iter().fold(request, |request, value| request.header(name, value));
@@ -108,8 +112,6 @@ impl HttpProbe {
             return Err(invalid("HTTP", "it must start with http:// or https://"));
         };
         let tls_name = fields.given("TLSServerName")?.unwrap_or_else(|| bare_host(authority));
-        // None is ever followed.
-        fields.take::<bool>("DisableRedirects")?;
         let probe = Self {
             url,
             method: fields.given("Method")?.unwrap_or_else(|| "GET".into()),
@@ -149,7 +151,7 @@ impl Networks {
 impl Verdict {
     /// A TCP check has connected.
     pub fn connected() -> Self {
-        Self(Report::new(Status::Passing, "connected".into()))
+        Self::of_run(Status::Passing, "connected")
     }
 
     /// An HTTP check got this status. The body is not kept, since the caller may have no other way to
@@ -160,18 +162,28 @@ impl Verdict {
             StatusCode::TOO_MANY_REQUESTS => Status::Warning,
             _ => Status::Critical,
         };
-        Self(Report::new(health, format!("HTTP {status}")))
+        Self::of_run(health, format!("HTTP {status}"))
     }
 
     /// The check has failed.
     pub fn failed(cause: impl Display) -> Self {
-        Self(Report::new(Status::Critical, cause.to_string()))
+        Self::of_run(Status::Critical, cause)
     }
 
-    /// This server runs no checks, though the one that took the registration did. That says nothing
-    /// against the instance, so it stays in DNS and is not deregistered.
-    pub fn not_run() -> Self {
-        Self(Report::new(Status::Warning, Error::ChecksAreOff.to_string()))
+    /// This server may not run the check, or lacks the means. That says nothing of the instance, so
+    /// one that was not critical gets a warning, which keeps it in DNS and registered.
+    pub fn not_run(cause: impl Display) -> Self {
+        Self { was_run: false, ..Self::of_run(Status::Warning, cause) }
+    }
+
+    /// The report for a check that has this status now.
+    pub(crate) fn after(&self, before: Status) -> Report {
+        let status = if self.was_run { self.report.status } else { self.report.status.max(before) };
+        Report::new(status, self.report.output.clone())
+    }
+
+    fn of_run(status: Status, output: impl Display) -> Self {
+        Self { report: Report::new(status, format!("{:.200}", output.to_string())), was_run: true }
     }
 }
 

@@ -4,14 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
 use name_model::publication::POOL_KEY;
-use name_model::reserved::HEALTH;
+use name_model::reserved::{HEALTH, HOLDER};
 use name_model::{Address, CASE, Entry};
 use naming_core::{EntryKind, Name, Rights};
 
 use super::check::{Check, Kind, Status};
 use super::{
-    CHECK_IDS, Details, ID, SERVICE, TAG, TaggedAddress, Weights, choose, health, host_and_port,
-    is_for_dns, is_meta_key, join_host_and_port, writable,
+    CHECK_IDS, Details, ID, MAX_CHECKS, SERVICE, TAG, TaggedAddress, Weights, health,
+    host_and_port, is_for_dns, is_meta_key, join_host_and_port, only_writable, writable,
 };
 use crate::edit::Edit;
 use crate::request::fields::{Fields, invalid};
@@ -19,7 +19,6 @@ use crate::view::{attribute, text};
 use crate::{Error, NODE_CHECK, Origin, Plan, Renewal, Replication, View};
 
 const MAX_BYTES: usize = 64 << 10;
-const MAX_CHECKS: usize = 32;
 const MAX_META_PAIRS: usize = 64;
 const MAX_META_KEY_BYTES: usize = 128;
 const MAX_META_VALUE_BYTES: usize = 512;
@@ -84,10 +83,19 @@ impl Registration {
         if old.is_some_and(|it| it.kind() != EntryKind::Object) {
             return Err(Error::InTheWay(name));
         }
-        // The same host has the id under another service, so it moves.
-        let is_own = |it: &Entry<'_>| Details::of(*it).registrar == Some(origin.host);
-        let is_elsewhere = |it: &Entry<'_>| !it.name().is_within(&name, CASE) && is_own(it);
+        let is_leased = |it| attribute(it, HOLDER).is_some() && view.directory.expiry(it).is_some();
+        if old.is_some_and(is_leased) {
+            return Err(Error::NotOurs(name));
+        }
+        // A request names an instance by its id alone. So if another service has the id, its instance
+        // moves here, as it would at one agent of Consul. That of another host is in the way.
+        let is_elsewhere = |it: &Entry<'_>| !it.name().is_within(&name, CASE);
         let moved: Vec<_> = writable(view, ID, id)?.into_iter().filter(is_elsewhere).collect();
+        if let Some(other) =
+            moved.iter().find(|it| Details::of(**it).registrar != Some(origin.host))
+        {
+            return Err(Error::Ambiguous(id.into(), other.name(), name));
+        }
         let before = old.or(moved.first().copied()).map(Details::of).unwrap_or_default();
         let is_failing = old.and_then(|it| text(it, HEALTH)) == Some(Status::Critical.as_str());
         if self.id.is_none() && !is_failing && before.registrar.is_some_and(|it| it != origin.host)
@@ -112,9 +120,7 @@ impl Registration {
         moved.into_iter().try_for_each(|it| unbind(&mut edit, it))?;
         edit.enter(&name)?;
         let service = view.find(&context);
-        if service.is_none_or(|it| attribute(it, POOL_KEY).is_none())
-            && view.access.allows(&context, Rights::BIND)
-        {
+        if service.is_none_or(|it| attribute(it, POOL_KEY).is_none()) {
             edit.set(&context, POOL_KEY, Some("true"))?;
         }
         edit.expect(&name, old)?;
@@ -184,19 +190,18 @@ impl Registration {
     }
 }
 
-pub(crate) fn deregister(view: View<'_>, id: &str, host: IpAddr) -> Result<Plan, Error> {
-    let mut found = writable(view, ID, id)?;
-    if found.is_empty() {
-        // Entries that other clients have bound are in no index.
-        let services = view.find(&view.contexts.services).into_iter().flat_map(|it| it.children());
-        let bound =
-            services.filter_map(|it| it.child(id)).filter(|it| it.kind() == EntryKind::Object);
-        found.extend(bound.filter(|it| view.access.allows(&it.name(), Rights::BIND)));
-        found.retain(|it| text(*it, ID).is_none());
-    }
+pub(crate) fn deregister(view: View<'_>, id: &str) -> Result<Plan, Error> {
     let mut edit = Edit::new(view);
-    choose(found, id, host)?.into_iter().try_for_each(|it| unbind(&mut edit, it))?;
-    Ok(edit.finish())
+    if let Some(instance) = only_writable(view, ID, id)? {
+        return unbind(&mut edit, instance).map(|()| edit.finish());
+    }
+    // Success would tell the caller that there is no such instance, which it may have no right to know.
+    view.access.require(&view.contexts.services, Rights::BIND)?;
+    let services = view.find(&view.contexts.services).into_iter().flat_map(|it| it.children());
+    match services.filter_map(|it| it.child(id)).find(|it| attribute(*it, ID).is_none()) {
+        Some(bound) => Err(Error::NotOurs(bound.name())),
+        None => Ok(Plan::default()),
+    }
 }
 
 /// The service's context stays, since it may be published, or have attributes.

@@ -86,7 +86,7 @@ fn a_probe_runs_at_its_interval_and_only_a_new_outcome_is_a_write() {
     let mut zone = Zone::new();
     zone.networks = Networks(vec!["10.0.0.0/8".parse().unwrap()]);
     zone.register(&with_check(
-        r#""HTTP": "https://web.example/up?x=1", "Interval": "10s", "Header": {"X-A": ["b"]}"#,
+        r#""HTTP": "https://web.example?x=1", "Interval": "10s", "Header": {"X-A": ["b"]}"#,
     ));
     for (code, expected) in
         [(204, "passing"), (429, "warning"), (302, "critical"), (200, "passing")]
@@ -96,7 +96,7 @@ fn a_probe_runs_at_its_interval_and_only_a_new_outcome_is_a_write() {
             let request = probe.http.as_ref().unwrap().request().unwrap();
             assert_eq!(
                 (&*probe.host, probe.port, request.uri().to_string()),
-                ("web.example", 443, "/up?x=1".into())
+                ("web.example", 443, "/?x=1".into())
             );
             assert_eq!(
                 [&request.headers()["host"], &request.headers()["x-a"]],
@@ -111,6 +111,14 @@ fn a_probe_runs_at_its_interval_and_only_a_new_outcome_is_a_write() {
         );
     }
     assert!(matches!(zone.send("PUT agent/check/pass/service:web", ""), Err(Error::NoTtl(_))));
+    for (verdict, expected) in [
+        (Verdict::not_run("x"), "warning"),
+        (Verdict::failed("y"), "critical"),
+        (Verdict::not_run("x"), "critical"),
+    ] {
+        zone.wait_and_probe(10, |_| verdict.clone());
+        assert_eq!(status(&zone), expected);
+    }
 }
 
 #[test]

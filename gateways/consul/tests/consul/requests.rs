@@ -99,7 +99,7 @@ fn fields_are_read_as_clients_spell_them() {
     clean.register(r#"{"Name": "a", "EnableTagOverride": true, "Check": {"TTL": "1s"}}"#);
     loose.register(
         r#"{"name": "a", "ID": "", "enable_tag_override": true, "Kind": "", "Tags": null, "Connect": {"Native": false},
-            "Check": {}, "checks": [{"ttl": 1000000000, "Args": [], "TLSSkipVerify": false, "HTTP": null}]}"#,
+            "Check": {}, "checks": [{"ttl": 1000000000, "Args": [], "TLSSkipVerify": true, "HTTP": null}]}"#,
     );
     assert!(clean.directory == loose.directory);
 }

@@ -56,20 +56,26 @@ fn a_token_for_one_service_has_no_other() {
     let mut zone = Zone::new();
     zone.register(r#"{"Name": "db", "ID": "1", "Check": {"TTL": "1m"}}"#);
     zone.limit_to("/services/web", Rights::WRITE);
-    zone.put("agent/service/deregister/1", "");
+    assert_denied(
+        &mut zone,
+        &["PUT agent/service/deregister/1", "PUT agent/service/deregister/none"],
+    );
     assert!(matches!(zone.send("PUT agent/check/pass/service:1", ""), Err(Error::NoTtl(_))));
     zone.register(r#"{"Name": "web", "ID": "1"}"#);
     assert_eq!(zone.get("catalog/services"), json!({"web": []}));
     assert_eq!(each(&zone.get("health/state/any"), "/CheckID"), json!(["serfHealth"]));
     assert_denied(&mut zone, &["GET health/service/db", "GET session/list", "PUT session/create"]);
-    assert_eq!(zone.names("/services/db"), ["/services/db/1"]);
+    zone.limit_to("/", Rights::WRITE);
+    assert!(matches!(zone.send("PUT agent/service/deregister/1", ""), Err(Error::Ambiguous(..))));
 }
 
 #[test]
 fn a_session_belongs_to_those_who_may_write_what_its_creator_could() {
     let mut zone = Zone::new();
     let wide = zone.session("");
+    zone.put(&format!("kv/app/held?acquire={wide}"), "");
     zone.limit_to("/kv/app", Rights::WRITE);
+    assert_denied(&mut zone, &[&format!("PUT kv/app/held?release={wide}")]);
     let own = zone.session("");
     assert_eq!(zone.put(&format!("kv/app/lock?acquire={own}"), ""), "true");
     assert_eq!(each(&zone.get("session/list"), "/ID"), json!([own]));
@@ -100,4 +106,34 @@ fn the_contexts_lie_apart_within_the_zone() {
     {
         assert!(contexts(services, keys).is_err(), "{services} {keys}");
     }
+}
+
+#[test]
+fn a_delete_takes_no_context_that_is_published_or_above_the_token() {
+    let mut zone = Zone::new();
+    zone.put("kv/shown/a/b", "");
+    let list = name_model::Gateway::Dns.list(&Name::root()).unwrap();
+    let publish = name_model::publication::start(
+        &list.child("test").unwrap(),
+        "/kv/shown/a".parse().unwrap(),
+        &[],
+    );
+    zone.update(|it| Ok(it.create_context_all(&list)?.followed_by(publish?)));
+    zone.delete("kv/?recurse");
+    zone.limit_to("/kv/team/app", Rights::WRITE);
+    zone.put("kv/team/app/a", "");
+    zone.delete("kv/team/app/a");
+    assert_eq!(zone.names("/kv"), ["/kv/shown", "/kv/shown/a", "/kv/team"]);
+}
+
+#[test]
+fn a_member_with_other_contexts_than_the_zone_has_recorded_serves_nothing() {
+    let mut zone = Zone::new();
+    zone.put("kv/lock", "");
+    zone.contexts = Contexts::new(&Name::root(), None, Some(&"/other".parse().unwrap())).unwrap();
+    assert!(matches!(zone.send("PUT kv/lock?cas=0", ""), Err(Error::OtherContexts { .. })));
+    assert!(matches!(zone.answer("kv/lock"), Err(Error::OtherContexts { .. })));
+    zone.update(|it| it.unbind("/.consul/contexts"));
+    assert_eq!(zone.put("kv/lock?cas=0", ""), "true");
+    assert_eq!(Contexts::recorded(&zone.directory), Some(zone.contexts));
 }

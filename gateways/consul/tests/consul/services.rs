@@ -73,8 +73,6 @@ fn entries_that_other_clients_have_bound_are_instances() {
     assert_eq!(each(&all, "/ServicePort"), json!([443, 0, 81]));
     assert_eq!(each(&zone.get("health/service/api?passing"), "/Service/ID"), json!(["a", "a#2"]));
     assert_eq!(each(&zone.get("health/service/db?tag=MAIN"), "/Service/ID"), json!(["db"]));
-    zone.put("agent/service/deregister/b", "");
-    assert_eq!(zone.names("/services/api"), ["/services/api/a", "/services/api/c"]);
 }
 
 #[test]
@@ -89,26 +87,55 @@ fn an_instance_without_an_address_has_that_of_its_caller() {
 #[test]
 fn hosts_do_not_replace_or_remove_each_others_instances_by_accident() {
     let mut zone = Zone::new();
-    let checked = |name| format!(r#"{{"Name": "{name}", "ID": "1", "Check": {{"TTL": "1m"}}}}"#);
-    zone.register(r#"{"Name": "anonymous"}"#);
-    zone.register(&checked("old"));
-    zone.register(&checked("web"));
-    zone.host = [10, 0, 0, 2].into();
-    let refusal = zone.send("PUT agent/service/register", r#"{"Name": "anonymous"}"#);
-    assert_eq!(refusal, Err(Error::NeedsId("/services/anonymous/anonymous".parse().unwrap())));
-    zone.register(&checked("db"));
-    zone.put("agent/check/pass/service:1", "");
-    assert_eq!(each(&zone.get("health/state/passing"), "/ServiceName"), json!(["", "db"]));
+    let mut register = |host: u8, body: &str| {
+        zone.host = [10, 0, 0, host].into();
+        zone.send("PUT agent/service/register", body).map(drop).map_err(|it| it.status().as_u16())
+    };
+    for (host, body, outcome) in [
+        (1, r#"{"Name": "anonymous"}"#, Ok(())),
+        (2, r#"{"Name": "anonymous"}"#, Err(409)),
+        (1, r#"{"Name": "old", "ID": "1", "Check": {"CheckID": "up", "TTL": "1m"}}"#, Ok(())),
+        (1, r#"{"Name": "web", "ID": "1"}"#, Ok(())),
+        (2, r#"{"Name": "db", "ID": "1"}"#, Err(409)),
+        (2, r#"{"Name": "web", "ID": "2", "Check": {"CheckID": "up", "TTL": "1m"}}"#, Err(409)),
+        (2, r#"{"Name": "web", "ID": "1"}"#, Ok(())),
+    ] {
+        assert_eq!(register(host, body), outcome, "{body}");
+    }
+    assert_eq!(zone.get("catalog/services"), json!({"anonymous": [], "web": []}));
+}
+
+#[test]
+fn an_instance_of_a_native_client_is_neither_deregistered_nor_taken_from_its_holder() {
+    let (mut zone, name) = (Zone::new(), "/services/db/1");
+    zone.register(r#"{"Name": "web", "ID": "1"}"#);
+    zone.update(|it| {
+        it.create_context_all("/services/db")?
+            .bind(name, at("db:1"))?
+            .set_attribute(name, ".holder", "x")
+    });
+    zone.update(|it| it.lease(name, std::time::Duration::from_secs(10)));
     assert_eq!(
         zone.get("agent/services").as_object().unwrap().keys().collect::<Vec<_>>(),
-        ["1", "anonymous", "web/1"]
+        ["1", "web/1"]
     );
-
-    zone.host = [10, 0, 0, 3].into();
-    assert!(matches!(zone.send("PUT agent/service/deregister/1", ""), Err(Error::Ambiguous(..))));
-    zone.host = [10, 0, 0, 1].into();
     zone.put("agent/service/deregister/1", "");
-    assert_eq!(zone.get("catalog/services"), json!({"anonymous": [], "db": []}));
+    let refusal = Err(Error::NotOurs(name.parse().unwrap()));
+    assert_eq!(zone.send("PUT agent/service/deregister/1", ""), refusal);
+    assert_eq!(zone.send("PUT agent/service/register", r#"{"Name": "db", "ID": "1"}"#), refusal);
+}
+
+#[test]
+fn an_entry_that_an_answer_repeats_counts_each_time() {
+    let (mut zone, name) = (Zone::new(), "/services/fat");
+    let addresses = (0..2000).map(|port| at(&format!("a:{port}"))).collect();
+    zone.update(|it| {
+        it.create_context_all("/services")?.bind_to(name, naming_core::Binding::Object(addresses))
+    });
+    zone.update(|it| it.set_attribute(name, "note", "x".repeat(100_000)));
+    assert!(crate::zone::read("health/service/fat").is_large(zone.view()));
+    assert_eq!(zone.answer("health/service/fat"), Err(Error::AnswerTooLarge(128)));
+    assert_eq!(zone.get("catalog/services"), json!({"fat": []}));
 }
 
 #[test]

@@ -105,16 +105,44 @@ fn no_forged_lock_keeps_a_session_from_ending() {
     let filler =
         vec![0; naming_core::limits::MAX_ATTRIBUTE_BYTES - "value.session".len() - id.len()];
     zone.update(|it| {
-        it.create_context_all("/full")?
-            .set_attribute("/full", "value", filler)?
-            .set_attribute("/full", ".session", &id)?
-            .create_context_all("/two")?
-            .set_attribute("/two", "value", "")?
-            .set_attribute_values("/two", ".session", [&id, "x"])?
-            .bind_alias("/alias", "/two")?
-            .set_attribute("/alias", "value", "")?
-            .set_attribute("/alias", ".session", &id)
+        it.create_context_all("/kv/full")?
+            .set_attribute("/kv/full", "value", filler)?
+            .set_attribute("/kv/full", ".session", &id)?
+            .create_context_all("/kv/two")?
+            .set_attribute("/kv/two", "value", "")?
+            .set_attribute_values("/kv/two", ".session", [&id, "x"])?
+            .bind_alias("/kv/alias", "/kv/two")?
+            .set_attribute("/kv/alias", "value", "")?
+            .set_attribute("/kv/alias", ".session", &id)
     });
     zone.put(&format!("session/destroy/{id}"), "");
     assert_eq!(zone.get("session/list"), json!([]));
+}
+
+#[test]
+fn copies_elsewhere_have_no_timers_and_no_locks() {
+    let mut zone = Zone::new();
+    let id = zone.session(r#"{"TTL": "10s", "Behavior": "delete"}"#);
+    zone.put(&format!("kv/a?acquire={id}"), "");
+    zone.register(
+        r#"{"Name": "web", "Check": {"TTL": "1s", "DeregisterCriticalServiceAfter": "1s"}}"#,
+    );
+    zone.follow();
+    let mut copy = name_model::Update::new();
+    for record in zone.directory.records() {
+        let name = format!("/backup{}", record.name);
+        copy = copy.bind_to(&*name, record.binding).unwrap();
+        for it in record.attributes {
+            copy = copy.set_attribute_values(&*name, it.key(), it.values()).unwrap();
+        }
+    }
+    zone.update(|_| Ok(copy));
+    let before = zone.names("/backup");
+    zone.wait(20);
+    zone.timers = Timers::default();
+    zone.wait(20);
+    assert_eq!(
+        (zone.names("/kv"), zone.names("/services/web"), zone.names("/backup")),
+        (vec![], vec![], before)
+    );
 }

@@ -149,8 +149,8 @@ impl Zone {
     }
 
     pub(crate) fn follow(&mut self) {
-        if !self.timers.follow(&self.directory, self.now) {
-            self.timers.rescan(&self.directory, self.now);
+        if !self.timers.follow(&self.directory, &self.contexts, self.now) {
+            self.timers.rescan(&self.directory, &self.contexts, self.now);
         }
     }
 

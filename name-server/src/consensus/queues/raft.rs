@@ -42,6 +42,8 @@ pub(crate) struct Job {
 pub(crate) struct EncodedUpdate {
     pub(crate) logged: LoggedUpdate,
     pub(crate) bytes: Vec<u8>,
+    /// Whether it may pass the zone's size limit.
+    pub(crate) is_urgent: bool,
     removed_labels: Vec<Vec<u8>>,
     may_publish: bool,
 }
@@ -84,7 +86,7 @@ impl EncodedUpdate {
                 .extend(operation.name.label().filter(|_| operation.removes).and_then(label_key));
             may_publish |= matches!(operation.binding, Some(Binding::Reference(_)));
         }
-        Self { bytes: encode(&logged), logged, removed_labels, may_publish }
+        Self { bytes: encode(&logged), logged, is_urgent: false, removed_labels, may_publish }
     }
 }
 
@@ -94,7 +96,8 @@ impl Job {
     }
 
     pub(crate) fn max_growth(&self, directory: &Directory<Address>) -> usize {
-        self.logged.as_ref().map_or(0, |it| directory.max_growth(&it.logged.update))
+        let limited = self.logged.as_ref().ok().filter(|it| !it.is_urgent);
+        limited.map_or(0, |it| directory.max_growth(&it.logged.update))
     }
 
     /// Whether it can add a publication, or remove a context of one.

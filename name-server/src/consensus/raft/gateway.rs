@@ -30,18 +30,19 @@ impl Group {
         self.raft.metrics().borrow_watched().last_applied.next_index()
     }
 
-    /// Commits an update with every right, unless one of the names `revoked_by` is bound by then.
+    /// Commits an update with every right, unless one of the names `revoked_by` is bound by then. An urgent
+    /// one may pass the zone's size limit.
     pub(crate) async fn commit_checked(
         &self,
         ticket: Option<Ticket>,
         revoked_by: Vec<Name>,
         update: Update,
+        is_urgent: bool,
     ) -> Result<(), service::Error> {
         let logged = LoggedUpdate { ticket, grant: Grant::everything(), revoked_by, update };
-        self.submit(EncodedUpdate::new(logged))
-            .await
-            .ok_or(service::Error::OutcomeUnknown)?
-            .map(drop)
+        let mut encoded = EncodedUpdate::new(logged);
+        encoded.is_urgent = is_urgent;
+        self.submit(encoded).await.ok_or(service::Error::OutcomeUnknown)?.map(drop)
     }
 
     /// The result of the update with this ticket, if it has been applied.

@@ -4,7 +4,7 @@ use std::convert::Infallible;
 use std::io;
 use std::net::{IpAddr, SocketAddr};
 use std::pin::pin;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -22,14 +22,14 @@ use hyper::{Method, StatusCode};
 use hyper_util::rt::TokioIo;
 use name_client::Token;
 use naming_core::service::Credential;
+use protocol_net::Activity;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio::sync::SemaphorePermit;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{sleep, timeout};
 
 use super::{Failure, Gateway, admit};
 use crate::listeners::TLS_HANDSHAKE;
-use crate::tasks::locked;
 
 /// For a handshake, and for a body to arrive.
 const TIMEOUT: Duration = Duration::from_secs(30);
@@ -44,6 +44,9 @@ const MAX_DISCARDED_BYTES: usize = 16 << 20;
 /// A smaller body needs no share of the budget.
 const SMALL_BODY_BYTES: usize = 16 << 10;
 
+/// These choose another set of keys and services.
+const SCOPE_HEADERS: [&str; 2] = ["X-Consul-Namespace", "X-Consul-Partition"];
+
 pub(super) type Response = hyper::Response<Full<Bytes>>;
 
 struct Client {
@@ -51,8 +54,7 @@ struct Client {
     /// Whether it reached loopback without TLS, as a web page could.
     is_plain_on_loopback: bool,
     lacks_tls: bool,
-    /// `None` while a request is under way.
-    idle_since: Mutex<Option<Instant>>,
+    activity: Activity,
 }
 
 impl Gateway {
@@ -60,6 +62,7 @@ impl Gateway {
         self: Arc<Self>,
         socket: TcpStream,
         peer: SocketAddr,
+        activity: Activity,
     ) -> io::Result<()> {
         let (config, mut first) = (&self.member.setup.config, [0]);
         timeout(MAX_IDLE, socket.peek(&mut first)).await??;
@@ -69,7 +72,7 @@ impl Gateway {
             host,
             is_plain_on_loopback: tls.is_none() && own.is_loopback(),
             lacks_tls: tls.is_none() && !own.is_loopback() && !config.insecure,
-            idle_since: Mutex::new(Some(Instant::now())),
+            activity,
         };
         match tls {
             Some(tls) => {
@@ -85,10 +88,10 @@ impl Gateway {
     async fn converse(&self, client: &Client, stream: impl AsyncRead + AsyncWrite + Unpin) {
         let service = service_fn(|request| {
             Box::pin(async move {
-                *locked(&client.idle_since) = None;
+                client.activity.set_busy();
                 let mut response =
                     self.respond(client, request).await.unwrap_or_else(|it| refusal(&it));
-                *locked(&client.idle_since) = Some(Instant::now());
+                client.activity.set_idle();
                 // A page that loads a value as a script or a frame gets nothing from it.
                 response
                     .headers_mut()
@@ -100,7 +103,7 @@ impl Gateway {
         // Some clients look headers up in Consul's spelling.
         http.title_case_headers(true).max_buf_size(MAX_HEAD_BYTES);
         let mut connection = pin!(http.serve_connection(TokioIo::new(stream), service));
-        while locked(&client.idle_since).is_none_or(|since| since.elapsed() < MAX_IDLE) {
+        while client.activity.idle_for() < MAX_IDLE {
             tokio::select! {
                 _ = &mut connection => return,
                 () = sleep(MAX_IDLE / 8) => {}
@@ -120,6 +123,12 @@ impl Gateway {
         check_origin(&head.headers)?;
         if client.is_plain_on_loopback {
             check_host(&head.headers, &self.own_names)?;
+        }
+        if let Some(name) = SCOPE_HEADERS
+            .into_iter()
+            .find(|it| head.headers.get(*it).is_some_and(|it| !it.is_empty()))
+        {
+            return Err(Error::NotServed(format!("the header {name}")).into());
         }
         let credential = self.authenticate(&head).await?;
         let (body, _share) = if head.method == Method::PUT {

@@ -25,6 +25,8 @@ pub(super) enum Failure {
     Busy,
     #[error("the body did not arrive whole and in time")]
     BrokenBody,
+    #[error("the primary lacks the setting token-key, and so cannot check this request's rights")]
+    NoTokenKey,
     #[error("beyond loopback this port takes only HTTPS")]
     NeedsTls,
     #[error(transparent)]
@@ -37,7 +39,7 @@ impl Failure {
             Self::Refused(error) => error.status(),
             Self::Relayed(status, _) => *status,
             Self::Unauthenticated => StatusCode::FORBIDDEN,
-            Self::NoLeader | Self::OutcomeUnknown | Self::Contended => {
+            Self::NoLeader | Self::OutcomeUnknown | Self::Contended | Self::NoTokenKey => {
                 StatusCode::INTERNAL_SERVER_ERROR
             }
             Self::Busy => StatusCode::TOO_MANY_REQUESTS,

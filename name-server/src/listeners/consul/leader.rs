@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use gateway_consul::{Access, Contexts, Networks, Origin, Plan, Timers, View, Write};
+use gateway_consul::{Access, Contexts, Networks, Origin, Plan, Replication, Timers, View, Write};
 use naming_core::Name;
 use naming_core::service::{self, Command, Ticket};
 use protocol_net::endpoint::Peer;
@@ -59,6 +59,9 @@ impl Leader {
         write: &Arc<Write>,
         order: &Order,
     ) -> Result<Vec<u8>, Failure> {
+        if self.member.setup.tokens.is_none() && !order.credential.as_bytes().is_empty() {
+            return Err(Failure::NoTokenKey);
+        }
         let plan = |nth| async move {
             let planned = self.plan(write, order).await;
             // The plan may have seen the write's own effect.
@@ -86,14 +89,17 @@ impl Leader {
                         return Ok(plan.reply);
                     }
                     let commit = |_| async move {
-                        Ok(group.commit_checked(ticket, revoked_by, plan.update).await)
+                        Ok(group
+                            .commit_checked(ticket, revoked_by, plan.update, plan.is_urgent)
+                            .await)
                     };
                     while_leader_stays(group, commit).await?.map(|()| plan.reply)
                 }
                 Group::Symmetric(group) if group.is_formed() => {
                     let turn = self.turn.lock().await;
                     let (plan, zone) = (plan(nth).await?.plan, &self.member.setup.config.zone);
-                    let outcome = group.apply(Command::maintain(zone, plan.update)).await;
+                    let outcome =
+                        group.apply(Command::maintain(zone, plan.update), plan.is_urgent).await;
                     drop(turn);
                     // Even with no update, a confirmation may rest on one that is not yet on disk.
                     outcome.and(group.flush().await).map(|()| plan.reply)
@@ -166,7 +172,10 @@ impl Leader {
                 let renew = |renewal| {
                     timers.try_lock().is_ok_and(|mut it| it.renew(renewal, time.monotonic))
                 };
-                Ok::<_, Failure>(plan.renewal.as_ref().is_none_or(renew).then_some(plan))
+                // In a symmetric group the update itself restarts them.
+                let renewal =
+                    plan.renewal.as_ref().filter(|_| view.replication == Replication::Leader);
+                Ok::<_, Failure>(renewal.is_none_or(renew).then_some(plan))
             };
             match self
                 .with_view(&order.contexts, admit, |view| write.is_large(view), plan)

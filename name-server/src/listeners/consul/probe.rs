@@ -1,5 +1,6 @@
 //! Runs HTTP and TCP checks. Only addresses in the operator's networks are dialled.
 
+use std::io;
 use std::sync::Arc;
 
 use gateway_consul::{Error, HttpProbe, Networks, Probe, Verdict};
@@ -38,16 +39,24 @@ struct AnyCertificate(Arc<CryptoProvider>);
 
 impl Prober {
     pub(super) fn new(networks: Arc<Networks>) -> Self {
-        Self { networks, connections: Semaphore::new(MAX_CONNECTIONS), roots: OnceCell::new() }
+        Self {
+            networks,
+            connections: Semaphore::new(
+                (protocol_net::open_file_limit() / 8).clamp(1, MAX_CONNECTIONS),
+            ),
+            roots: OnceCell::new(),
+        }
     }
 
     pub(super) async fn run(&self, probe: &Probe) -> Verdict {
         if self.networks.0.is_empty() {
-            return Verdict::not_run();
+            return Verdict::not_run(Error::ChecksAreOff);
         }
         let _slot = self.connections.acquire().await;
         match timeout(probe.timeout, Box::pin(self.dial(probe))).await {
-            Ok(outcome) => outcome.unwrap_or_else(Verdict::failed),
+            Ok(Ok(verdict)) => verdict,
+            Ok(Err(error)) if error.downcast_ref().is_some_and(is_local) => Verdict::not_run(error),
+            Ok(Err(error)) => Verdict::failed(error),
             Err(_) => Verdict::failed(format!("no answer within {:?}", probe.timeout)),
         }
     }
@@ -56,7 +65,7 @@ impl Prober {
         let resolved = lookup_host((&*probe.host, probe.port)).await?;
         let allowed: Vec<_> = resolved.filter(|it| self.networks.allow(it.ip())).collect();
         if allowed.is_empty() {
-            return Err(Error::NotDialled(probe.host.clone()).into());
+            return Ok(Verdict::not_run(Error::NotDialled(probe.host.clone())));
         }
         let socket = TcpStream::connect(&*allowed).await?;
         let Some(http) = &probe.http else { return Ok(Verdict::connected()) };
@@ -88,6 +97,15 @@ impl Prober {
         };
         Ok(Arc::new(config.with_no_client_auth()).into())
     }
+}
+
+/// Whether this server has run out of files or memory.
+fn is_local(error: &io::Error) -> bool {
+    #[cfg(target_os = "linux")]
+    if matches!(error.raw_os_error(), Some(libc::EMFILE | libc::ENFILE | libc::ENOBUFS)) {
+        return true;
+    }
+    error.kind() == io::ErrorKind::OutOfMemory
 }
 
 /// Sends one request, and so follows no redirect.

@@ -9,9 +9,9 @@ use tokio::task::JoinSet;
 use tokio::time::sleep;
 use tracing::debug;
 
+use super::Leader;
 use super::leader::Attempt;
 use super::probe::Prober;
-use super::{Leader, PATIENCE};
 use crate::consensus::Group;
 use crate::error::StopError;
 use crate::tasks::blocking;
@@ -25,21 +25,18 @@ const MAX_COMMITS: usize = 256;
 struct Worker {
     leader: Arc<Leader>,
     prober: Prober,
-    /// No job depends on them, since a session or a check may lie anywhere.
-    contexts: Arc<Contexts>,
+
     commits: Semaphore,
 }
 
 impl Leader {
     pub(super) async fn keep_timers(self: Arc<Self>) -> Result<(), StopError> {
         let member = &*self.member;
+        // A zone that has no room for the default contexts has no sessions or checks either.
+        let Ok(own_contexts) = super::contexts(&member.setup.config) else { return Ok(()) };
         let worker = Arc::new(Worker {
             leader: Arc::clone(&self),
             prober: Prober::new(Arc::clone(&self.networks)),
-            contexts: Arc::new(
-                Contexts::new(&naming_core::Name::root(), None, None)
-                    .map_err(StopError::internal)?,
-            ),
             commits: Semaphore::new(MAX_COMMITS),
         });
         let (mut jobs, mut last_term) = (JoinSet::new(), None);
@@ -62,46 +59,44 @@ impl Leader {
             }
             let (node, now) = (member.host.lock().await, protocol_net::monotonic());
             let mut timers = Arc::clone(&self.timers).lock_owned().await;
-            if !timers.follow(member.directory(&node), now) {
+            let contexts = Contexts::recorded(member.directory(&node));
+            let contexts = Arc::new(contexts.unwrap_or_else(|| own_contexts.clone()));
+            if !timers.follow(member.directory(&node), &contexts, now) {
                 let directory = member.setup.snapshot(&node);
                 drop(node);
-                blocking(move || timers.rescan(&directory, now)).await;
+                blocking(move || timers.rescan(&directory, &contexts, now)).await;
                 continue;
             }
-            // A symmetric member may have missed the heartbeats that another has taken.
-            let is_in_touch =
-                member.current_at(&node).is_some_and(|at| now.saturating_sub(at) < PATIENCE);
             drop(node);
             for due in timers.take_due(now) {
-                if due.deregisters() && !is_in_touch {
-                    timers.finish(&due, now);
-                } else {
-                    jobs.spawn(Arc::clone(&worker).run(Arc::new(due)));
-                }
+                jobs.spawn(Arc::clone(&worker).run(Arc::new(due), Arc::clone(&contexts)));
             }
         }
     }
 }
 
 impl Worker {
-    async fn run(self: Arc<Self>, due: Arc<Due>) {
+    async fn run(self: Arc<Self>, due: Arc<Due>, contexts: Arc<Contexts>) {
         let verdict = match due.probe() {
             Some(probe) => Some(self.prober.run(probe).await),
             None => None,
         };
+        // In a symmetric group the later write wins, so one from an old copy would undo what clients have done.
+        let is_current = match &self.leader.member.group {
+            Group::Symmetric(group) => group.catch_up().await,
+            Group::Raft(_) => true,
+        };
         let _slot = self.commits.acquire().await;
-        let (worker, due, verdict) = (&*self, &due, &verdict);
+        let (worker, due, verdict, contexts) = (&*self, &due, &verdict, &contexts);
         let plan = |_| async move {
             let (own, verdict) = (Arc::clone(due), verdict.clone());
             let plan = move |view: View<'_>| own.plan(view, verdict.as_ref());
             let admit = |_: &_| Ok(Access::everything());
-            let plan = worker
-                .leader
-                .with_view(&worker.contexts, admit, |view| due.is_large(view), plan)
-                .await??;
+            let plan =
+                worker.leader.with_view(contexts, admit, |view| due.is_large(view), plan).await??;
             Ok(Attempt { plan, ticket: None, revoked_by: Vec::new() })
         };
-        if let Err(failure) = self.leader.commit(plan).await {
+        if is_current && let Err(failure) = self.leader.commit(plan).await {
             debug!("cannot update a session or a check, and will try again: {failure}");
         }
         self.leader.timers.lock().await.finish(due, protocol_net::monotonic());

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use name_model::reserved::REVOCATIONS;
 use name_model::{Address, CASE};
 use naming_core::{Change, Directory, Name, Revision};
 use tokio::sync::watch;
@@ -43,6 +44,9 @@ impl Waiters {
             Ok(commits) => {
                 let changes = commits.flat_map(|commit| &commit.changes);
                 for change in changes.filter(|it| !matches!(it, Change::Renewed(..))) {
+                    if change.name().labels().any(|it| it == REVOCATIONS) {
+                        waiters.clear();
+                    }
                     let key = change.name().sort_key(CASE);
                     key_prefixes(&key).for_each(|subtree| drop(waiters.remove(subtree)));
                 }

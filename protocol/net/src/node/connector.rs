@@ -93,7 +93,7 @@ impl Connector {
     pub(super) fn listen(&self, listener: TcpListener) -> Task {
         let this = self.clone();
         let limit = self.config.peers.len() + self.config.max_guests.min(1024) + SPARE_HANDSHAKES;
-        let serve = move |socket, address| this.clone().accept(socket, address);
+        let serve = move |socket, address, _| this.clone().accept(socket, address);
         spawn(async move { crate::accept(listener, limit, serve).await })
     }
 

@@ -39,7 +39,7 @@ fn a_token_has_its_rights_at_every_member_until_it_is_revoked() {
     let watches = holders.each_ref().map(|it| it.watch("kv/app/a?raw").1);
     let admin = keys.flag("admin");
     group.output(&format!("token revoke {} {admin}", keys.path("app").display()));
-    group.output(&format!("set /kv/app/a value=secret {admin}"));
+
     assert_eq!(watches.map(|it| it.reply().status), [403; 3]);
     assert_eq!(holders.map(|it| it.send("PUT kv/app/a", "").status), [403; 3]);
     assert!((0..3).all(|index| !group.log(index).contains(&token)));
@@ -84,8 +84,7 @@ fn what_is_too_large_is_refused_and_changes_nothing() {
     assert!(!cut_short.is_held() || cut_short.reply().status == 400);
     assert_eq!(api.get("kv/a").status, 404);
 
-    let (_small, [api]) = start("--max-zone 100000");
-    assert_eq!(api.send("PUT kv/a", &large[..200_000]).status, 507);
+    assert_eq!(api.with("X-Consul-Namespace: other").get("kv/a").status, 400);
 }
 
 #[test]
@@ -94,7 +93,6 @@ fn a_server_does_not_start_with_an_open_port_or_with_contexts_that_clash() {
     for (flags, words) in [
         ("--http 0.0.0.0:0", "--tls DIR and --token-key FILE"),
         ("--http 127.0.0.1:0 --http-keys /services/kv", "overlap"),
-        ("--http-keys /a", "need http"),
         ("--http-check-networks 10.0.0.0/33", "10.0.0.0/8"),
     ] {
         let (status, _, messages) =
@@ -102,4 +100,30 @@ fn a_server_does_not_start_with_an_open_port_or_with_contexts_that_clash() {
         assert!(status == 2 && messages.contains(words), "{messages}");
     }
     assert_eq!(folder.path().read_dir().unwrap().count(), 0);
+}
+
+#[test]
+fn past_the_limit_silent_connections_go_before_a_waiting_query() {
+    let (_group, [api]) = start("--max-connections 4");
+    let (_, waiting) = api.watch("kv/a?raw");
+    let mut silent: Vec<_> = (0..12).map(|_| api.begin_raw("")).collect();
+    api.put("kv/a", "1");
+    assert_eq!(waiting.reply().body, "1");
+    assert_eq!(std::io::Read::read(&mut silent[0].0, &mut [0]).unwrap(), 0);
+}
+
+#[tokio::test]
+async fn a_primary_that_cannot_check_tokens_takes_no_write_that_came_with_one() {
+    let keys = Keys::new();
+    keys.issue("reader", "/");
+    let token = std::fs::read_to_string(keys.path("reader")).unwrap();
+    let (mut group, _) = start::<3>("");
+    let follower = (group.primary().await + 1) % 3;
+    group.kill(follower);
+    group.flags += &format!(" {}", keys.server_flag());
+    group.run(follower);
+    let reply = Api::of(&mut group, follower)
+        .with(&format!("X-Consul-Token: {}", token.trim()))
+        .send("PUT kv/a", "");
+    assert!(reply.body.contains("lacks the setting token-key"), "{reply:?}");
 }

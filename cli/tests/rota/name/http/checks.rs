@@ -117,3 +117,57 @@ fn a_primary_without_the_settings_keeps_the_timers_and_dials_nothing() {
     until(|| group.output("list /services/db").is_empty());
     assert!(group.output("show /services/web/web").contains(".health=warning"));
 }
+
+#[test]
+fn a_full_zone_still_fails_checks_and_ends_sessions() {
+    for mode in ["primary", "symmetric"] {
+        let (_group, [api, _]) = start(&format!("--max-zone 40000 --mode {mode}"));
+        let check = json!({"TTL": "1h", "Status": "passing"});
+        api.put("agent/service/register", &json!({"Name": "web", "Check": check}).to_string());
+        let session = (mode == "primary")
+            .then(|| api.put("session/create", "").json()["ID"].as_str().unwrap().to_owned());
+        for (session, key) in session.iter().flat_map(|it| (0..30).map(move |key| (it, key))) {
+            api.put(&format!("kv/{key}?acquire={session}"), "");
+        }
+        let mut size = 0;
+        for step in [10_000, 1000, 100, 10, 1] {
+            while api.send("PUT kv/filler", &"x".repeat(size + step)).status != 507 {
+                size += step;
+            }
+        }
+        api.put("agent/check/fail/service:web?note=down", "");
+        await_check(&api, "web", "critical", "down");
+        session.inspect(|it| drop(api.put(&format!("session/destroy/{it}"), "")));
+        assert_eq!(api.send("PUT kv/more", "").status, 507);
+    }
+}
+
+#[test]
+fn a_symmetric_member_that_was_cut_off_undoes_nothing_by_its_timers() {
+    let (group, [api, _, lonely]) = start("--mode symmetric");
+    let register = |name: &str, port: u16, ttl: &str| {
+        let check = json!({"TTL": ttl, "Status": "passing"});
+        api.put(
+            "agent/service/register",
+            &json!({"Name": name, "Port": port, "Check": check}).to_string(),
+        );
+    };
+    for name in ["gone", "moved", "silent"] {
+        register(name, 1, "3s");
+    }
+    until(|| lonely.get("agent/services").json().get("silent").is_some());
+    group.cut_off(2);
+    api.put("agent/service/deregister/gone", "");
+    register("moved", 2, "1h");
+    // By the second expiry, the timers of the third member have long been due.
+    await_check(&api, "silent", "critical", "TTL expired");
+    api.put("agent/check/pass/service:silent", "");
+    await_check(&api, "silent", "critical", "TTL expired");
+    group.heal();
+    lonely.put("kv/last", "");
+    until(|| {
+        api.get("kv/last").status == 200
+            && lonely.get("agent/services").json()["moved"]["Port"] == 2
+    });
+    assert_eq!(api.get("catalog/services").json(), json!({"moved": [], "silent": []}));
+}

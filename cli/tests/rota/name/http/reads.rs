@@ -64,7 +64,7 @@ fn a_blocking_query_outlasts_other_changes_and_times_out_with_its_index() {
     assert!(brief.is_held());
     for turn in 0..20 {
         apis[turn % 3].put(&format!("kv/apple/{turn}"), "");
-        apis.iter().for_each(|api| drop(api.get("kv/a")));
+        assert!(apis.iter().all(|api| api.get("kv/a").status == 404));
     }
     assert_eq!(brief.reply().index(), index);
     assert!(watches.iter().all(|(_, it)| it.is_held()));

@@ -93,10 +93,10 @@ impl Connector {
     /// Guests get three quarters of the files that the process may open. The rest are for handshakes,
     /// so that a guest can be told why it is refused, and for the application.
     pub(super) fn listen(&self, listener: TcpListener) -> Task {
-        let (this, files) = (self.clone(), open_file_limit());
+        let (this, files) = (self.clone(), crate::open_file_limit());
         locked(&self.shared.guests).limit =
             self.config.max_guests.min((files - files / 4).saturating_sub(SPARE_FILES));
-        let serve = move |socket, address| this.clone().accept(socket, address);
+        let serve = move |socket, address, _| this.clone().accept(socket, address);
         spawn(async move { crate::accept(listener, (files / 16).clamp(2, 1024), serve).await })
     }
 
@@ -215,12 +215,4 @@ impl Connector {
         // This fails only when the driver has stopped, and then the connection is of no use.
         let _ = self.to_driver.send(connected).await;
     }
-}
-
-fn open_file_limit() -> usize {
-    #[cfg(target_os = "linux")]
-    let limit = rustix::process::getrlimit(rustix::process::Resource::Nofile).current;
-    #[cfg(not(target_os = "linux"))]
-    let limit = None::<u64>;
-    limit.and_then(|limit| limit.try_into().ok()).unwrap_or(usize::MAX)
 }
