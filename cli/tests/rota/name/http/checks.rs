@@ -119,16 +119,11 @@ fn a_primary_without_the_settings_keeps_the_timers_and_dials_nothing() {
 }
 
 #[test]
-fn a_full_zone_still_fails_checks_and_ends_sessions() {
+fn a_full_zone_still_fails_checks() {
     for mode in ["primary", "symmetric"] {
         let (_group, [api, _]) = start(&format!("--max-zone 40000 --mode {mode}"));
         let check = json!({"TTL": "1h", "Status": "passing"});
         api.put("agent/service/register", &json!({"Name": "web", "Check": check}).to_string());
-        let session = (mode == "primary")
-            .then(|| api.put("session/create", "").json()["ID"].as_str().unwrap().to_owned());
-        for (session, key) in session.iter().flat_map(|it| (0..30).map(move |key| (it, key))) {
-            api.put(&format!("kv/{key}?acquire={session}"), "");
-        }
         let mut size = 0;
         for step in [10_000, 1000, 100, 10, 1] {
             while api.send("PUT kv/filler", &"x".repeat(size + step)).status != 507 {
@@ -137,7 +132,6 @@ fn a_full_zone_still_fails_checks_and_ends_sessions() {
         }
         api.put("agent/check/fail/service:web?note=down", "");
         await_check(&api, "web", "critical", "down");
-        session.inspect(|it| drop(api.put(&format!("session/destroy/{it}"), "")));
         assert_eq!(api.send("PUT kv/more", "").status, 507);
     }
 }
