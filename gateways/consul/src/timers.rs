@@ -22,6 +22,8 @@ pub struct Timers {
     known: Option<(Revision, Contexts)>,
     /// By the sort key of the entry.
     entries: BTreeMap<Vec<u8>, Timed>,
+    /// No job is due before this time. A renewal only moves one later.
+    quiet_until: Duration,
 }
 
 /// Which timers a client has started again.
@@ -124,7 +126,14 @@ impl Timers {
     /// The jobs whose time has come, and that are not under way.
     pub fn take_due(&mut self, now: Duration) -> Vec<Due> {
         let mut due = Vec::new();
+        if now < self.quiet_until {
+            return due;
+        }
+        self.quiet_until = Duration::MAX;
         for timed in self.entries.values_mut().filter(|it| !it.is_expiring) {
+            let ends = timed.checks.iter().filter_map(CheckTimer::next_time);
+            let ends = ends.chain(timed.session.map(|(_, end)| end));
+            self.quiet_until = ends.fold(self.quiet_until, Duration::min);
             let is_over = timed.session.is_some_and(|(_, end)| end <= now);
             let expiry = is_over.then_some(Job::EndSession);
             let expiry = expiry.or_else(|| timed.checks.iter().find_map(|it| it.expiry(now)));
@@ -139,6 +148,7 @@ impl Timers {
 
     /// Ends a job. An expiry that has failed is due again at once.
     pub fn finish(&mut self, due: &Due, now: Duration) {
+        self.quiet_until = Duration::ZERO;
         let Some(timed) = self.entries.get_mut(&due.name.sort_key(CASE)) else { return };
         let Job::Probe(check) = &due.job else {
             timed.is_expiring = false;
@@ -152,6 +162,7 @@ impl Timers {
     }
 
     fn note(&mut self, entry: Entry<'_>, now: Duration) {
+        self.quiet_until = Duration::ZERO;
         let name = entry.name();
         let key = name.sort_key(CASE);
         let new = Timed { name, session: None, checks: Vec::new(), is_expiring: false };
@@ -192,6 +203,14 @@ fn is_timed<'a>(
 }
 
 impl CheckTimer {
+    /// When it next has a job, unless something changes.
+    fn next_time(&self) -> Option<Duration> {
+        let has_failed = self.critical_since.is_some() && matches!(self.check.kind, Kind::Ttl(_));
+        let removal = self.critical_since.zip(self.check.deregister_after);
+        let removal = removal.map(|(since, after)| since.saturating_add(after));
+        self.due_at.filter(|_| !has_failed).into_iter().chain(removal).min()
+    }
+
     fn expiry(&self, now: Duration) -> Option<Job> {
         match (self.critical_since, &self.check.kind) {
             (Some(since), _) if now.saturating_sub(since) >= self.check.deregister_after? => {
