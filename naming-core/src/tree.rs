@@ -8,6 +8,7 @@
 
 mod body;
 mod children;
+mod dotted;
 mod extent;
 mod node;
 mod shortcuts;
@@ -171,6 +172,7 @@ impl<A, S: BuildHasher + Default> Tree<A, S> {
         self.table.insert(self.hash_of(id), id);
         let (parent, place) = self.place_of(id);
         self.context_mut(parent).children.insert(place, id);
+        self.add_if_dotted(id);
         self.add_shortcut(id);
         if self.node(parent).children().len() == 1 {
             self.add_shortcut(parent);
@@ -186,6 +188,7 @@ impl<A, S: BuildHasher + Default> Tree<A, S> {
             self.remove_shortcut(parent);
         }
         self.context_mut(parent).children.remove(place);
+        self.remove_if_dotted(id);
         self.update_extents(parent, Some(self.node(id).subtree_extent()), None);
     }
 

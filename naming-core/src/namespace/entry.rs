@@ -117,6 +117,14 @@ impl<'a, A> Entry<'a, A> {
         Children { namespace, ids: namespace.tree().children_from(self.id, &key) }
     }
 
+    /// The entries directly in this one whose labels have a dot, and end with `suffix`. They are found
+    /// without a scan, and come in no useful order.
+    pub fn dotted_children(&self, suffix: &str) -> impl Iterator<Item = Self> + use<'a, A> {
+        let (namespace, suffix) = (self.namespace, unicode::compose(suffix));
+        let suffix = compact_str::CompactString::from(namespace.case_rule().key(&suffix));
+        namespace.tree().dotted_children(self.id, suffix).map(|id| Self::new(namespace, id))
+    }
+
     /// Every entry below this one, in [order](crate#order). Aliases are listed, not followed.
     pub fn descendants(&self) -> Descendants<'a, A> {
         Descendants { levels: vec![self.children()] }

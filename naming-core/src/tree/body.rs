@@ -23,6 +23,8 @@ pub(crate) enum Body<A> {
 #[derive(Clone)]
 pub(crate) struct Context<A> {
     pub(super) children: SortedChildren,
+    /// The children with a dot in their keys, sorted by those keys read backwards.
+    pub(super) dotted: Option<Box<SortedChildren>>,
     pub(super) child_extents: ChildExtents,
     addresses: Vec<A>,
 }
@@ -100,6 +102,6 @@ impl<A> Body<A> {
 
     fn context_at(addresses: Vec<A>) -> Self {
         let (children, child_extents) = Default::default();
-        Self::Context(Box::new(Context { children, child_extents, addresses }))
+        Self::Context(Box::new(Context { children, dotted: None, child_extents, addresses }))
     }
 }
