@@ -62,6 +62,11 @@ pub struct ServerConfig {
     pub dns: Option<ServerAddress>,
     /// The addresses that may transfer DNS zones; none by default.
     pub dns_transfer: Vec<IpAddr>,
+    /// A file of TSIG keys, with one of which a zone transfer must be signed. With it, and with no
+    /// `dns_transfer`, any address may ask.
+    pub dns_transfer_keys: Option<PathBuf>,
+    /// The secondary DNS servers that are told of each change.
+    pub dns_notify: Vec<ServerAddress>,
     /// Where to answer LDAP, to anyone. It needs the feature `ldap`.
     pub ldap: Option<ServerAddress>,
     /// Where to serve Consul's HTTP API. It needs the feature `consul`.
@@ -154,6 +159,10 @@ impl ServerConfig {
         )?;
         require(self.dns.is_some() || self.dns_transfer.is_empty(), "dns-transfer needs dns")?;
         require(
+            self.dns.is_some() || self.dns_transfer_keys.is_none() && self.dns_notify.is_empty(),
+            "dns-transfer-keys and dns-notify need dns",
+        )?;
+        require(
             cfg!(feature = "consul") || self.http.is_none(),
             "http needs a build with the feature consul",
         )?;
@@ -242,6 +251,8 @@ impl Default for ServerConfig {
             metrics: None,
             dns: None,
             dns_transfer: Vec::new(),
+            dns_transfer_keys: None,
+            dns_notify: Vec::new(),
             ldap: None,
             http: None,
             http_services: None,

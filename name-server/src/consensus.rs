@@ -25,9 +25,11 @@ use tracing::warn;
 
 use self::dispatch::{Host, directory};
 pub(crate) use self::dispatch::{HostState, Setup};
-pub use self::raft::salvage;
 #[cfg(feature = "consul")]
-pub(crate) use self::{publications::prefixes as key_prefixes, raft::Group as RaftGroup};
+pub(crate) use self::publications::prefixes as key_prefixes;
+#[cfg(any(feature = "consul", feature = "dns"))]
+pub(crate) use self::raft::Group as RaftGroup;
+pub use self::raft::salvage;
 use crate::access::Tokens;
 use crate::config::Mode;
 use crate::error::{StartError, StopError};

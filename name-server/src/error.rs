@@ -54,6 +54,15 @@ pub enum ConfigError {
         /// What is wrong there.
         reason: String,
     },
+    /// The file of TSIG keys is not valid.
+    #[cfg(feature = "dns")]
+    #[error("{}", path.display())]
+    TransferKeys {
+        /// The file.
+        path: PathBuf,
+        /// What is wrong with it.
+        source: gateway_dns::ParseKeysError,
+    },
     /// The contexts of the HTTP API do not fit the zone, or each other.
     #[cfg(feature = "consul")]
     #[error("http-services or http-keys")]

@@ -71,9 +71,7 @@ impl OptionalPorts {
             #[cfg(feature = "consul")]
             http: consul::Port::bind(config).await?,
             #[cfg(feature = "dns")]
-            dns: OptionFuture::from(config.dns.as_ref().map(dns::Sockets::bind))
-                .await
-                .transpose()?,
+            dns: dns::Sockets::bind(config).await?,
             #[cfg(feature = "ldap")]
             ldap: OptionFuture::from(config.ldap.as_ref().map(bind)).await.transpose()?,
         })
@@ -85,6 +83,8 @@ impl OptionalPorts {
         let http = consul::serve(self.http, &shared.consul, tasks);
         #[cfg(not(feature = "consul"))]
         let http = None;
+        #[cfg(feature = "dns")]
+        tasks.spawn(dns::keep_serials(Arc::clone(member)));
         let metrics = self.metrics.map(|(listener, address)| {
             tasks.spawn(metrics::serve(listener, Arc::downgrade(member)));
             address

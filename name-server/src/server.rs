@@ -61,7 +61,7 @@ impl Server {
             tokens: config.token_key.map(|key| Tokens::new(key, config.zone.clone())),
             store,
             max_zone,
-            changed: Arc::default(),
+            changed: watch::Sender::default(),
             config,
         };
         let (mut tasks, (stop, closing)) =

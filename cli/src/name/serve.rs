@@ -78,6 +78,12 @@ pub(crate) struct Args {
     /// The addresses that may transfer DNS zones
     #[arg(long, env = "ROTA_NAME_DNS_TRANSFER", value_name = "IP,...", value_delimiter = ',', value_parser = |text: &str| text.trim().parse::<IpAddr>())]
     dns_transfer: Option<Vec<IpAddr>>,
+    /// Take only zone transfers that are signed with a TSIG key in this file, as tsig-keygen writes it
+    #[arg(long, env = "ROTA_NAME_DNS_TRANSFER_KEYS", value_name = "FILE")]
+    dns_transfer_keys: Option<PathBuf>,
+    /// Tell this secondary DNS server of each change; can be repeated
+    #[arg(long, env = "ROTA_NAME_DNS_NOTIFY", value_name = "ADDR", value_delimiter = ',', value_parser = address)]
+    dns_notify: Option<Vec<ServerAddress>>,
     /// Answer LDAP here, for what `rota name publish --ldap` names
     #[arg(long, env = "ROTA_NAME_LDAP", value_name = "ADDR")]
     ldap: Option<ServerAddress>,
@@ -187,7 +193,7 @@ impl Args {
             max_connections,
             max_import
         );
-        take!(dns, dns_transfer, ldap, max_zone);
+        take!(dns, dns_transfer, dns_transfer_keys, dns_notify, ldap, max_zone);
         take!(http, http_services, http_keys, http_check_networks);
         let in_file = file.tls_files.filter(|_| self.tls.is_none());
         file.tls_files = separate_files(self.tls_ca, self.tls_cert, self.tls_key).or(in_file);

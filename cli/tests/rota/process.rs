@@ -1,10 +1,10 @@
 //! A child process that a test talks to in lines.
 
-use std::fs;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::process::{Child, ChildStdout, Command, Stdio};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
+use std::{env, fs, thread};
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
@@ -26,6 +26,25 @@ pub(crate) fn finish(command: &mut Command) -> (i32, String, String) {
     let output = command.output().unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();
     (output.status.code().unwrap(), text(output.stdout), text(output.stderr))
+}
+
+/// Runs the calling test again with a network, mounts and host names of its own, and `test` only there.
+pub(crate) fn on_a_private_network(test: impl FnOnce()) {
+    if env::var_os("ROTA_TEST_PRIVATE_NETWORK").is_some() {
+        return test();
+    }
+    let mut again = Command::new("unshare");
+    again.args([
+        "--net",
+        "--mount",
+        "--uts",
+        "sh",
+        "-c",
+        "ip link set lo up && exec \"$0\" --ignored --exact \"$1\"",
+    ]);
+    again.arg(env::current_exe().unwrap()).arg(thread::current().name().unwrap());
+    let (status, output, messages) = finish(again.env("ROTA_TEST_PRIVATE_NETWORK", "1"));
+    assert!(status == 0 && output.contains("1 passed"), "{output}{messages}");
 }
 
 #[track_caller]

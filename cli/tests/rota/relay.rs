@@ -25,7 +25,11 @@ struct State {
 
 impl Relay {
     pub(crate) fn new() -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        Self::at("127.0.0.1")
+    }
+
+    pub(crate) fn at(host: &str) -> Self {
+        let listener = TcpListener::bind((host, 0)).unwrap();
         let relay = Self { address: listener.local_addr().unwrap(), state: Arc::default() };
         let state = Arc::clone(&relay.state);
         thread::spawn(move || {

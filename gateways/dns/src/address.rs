@@ -81,6 +81,15 @@ pub(super) fn service(address: &str) -> Option<(Host, u16)> {
     Some((host, port.parse().ok()?))
 }
 
+/// The host of an address such as `db:5432` or `db.example.net`. A bare word is taken for no host.
+pub(super) fn host_name(address: &str) -> Option<Dname> {
+    let bare = || Host::parse(address).filter(|_| address.contains('.'));
+    match service(address).map(|(host, _)| host).or_else(bare)? {
+        Host::Named(name) => Some(name),
+        Host::Ip(_) => None,
+    }
+}
+
 /// The synthetic label for an IP address: `ip-192-0-2-1`, or `ip-2001-db8-0-0-0-0-0-1`.
 pub(super) fn label_of(ip: IpAddr) -> String {
     let parts: Vec<_> = match ip {

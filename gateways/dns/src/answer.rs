@@ -60,8 +60,20 @@ impl Answer {
         while let Some(name) = next.filter(is_inside) {
             next = answer.step(&zone, top, name, rtype);
         }
-        answer.add_addresses(&zone, top);
+        answer.add_addresses(&zone);
         answer
+    }
+
+    /// Starts each set of addresses or services at another record, since most clients take the first.
+    pub(super) fn rotate(&mut self, seed: u32) {
+        // The multiplication spreads the seed into the high bits, which choose the record.
+        let fraction = u64::from(seed.wrapping_mul(0x9e37_79b9));
+        for (.., set) in self.sets.iter_mut().filter(|(.., set)| set.len() > 1) {
+            let start = (fraction * set.len() as u64) >> 32;
+            if matches!(set[0].rtype, Rtype::A | Rtype::AAAA | Rtype::SRV) {
+                set.rotate_left(start as usize);
+            }
+        }
     }
 
     /// Adds the records for one name. Returns the next name of a CNAME or DNAME chain, if any.
@@ -143,7 +155,7 @@ impl Answer {
         self.sets.push((Section::Authority, zone.origin.clone(), soa));
     }
 
-    fn add_addresses<'a>(&mut self, zone: &Zone<'a>, top: Node<'a>) {
+    fn add_addresses(&mut self, zone: &Zone<'_>) {
         let Some((section, owner, set)) = self.sets.last() else { return };
         let is_long = *section == Section::Answer && set.len() > MAX_TARGETS;
         if is_long || !matches!(set[0].rtype, Rtype::NS | Rtype::MX | Rtype::SRV) {
@@ -153,12 +165,8 @@ impl Answer {
         let mut targets: Vec<_> = set.iter().take(MAX_TARGETS).filter_map(Rr::target).collect();
         targets.sort();
         targets.dedup();
-        for target in targets.into_iter().filter(|it| it.ends_with(&zone.origin)) {
-            let below = &name::labels(&target)[zone.origin.label_count() - 1..];
-            let Some(node) = below.iter().try_fold(top, |node, label| zone.child(node, label))
-            else {
-                continue;
-            };
+        for target in targets {
+            let Some(node) = zone.node_at(&target) else { continue };
             let is_glue = cut.as_ref().is_some_and(|cut| target.ends_with(cut));
             let section = if is_glue { Section::Glue } else { Section::Additional };
             let sets = [Rtype::A, Rtype::AAAA].map(|rtype| zone.records(node, rtype));
@@ -172,15 +180,25 @@ impl Answer {
     }
 }
 
+/// Whether `name` lies at or below a delegation of `zone`, or below a DNAME record.
+pub(super) fn is_cut_off(zone: &Zone<'_>, name: &Dname) -> bool {
+    matches!(
+        zone.top().map(|top| find(zone, top, name, Rtype::NS)),
+        Some(Found::ZoneCut(..) | Found::Redirect(..))
+    )
+}
+
 fn find<'a>(zone: &Zone<'a>, mut node: Node<'a>, name: &Dname, rtype: Rtype) -> Found<'a> {
-    let labels = name::labels(name);
-    for (depth, label) in labels.iter().enumerate().skip(zone.origin.label_count() - 1) {
+    let (labels, start) = (name::labels(name), zone.origin.label_count() - 1);
+    for depth in start..labels.len() {
         let dname = zone.records(node, Rtype::DNAME);
         if !dname.is_empty() {
             return Found::Redirect(name::suffix(name, depth), dname);
         }
-        let Some(child) = zone.child(node, label) else {
-            return zone.child(node, b"*").map_or(Found::NoSuchName, Found::Node);
+        let Some(child) = zone.step(node, &labels[start..=depth]) else {
+            let wildcard: SmallVec<[_; 8]> =
+                labels[start..depth].iter().copied().chain([&b"*"[..]]).collect();
+            return zone.step(node, &wildcard).map_or(Found::NoSuchName, Found::Node);
         };
         let servers = zone.records(child, Rtype::NS);
         if !servers.is_empty() && (rtype != Rtype::DS || depth + 1 < labels.len()) {

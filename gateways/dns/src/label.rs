@@ -1,7 +1,7 @@
 //! Converts between the label of an entry, which is text, and a DNS label, which is bytes.
 //!
-//! ASCII stays as it is, and other text takes its IDNA form. A byte above 127 or a backslash, which
-//! can only come from a zone file, is written in an entry's label as `\DDD`.
+//! ASCII stays as it is, and other text takes its IDNA form. A dot separates DNS labels. A byte above
+//! 127, a backslash or a dot within a DNS label, which only a zone file has, is written in an entry's label as `\DDD`.
 
 use name_model::Entry;
 use std::borrow::Cow;
@@ -11,12 +11,15 @@ use naming_core::{CaseRule, Name};
 
 use super::lexer::decimal;
 use name_model::CASE;
-use name_model::reserved::is_reserved;
+use smallvec::SmallVec;
 
 const MAX_BYTES: usize = 63;
 
+/// `None` for a label that is not one label in DNS.
 pub(super) fn to_wire(label: &str) -> Option<Cow<'_, [u8]>> {
-    let wire: Cow<'_, [u8]> = if !label.is_ascii() {
+    let wire: Cow<'_, [u8]> = if label.contains('.') {
+        return None;
+    } else if !label.is_ascii() {
         let ascii = Uts46::new().to_ascii(
             label.as_bytes(),
             AsciiDenyList::EMPTY,
@@ -37,6 +40,16 @@ pub(super) fn to_wire(label: &str) -> Option<Cow<'_, [u8]>> {
     (wire.len() <= MAX_BYTES).then_some(wire)
 }
 
+/// The DNS labels of an entry label, which may have dots, from right to left.
+pub(super) fn segments(label: &str) -> Option<SmallVec<[Cow<'_, [u8]>; 2]>> {
+    label.rsplit('.').map(|it| to_wire(it).filter(|it| !it.is_empty())).collect()
+}
+
+/// The inverse of [`segments`].
+pub(super) fn joined(path: &[&[u8]]) -> String {
+    path.iter().rev().map(|it| from_wire(it)).collect::<Vec<_>>().join(".")
+}
+
 /// The entry label for a DNS label. Labels that differ in DNS must stay distinct, so an IDNA form
 /// is decoded only if case folding leaves the text unchanged. Otherwise `straße` would collide with
 /// `strasse`.
@@ -51,10 +64,8 @@ pub(super) fn from_wire(wire: &[u8]) -> Cow<'_, str> {
 
 /// The entry in `context` that DNS knows by the label `wire`.
 pub(super) fn find<'a>(context: Entry<'a>, wire: &[u8]) -> Option<Entry<'a>> {
-    let is_match = |entry: &Entry<'_>| {
-        to_wire(entry.label()).is_some_and(|it| it.eq_ignore_ascii_case(wire))
-            && !is_reserved(entry.label())
-    };
+    let is_match =
+        |entry: &Entry<'_>| to_wire(entry.label()).is_some_and(|it| it.eq_ignore_ascii_case(wire));
     context
         .child(&literal(wire))
         .filter(is_match)
@@ -79,5 +90,5 @@ fn decoded(wire: &[u8]) -> Option<String> {
 }
 
 fn needs_escape(byte: u8) -> bool {
-    byte == b'\\' || !byte.is_ascii()
+    matches!(byte, b'\\' | b'.') || !byte.is_ascii()
 }

@@ -3,15 +3,18 @@
 
 mod address;
 mod answer;
+mod check;
 mod data;
 mod file;
 mod label;
 mod lexer;
 mod message;
 mod name;
+mod notify;
 mod record;
 mod snapshot;
 mod time;
+mod tsig;
 mod zone;
 
 pub use name_model;
@@ -19,8 +22,10 @@ pub use name_model;
 pub use self::file::{ReadError, read};
 pub use self::message::{Query, Transport};
 pub use self::name::{Domain, ParseDomainError};
+pub use self::notify::{Notifier, NotifyError};
 pub use self::snapshot::Snapshot;
-pub use self::zone::Zones;
+pub use self::tsig::{Keys, ParseKeysError};
+pub use self::zone::{Links, Zones};
 
 /// The attribute with the TTL of an entry and of those below it.
 const TTL: &str = "dns-ttl";

@@ -1,5 +1,7 @@
 //! Queries and replies in wire format: headers, EDNS, truncation and zone transfers.
 
+use std::time::Duration;
+
 use domain::base::iana::{Class, Opcode, OptRcode, Rcode, Rtype};
 use domain::base::message_builder::{AdditionalBuilder, AnswerBuilder, PushError};
 use domain::base::wire::Composer;
@@ -9,6 +11,7 @@ use domain::rdata::Soa;
 use super::answer::{Answer, Section};
 use super::name::Dname;
 use super::record::Rr;
+use super::tsig::{Keys, Signature};
 use super::zone::{RrSet, Zones};
 
 /// The largest UDP payload that crosses almost any network path without fragmentation.
@@ -38,6 +41,7 @@ pub struct Query {
     /// The serial that the secondary has, in an IXFR query.
     serial: Option<Serial>,
     is_malformed: bool,
+    signature: Signature,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -59,14 +63,31 @@ impl Query {
             edns: None,
             serial: None,
             is_malformed: false,
+            signature: Signature::None,
         };
         query.is_malformed = query.read_records(&message).is_none();
         Some(query)
     }
 
+    /// Like [`parse`](Self::parse), and checks a TSIG signature at `now`, the time since the Unix epoch.
+    /// The replies to a signed query are signed. If its signature is bad, they say only that.
+    pub fn parse_with_keys(bytes: &[u8], keys: &Keys, now: Duration) -> Option<Self> {
+        let mut query = Self::parse(bytes)?;
+        if matches!(query.signature, Signature::Unchecked) {
+            query.signature = keys.verify(bytes, now);
+        }
+        Some(query)
+    }
+
+    /// Whether the query was signed with one of the keys.
+    pub fn is_signed(&self) -> bool {
+        matches!(self.signature, Signature::Valid(_))
+    }
+
     /// Whether the query asks for a zone transfer. Over TCP, [`transfer`](Self::transfer) answers it.
     pub fn is_transfer(&self) -> bool {
         self.error_code().is_none()
+            && !matches!(self.signature, Signature::Invalid(_))
             && matches!(self.question, Some((_, Rtype::AXFR | Rtype::IXFR, _)))
     }
 
@@ -82,7 +103,10 @@ impl Query {
         may_transfer: bool,
         buffer: Vec<u8>,
     ) -> Vec<u8> {
-        let answer = match (self.error_code(), &self.question, zones) {
+        if let Signature::Invalid(refusal) = &self.signature {
+            return refusal.clone();
+        }
+        let mut answer = match (self.error_code(), &self.question, zones) {
             (Some(rcode), ..) => Answer::empty(rcode),
             _ if self.is_transfer() && !may_transfer => Answer::empty(Rcode::REFUSED),
             (_, Some((_, Rtype::AXFR, _)), Some(_)) => Answer::empty(Rcode::NOTIMP),
@@ -93,6 +117,7 @@ impl Query {
             (_, Some((name, rtype, _)), Some(zones)) => Answer::look_up(zones, name, *rtype),
             _ => Answer::empty(Rcode::SERVFAIL),
         };
+        answer.rotate(zones.map_or(0, |it| it.seed) ^ u32::from(self.header.id()));
         self.compose(&answer, transport, buffer)
     }
 
@@ -153,7 +178,9 @@ impl Query {
         let mut additional = authority.next_section().ok()??;
         for record in additional.by_ref() {
             let record = record.ok()?;
-            if record.rtype() == Rtype::OPT {
+            if record.rtype() == Rtype::TSIG {
+                self.signature = Signature::Unchecked;
+            } else if record.rtype() == Rtype::OPT {
                 let [_, version, flags, _] = record.ttl().as_secs().to_be_bytes();
                 let edns = Edns {
                     size: record.class().to_int(),
@@ -193,7 +220,8 @@ impl Query {
             }
             Transport::Tcp => u16::MAX,
         };
-        let limit = usize::from(size) + 1 - self.edns.map_or(0, |_| OPT_BYTES);
+        let limit =
+            usize::from(size) + 1 - self.edns.map_or(0, |_| OPT_BYTES) - self.signature.bytes();
         let mut sets = &answer.sets[..];
         loop {
             let mut builder =
@@ -204,11 +232,10 @@ impl Query {
                 .header_mut()
                 .set_tc(left_out.is_some_and(|(section, ..)| *section != Section::Additional));
             let (builder, whole) = push_sets(builder, sets);
-            let has_part = whole < sets.len() && transport == Transport::Udp;
-            buffer = self.finish(builder).into_target();
-            if !has_part {
-                return buffer;
+            if whole == sets.len() || transport == Transport::Tcp {
+                return self.finish(builder).into_target();
             }
+            buffer = builder.finish().into_target();
             sets = &sets[..whole];
         }
     }
@@ -249,6 +276,7 @@ impl Query {
             });
             added.expect("a vector has room");
         }
+        self.signature.sign_reply(&mut builder);
         builder.finish()
     }
 }

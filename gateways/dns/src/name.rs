@@ -88,6 +88,11 @@ pub(super) fn parse(token: &Token, origin: Option<&Dname>) -> Result<Dname, Synt
         b"@" => return origin().cloned(),
         b"." => return Ok(Dname::root_vec()),
         [] => return Err(SyntaxError::new("a name is empty")),
+        text if String::from_utf8_lossy(text).contains(char::is_control) => {
+            return Err(SyntaxError::new(
+                r"a name has a control character; if that is meant, write it as \000",
+            ));
+        }
         _ => {}
     }
     let too_long = |_| {

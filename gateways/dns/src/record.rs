@@ -15,6 +15,9 @@ use super::{SyntaxError, data};
 /// RFC 2181 treats a longer TTL as zero.
 const MAX_TTL: u32 = i32::MAX.cast_unsigned();
 
+/// RFC 9859. The `domain` crate has no name for it.
+pub(super) const DSYNC: Rtype = Rtype::from_int(66);
+
 /// A resource record, without its owner name.
 #[derive(Clone)]
 pub(super) struct Rr {
@@ -133,8 +136,10 @@ impl<'a> StoredRecord<'a> {
 
 /// Parses a record type. Query types and meta types are refused, since a zone cannot hold them.
 pub(super) fn parse_type(word: &str) -> Result<Rtype, SyntaxError> {
-    let rtype =
-        if word.eq_ignore_ascii_case("NSAP-PTR") { Ok(Rtype::NSAPPTR) } else { word.parse() };
+    let unlisted = [(Rtype::NSAPPTR, "NSAP-PTR"), (DSYNC, "DSYNC")]
+        .into_iter()
+        .find(|(_, it)| word.eq_ignore_ascii_case(it));
+    let rtype = unlisted.map_or_else(|| word.parse(), |(rtype, _)| Ok(rtype));
     let is_data = |rtype: &Rtype| !matches!(rtype.to_int(), 0 | 41 | 128..=255);
     rtype
         .ok()

@@ -1,6 +1,7 @@
 //! A copy of a context, to write as a zone file, or to find what DNS cannot show.
 
 use name_model::Entry;
+use std::convert::Infallible;
 use std::io::{self, Write};
 use std::time::UNIX_EPOCH;
 use std::{fmt, iter};
@@ -9,9 +10,9 @@ use domain::base::iana::Rtype;
 use naming_core::{Directory, Name, ReadDirectory, Revision};
 
 use super::name::{self, Dname};
-use super::record::{StoredRecord, can_coexist_with_cname, parse_ttl, print_type};
+use super::record::{Rr, StoredRecord, can_coexist_with_cname, parse_ttl, print_type};
 use super::zone::{Node, Zone, Zones};
-use super::{Domain, TTL, address, data, label};
+use super::{Domain, TTL, address, check, data, label};
 use name_model::publication::RECORDS_KEY;
 use name_model::reserved::is_reserved;
 use name_model::{Address, CASE, Record, Skipped, Update};
@@ -76,11 +77,26 @@ impl Snapshot {
         name_model::line_count::write(';', &text, output)
     }
 
-    /// The parts of the context that DNS cannot show.
+    /// The parts of the context that DNS cannot show, or that make the zone a broken one.
     pub fn skipped(&self, origin: &Domain) -> Vec<Skipped> {
         let (zone, mut found) = (self.zone(origin), Vec::new());
         if let Some(top) = zone.top() {
             collect_skipped(&zone, top, &origin.0, &mut found);
+        }
+        let each_record = |visit: &mut dyn FnMut(&Dname, &Rr)| {
+            let Ok(()) = zone.each_record(|owner, rr| {
+                visit(owner, &rr);
+                Ok::<_, Infallible>(())
+            });
+        };
+        for problem in check::problems(&origin.0, each_record).into_iter().filter(|it| it.is_fatal)
+        {
+            let entry = zone.node_at(&problem.owner).and_then(|it| zone.entry(it));
+            let reason = format!("BIND would refuse the zone, since {}", problem.reason);
+            found.push(Skipped::new(
+                entry.map_or_else(|| self.context.clone(), |it| it.name()),
+                reason,
+            ));
         }
         found
     }
@@ -108,18 +124,24 @@ fn collect_skipped<'a>(zone: &Zone<'a>, node: Node<'a>, owner: &Dname, found: &m
         problems(zone, node, entry, owner).map(|reason| Skipped::new(entry.name(), reason)),
     );
     for child in entry.children().filter(|it| !is_reserved(it.label())) {
-        let wire = label::to_wire(child.label());
-        let is_found =
-            |wire: &[u8]| label::find(entry, wire).is_some_and(|it| it.label() == child.label());
-        let reason = match wire.as_deref().map(|wire| (wire, name::child(wire, owner))) {
-            None => "its label has no form in DNS of up to 63 bytes",
-            Some((wire, _)) if !is_found(wire) => "in DNS its label is that of another name",
-            Some((_, None)) => "its domain name would pass 255 bytes",
-            Some((wire, Some(name))) => {
-                zone.child(node, wire)
-                    .into_iter()
-                    .for_each(|it| collect_skipped(zone, it, &name, found));
-                continue;
+        let segments = label::segments(child.label());
+        let name = segments
+            .as_ref()
+            .map(|it| it.iter().try_fold(owner.clone(), |name, it| name::child(it, &name)));
+        let reason = match name {
+            None => "its label has no form in DNS, where each part between dots has 1 to 63 bytes",
+            Some(None) => "its domain name would pass 255 bytes",
+            Some(Some(name)) => {
+                match zone.node_at(&name).and_then(|it| Some((it, zone.entry(it)?))) {
+                    Some((_, other)) if !std::ptr::eq(other.label(), child.label()) => {
+                        "in DNS its label is that of another name"
+                    }
+                    Some((node, _)) => {
+                        collect_skipped(zone, node, &name, found);
+                        continue;
+                    }
+                    None => continue,
+                }
             }
         };
         let below =
@@ -135,7 +157,9 @@ fn problems<'a>(
     owner: &Dname,
 ) -> impl Iterator<Item = String> {
     let (is_cname, is_top) = (!zone.records(node, Rtype::CNAME).is_empty(), *owner == zone.origin);
+    let is_host = is_cname && zone.host_name(entry).is_some();
     let addresses = entry.addresses().iter().filter_map(move |address| match address.as_str() {
+        _ if is_host => None,
         _ if is_cname => Some(format!("the address {address} cannot stand beside a CNAME record")),
         text if address::ip(text).is_some() || address::service(text).is_some() => None,
         _ => Some(format!("the address {address} is neither an IP address nor a host with a port")),

@@ -1,11 +1,13 @@
 //! A context as a tree of DNS names. Answers, transfers and exports all read this one tree, so a
 //! secondary server gives the same answers as the gateway.
 
+mod dotted;
+mod links;
+mod nested;
 mod records;
+mod walk;
 
 use name_model::{AnyDirectory, Entry};
-use std::borrow::Cow;
-use std::collections::BTreeSet;
 use std::fmt;
 use std::net::IpAddr;
 use std::time::Duration;
@@ -14,10 +16,11 @@ use domain::base::iana::Rtype;
 use naming_core::{Binding, EntryKind, Name};
 use smallvec::SmallVec;
 
+pub use self::links::Links;
 pub(super) use self::records::RrSet;
 use super::address::{self, Host, Services};
 use super::name::{self, Dname};
-use super::record::{Rr, parse_ttl};
+use super::record::parse_ttl;
 use super::{Domain, TTL, label};
 use name_model::publication::{self, POOL_KEY};
 use name_model::reserved::{CRITICAL, HEALTH, is_reserved};
@@ -37,6 +40,7 @@ pub struct Zones<'a> {
     now: Duration,
     name_servers: &'a [String],
     serial_offset: u32,
+    pub(super) seed: u32,
 }
 
 pub(super) struct Zone<'a> {
@@ -68,13 +72,15 @@ enum Kind<'a> {
     BelowAlias(Entry<'a>),
     /// The synthetic name of an IP address, such as `ip-192-0-2-1`.
     Host(IpAddr),
+    /// A name that only leads to a label with dots, or to another published zone.
+    Empty,
 }
 
 impl<'a> Zones<'a> {
     /// The zones of `directory` at the time `now` since the Unix epoch, from which the remaining
     /// time of leases is computed.
     pub fn new(directory: &'a AnyDirectory<'a>, now: Duration) -> Self {
-        Self { directory, now, name_servers: &[], serial_offset: 0 }
+        Self { directory, now, name_servers: &[], serial_offset: 0, seed: 0 }
     }
 
     /// The host names or IP addresses for the NS records of a zone that has none of its own. The
@@ -88,6 +94,28 @@ impl<'a> Zones<'a> {
     /// change.
     pub fn with_serial_offset(self, offset: u32) -> Self {
         Self { serial_offset: offset, ..self }
+    }
+
+    /// The order of the addresses in an answer depends on the id of the query, and on `seed`. Change
+    /// that now and then, for the sake of clients that always send the same id.
+    pub fn with_seed(self, seed: u32) -> Self {
+        Self { seed, ..self }
+    }
+
+    /// Each published domain, with a number that changes whenever its serial does.
+    pub fn versions(self) -> impl Iterator<Item = (&'a str, u32)> {
+        let live =
+            publication::all(self.directory, Gateway::Dns).filter(|it| it.target().is_some());
+        live.map(move |it| {
+            (it.label(), publication::serial(it).unwrap_or(0).wrapping_add(self.serial_offset))
+        })
+    }
+
+    /// The zone of one entry in the list of publications, unless that has ended.
+    fn of_publication(self, publication: Entry<'a>) -> Option<Zone<'a>> {
+        let top = publication::context(self.directory, publication)?;
+        let origin = publication.label().parse::<Domain>().ok()?.0;
+        Some(Zone { zones: self, top, origin, publication: Some(publication) })
     }
 
     /// The published zones that hold `name`, the nearest first.
@@ -147,7 +175,21 @@ impl<'a> Zone<'a> {
         )
     }
 
-    pub(super) fn child(&self, parent: Node<'a>, label: &[u8]) -> Option<Node<'a>> {
+    /// The node at `path`, whose labels lead down from the top, and whose `parent` is known.
+    pub(super) fn step(&self, parent: Node<'a>, path: &[&[u8]]) -> Option<Node<'a>> {
+        let nested = || self.leads_to_nested(path).then_some(Node { kind: Kind::Empty, ..parent });
+        self.child(parent, path.last()?).or_else(|| self.dotted(parent, path)).or_else(nested)
+    }
+
+    /// The node with this name, whatever delegation lies on the way.
+    pub(super) fn node_at(&self, name: &Dname) -> Option<Node<'a>> {
+        let labels = name::labels(name);
+        let path =
+            labels.get(self.origin.label_count() - 1..).filter(|_| name.ends_with(&self.origin))?;
+        (1..=path.len()).try_fold(self.top()?, |node, depth| self.step(node, &path[..depth]))
+    }
+
+    fn child(&self, parent: Node<'a>, label: &[u8]) -> Option<Node<'a>> {
         let context = match parent.kind {
             Kind::Top => self.top,
             Kind::Entry(entry) if entry.kind() == EntryKind::Alias => {
@@ -168,7 +210,7 @@ impl<'a> Zone<'a> {
                     .or_else(service)
                     .or_else(|| wildcard().and_then(|it| self.node(parent, it, Kind::Entry(it))));
             }
-            Kind::Service(_) | Kind::Host(_) => return None,
+            Kind::Service(_) | Kind::Host(_) | Kind::Empty => return None,
         };
         let found = label::find(context, label);
         let is_large = context.children().len() > MAX_ENTRIES_PROBED;
@@ -183,14 +225,6 @@ impl<'a> Zone<'a> {
         Some(Node { kind: Kind::Host(ip), ..parent })
     }
 
-    /// Calls `emit` for each record of the zone with its owner, the SOA first.
-    pub(super) fn each_record<E>(
-        &self,
-        mut emit: impl FnMut(&Dname, Rr) -> Result<(), E>,
-    ) -> Result<(), E> {
-        self.top().map_or(Ok(()), |top| self.visit(top, &self.origin, &mut emit))
-    }
-
     /// The entry that `node` names directly. `None` for a synthetic name.
     pub(super) fn entry(&self, node: Node<'a>) -> Option<Entry<'a>> {
         match node.kind {
@@ -199,60 +233,6 @@ impl<'a> Zone<'a> {
             Kind::Tcp(_, own) => own,
             _ => None,
         }
-    }
-
-    fn visit<E>(
-        &self,
-        node: Node<'a>,
-        owner: &Dname,
-        emit: &mut impl FnMut(&Dname, Rr) -> Result<(), E>,
-    ) -> Result<(), E> {
-        let mut types = self.types(node);
-        types.sort_by_key(|&rtype| rtype != Rtype::SOA);
-        for rtype in types {
-            self.records(node, rtype).into_iter().try_for_each(|rr| emit(owner, rr))?;
-        }
-        let mut labels = self.labels(node);
-        labels.sort_by_cached_key(|label| label.to_ascii_lowercase());
-        labels.dedup_by(|a, b| a.eq_ignore_ascii_case(b));
-        for label in labels {
-            if let Some((child, name)) = self.child(node, &label).zip(name::child(&label, owner)) {
-                self.visit(child, &name, emit)?;
-            }
-        }
-        // This avoids `child`, which would compute the whole list of hosts again for each host.
-        for ip in self.hosts(node).into_iter().collect::<BTreeSet<_>>() {
-            let label = address::label_of(ip).into_bytes();
-            let is_free = self.entry(node).and_then(|it| label::find(it, &label)).is_none();
-            if let Some(name) = name::child(&label, owner).filter(|_| is_free) {
-                self.visit(Node { kind: Kind::Host(ip), ..node }, &name, emit)?;
-            }
-        }
-        Ok(())
-    }
-
-    /// The labels of all children of `node`, except synthetic host names. It may include labels
-    /// that lead to no node.
-    fn labels(&self, node: Node<'a>) -> Vec<Cow<'a, [u8]>> {
-        let inside = |context: Entry<'a>| {
-            context.children().filter_map(|entry| label::to_wire(entry.label()))
-        };
-        let holder = match node.kind {
-            Kind::BelowAlias(entry) => Some(entry),
-            _ => self.entry(node).map(|entry| self.aliased(entry).unwrap_or(entry)),
-        };
-        let mut labels: Vec<_> = holder.into_iter().flat_map(inside).collect();
-        if !labels.is_empty() {
-            labels.push(TCP.into());
-        }
-        if let Kind::Tcp(context, _) = node.kind {
-            let services = context.children().filter(|&entry| self.service(node, entry).is_some());
-            labels.extend(
-                services
-                    .filter_map(|it| Some([b"_", &*label::to_wire(it.label())?].concat().into())),
-            );
-        }
-        labels
     }
 
     /// `None` for an entry whose lease has ended, or that has failed its health check.
@@ -288,15 +268,20 @@ impl<'a> Zone<'a> {
     /// entry that has one.
     fn service(&self, parent: Node<'a>, entry: Entry<'a>) -> Option<Node<'a>> {
         let is_published = |it: Entry<'a>| it.target().is_none() || self.target(it).is_some();
-        let holder = match entry.target() {
-            Some(_) => self.zones.directory.names().lookup(full_target(entry)?).ok()?,
-            None => entry,
-        };
+        let holder = self.holder(entry)?;
         let has_port =
             |it: Entry<'_>| it.addresses().iter().any(|it| address::service(it.as_str()).is_some());
         let has_port = has_port(holder) || self.pool(parent, holder).any(|(it, _)| has_port(it));
         (has_port && is_published(entry) && self.name_of(&holder.name()).is_some())
             .then(|| self.node(parent, entry, Kind::Service(entry)))?
+    }
+
+    /// The entry with the addresses of `entry`, which may be an alias or a reference.
+    fn holder(&self, entry: Entry<'a>) -> Option<Entry<'a>> {
+        match entry.target() {
+            Some(_) => self.zones.directory.names().lookup(full_target(entry)?).ok(),
+            None => Some(entry),
+        }
     }
 
     fn has_services(&self, node: Node<'a>, context: Entry<'a>) -> bool {
@@ -370,6 +355,9 @@ impl<'a> Zone<'a> {
 
     /// The domain name of an entry: in this zone, or else in the nearest other that shows it.
     fn name_of(&self, name: &Name) -> Option<Dname> {
+        if self.is_shadowed(name) {
+            return None;
+        }
         relative(name, &self.top.name(), &self.origin).or_else(|| {
             let others = publication::all(self.zones.directory, Gateway::Dns);
             let enclosing = others
@@ -393,6 +381,6 @@ fn full_target(entry: Entry<'_>) -> Option<Name> {
 fn relative(name: &Name, top: &Name, origin: &Dname) -> Option<Dname> {
     let mut below = name.is_within(top, CASE).then(|| name.labels().skip(top.labels().len()))?;
     below.try_fold(origin.clone(), |parent, text| {
-        name::child(&label::to_wire(text).filter(|_| !is_reserved(text))?, &parent)
+        label::segments(text)?.iter().try_fold(parent, |parent, it| name::child(it, &parent))
     })
 }

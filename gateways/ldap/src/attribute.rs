@@ -6,6 +6,8 @@ use compact_str::CompactString;
 
 use name_model::reserved::label_key;
 
+use crate::schema;
+
 /// The prefix of an escaped key, for one that is not valid in LDAP. After it, each byte other than
 /// a letter or digit is written as `-` and two hexadecimal digits.
 const ESCAPE_PREFIX: &str = "x--";
@@ -27,6 +29,32 @@ const SECRET_WORDS: [&str; 12] = [
     "2.5.4.35",
 ];
 
+/// The keys that asking for one attribute description means: those of its type and its subtypes, under
+/// any of their names.
+pub(super) struct Selector {
+    /// Empty if the type is no standard one.
+    names: &'static [&'static str],
+    description: CompactString,
+}
+
+impl Selector {
+    pub(super) fn new(key: &str) -> Self {
+        Self {
+            names: schema::attribute(key).map_or(&[], |it| &it.covered),
+            description: key.into(),
+        }
+    }
+
+    pub(super) fn covers(&self, key: &str) -> bool {
+        if self.names.is_empty() {
+            return covers(&self.description, key);
+        }
+        let kind = without_options(key);
+        self.names.iter().any(|it| it.eq_ignore_ascii_case(kind))
+            && has_options(key, &self.description)
+    }
+}
+
 /// Whether `text` is an attribute type: a name or an OID. `_` is allowed, as by common servers and
 /// clients.
 pub(super) fn is_type(text: &str) -> bool {
@@ -46,8 +74,8 @@ pub(super) fn is_description(text: &str) -> bool {
 
 /// The attribute description for `key`, escaped if need be.
 pub(super) fn description(key: &str) -> Cow<'_, str> {
-    // In LDIF, these two would start a record or make it a change.
-    let is_keyword = ["dn", "changetype"].iter().any(|it| key.eq_ignore_ascii_case(it));
+    // In LDIF, these would start a record, or belong to a change.
+    let is_keyword = ["dn", "changetype", "control"].iter().any(|it| key.eq_ignore_ascii_case(it));
     if is_description(key) && !is_keyword && strip_escape_prefix(key).is_none() {
         return key.into();
     }
@@ -72,18 +100,24 @@ pub(super) fn key(description: &str) -> Cow<'_, str> {
 }
 
 /// Whether asking for `wanted` means `key` too: `cn` covers `CN` and `cn;lang-de`.
-pub(super) fn covers(wanted: &str, key: &str) -> bool {
+fn covers(wanted: &str, key: &str) -> bool {
     if wanted.eq_ignore_ascii_case(key) {
         return true;
     }
     if key.len() >= wanted.len() && key.bytes().any(|byte| byte == b';') {
-        let mut parts = wanted.split(';');
-        let has = |option: &str| key.split(';').skip(1).any(|it| it.eq_ignore_ascii_case(option));
-        return parts.next().is_some_and(|it| it.eq_ignore_ascii_case(without_options(key)))
-            && parts.all(has);
+        return without_options(wanted).eq_ignore_ascii_case(without_options(key))
+            && has_options(key, wanted);
     }
     // Case folding can turn other text into ASCII: `ß` becomes `ss`.
     !(key.is_ascii() && wanted.is_ascii()) && eq_folded(key, wanted)
+}
+
+/// Whether `key` has each option that `wanted` has.
+fn has_options(key: &str, wanted: &str) -> bool {
+    wanted
+        .split(';')
+        .skip(1)
+        .all(|option| key.split(';').skip(1).any(|it| it.eq_ignore_ascii_case(option)))
 }
 
 /// Whether two labels, or two keys, are equal after the namespace's case folding.
@@ -92,7 +126,7 @@ pub(super) fn eq_folded(one: &str, other: &str) -> bool {
 }
 
 pub(super) fn without_options(key: &str) -> &str {
-    key.split(';').next().unwrap_or(key)
+    key.bytes().position(|it| it == b';').map_or(key, |end| &key[..end])
 }
 
 pub(super) fn is_secret(key: &str) -> bool {

@@ -8,6 +8,7 @@ use naming_core::is_unprintable;
 use naming_core::limits::MAX_DEPTH;
 
 use super::attribute::{eq_folded, is_type};
+use super::schema;
 
 const MAX_BYTES: usize = 16 << 10;
 
@@ -163,6 +164,30 @@ impl fmt::Display for Rdn {
         }
         Ok(())
     }
+}
+
+/// A spelling that is the same for all DNs that match. `None` if `text` is no DN.
+pub(super) fn canonical(text: &str) -> Option<String> {
+    let is_simple = |part: &str| {
+        let (kind, value) = part.split_once('=').unwrap_or_default();
+        ["cn", "uid", "ou", "dc", "o"].iter().any(|it| it.eq_ignore_ascii_case(kind))
+            && value.split(' ').all(|word| {
+                !word.is_empty()
+                    && word.bytes().all(|it| it.is_ascii_alphanumeric() || b"-_.@".contains(&it))
+            })
+    };
+    if text.split(',').all(is_simple) {
+        return Some(text.to_ascii_lowercase());
+    }
+    let mut dn = Dn::parse(text).ok()?;
+    for Rdn(pairs) in &mut dn.parts {
+        for (kind, value) in &mut *pairs {
+            *kind = schema::attribute(kind).map_or(&**kind, |it| it.name()).to_ascii_lowercase();
+            *value = value.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase();
+        }
+        pairs.sort();
+    }
+    Some(dn.to_string().to_lowercase())
 }
 
 /// The type and the value of a label's RDN, where it has one of each and needs no escape.

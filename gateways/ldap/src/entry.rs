@@ -1,21 +1,26 @@
 //! An entry as LDAP sees it: its attributes, and those that follow from its name and its binding.
 
 use name_model::Entry;
-use name_model::reserved::HOLDER;
+use name_model::reserved::{HOLDER, is_reserved};
 use std::borrow::Cow;
 use std::collections::HashSet;
 
 use naming_core::{Attribute, EntryKind, Name};
 
 use super::BASE;
-use super::attribute::covers;
+use super::attribute::without_options;
 use super::dn::Rdn;
 use super::public::public_address;
+use super::schema::{self, Form, Purpose, SUBSCHEMA};
 use super::tree::Tree;
 
 pub(super) const OBJECT_CLASS: &str = "objectClass";
 pub(super) const ADDRESS: &str = "rotaAddress";
 pub(super) const TARGET: &str = "rotaTarget";
+pub(super) const SUBSCHEMA_SUBENTRY: &str = "subschemaSubentry";
+
+/// The operational attributes that follow from an entry's place. A stored one of these names is ignored.
+const OPERATIONAL: [&str; 3] = ["entryDN", "hasSubordinates", SUBSCHEMA_SUBENTRY];
 
 /// An entry without a class gets `top` and one of these.
 pub(super) const CLASSES: [(EntryKind, &str); 5] = [
@@ -101,7 +106,7 @@ impl<'a> LdapEntry<'a> {
         self.restricted_by.is_some()
     }
 
-    fn may_show(&self, key: &str) -> bool {
+    pub(super) fn may_show(&self, key: &str) -> bool {
         self.restricted_by.is_none_or(|tree| tree.is_public(key))
     }
 
@@ -126,25 +131,68 @@ impl<'a> LdapEntry<'a> {
         }
     }
 
-    /// The values of every attribute that `key` covers.
-    pub(super) fn values<'s>(&'s self, key: &'s str) -> impl Iterator<Item = &'s [u8]> {
+    /// The values under each key that `selects` takes.
+    pub(super) fn values<'s>(
+        &'s self,
+        selects: impl Fn(&str) -> bool + Copy + 's,
+    ) -> impl Iterator<Item = &'s [u8]> {
         let derived = self
             .derived
             .iter()
-            .filter(move |(ours, _)| covers(key, ours))
+            .filter(move |(key, _)| selects(key))
             .map(|(_, value)| value.as_bytes());
-        stored(self.entry)
-            .filter(move |it| covers(key, it.key()) && self.may_show(it.key()))
+        let selected = self.entry.attributes().filter(move |it| selects(it.key()));
+        selected
+            .filter(|it| is_shown(it.key()) && self.may_show(it.key()))
             .flat_map(Attribute::values)
             .chain(derived)
     }
 
-    /// The keys under which it has values that an index of that key does not hold.
+    /// The operational attributes that follow from its place, as far as `selects` takes them.
+    pub(super) fn operational(
+        &self,
+        tree: &Tree<'_>,
+        selects: impl Fn(&str) -> bool,
+    ) -> impl Iterator<Item = (&'static str, String)> {
+        let selected = OPERATIONAL.into_iter().filter(move |key| selects(key));
+        selected.map(|key| match key {
+            "entryDN" => (key, tree.dn(&self.name)),
+            SUBSCHEMA_SUBENTRY => (key, SUBSCHEMA.into()),
+            _ if self.entry.children().any(|it| !is_reserved(it.label())) => (key, "TRUE".into()),
+            _ => (key, "FALSE".into()),
+        })
+    }
+
+    /// The keys under which it has values that a search would not find in an index of that key.
     pub(super) fn unindexed_keys(&self) -> impl Iterator<Item = &str> {
-        let with_options = stored(self.entry).filter_map(|it| Some(it.key().split_once(';')?.0));
+        let is_odd = move |it: &&Attribute| {
+            !usual_name(it.key()).eq_ignore_ascii_case(it.key()) || has_odd_value(it)
+        };
         let derived =
             self.derived.iter().filter(|(key, value)| !is_derived_class(key, value.as_bytes()));
-        derived.map(|(key, _)| &**key).chain(with_options)
+        let keys = derived
+            .map(|(key, _)| &**key)
+            .chain(stored(self.entry).filter(is_odd).map(Attribute::key));
+        keys.map(usual_name)
+    }
+}
+
+fn usual_name(key: &str) -> &str {
+    schema::attribute(key).map_or(without_options(key), |it| it.name())
+}
+
+/// Whether a class is given by its OID, or a DN differs from its canonical spelling in more than case.
+fn has_odd_value(attribute: &Attribute) -> bool {
+    match schema::attribute(attribute.key())
+        .and_then(|it| it.rule(Purpose::Equality))
+        .map(|it| it.form)
+    {
+        Some(Form::Oid) => attribute.texts().any(|it| it.contains('.')),
+        Some(form @ (Form::Dn | Form::Member)) => attribute.texts().any(|text| {
+            form.prepare(text.as_bytes())
+                .is_some_and(|it| !it.eq_ignore_ascii_case(text.to_lowercase().as_bytes()))
+        }),
+        _ => false,
     }
 }
 
@@ -161,5 +209,11 @@ pub(super) fn is_binding_key(key: &str) -> bool {
 }
 
 fn stored(entry: Entry<'_>) -> impl Iterator<Item = &Attribute> {
-    entry.attributes().filter(|it| ![BASE, HOLDER].contains(&it.key()) && !is_binding_key(it.key()))
+    entry.attributes().filter(|it| is_shown(it.key()))
+}
+
+fn is_shown(key: &str) -> bool {
+    ![BASE, HOLDER].contains(&key)
+        && !is_binding_key(key)
+        && !OPERATIONAL.iter().any(|it| it.eq_ignore_ascii_case(key))
 }

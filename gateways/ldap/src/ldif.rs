@@ -65,7 +65,8 @@ pub enum ReadError {
 /// order, and parents that the file leaves out are created.
 ///
 /// `base` is the DN of the context. Without it, that is the `dc` parts with which all DNs end, or
-/// else the deepest entry that holds all the others.
+/// else the deepest entry that holds all the others. With it, the DNs of an address book, none of which
+/// ends in a `dc`, an `o`, a `c` or the base, are taken as relative to the base.
 ///
 /// # Errors
 ///
@@ -78,9 +79,10 @@ pub fn read(
 ) -> Result<Import, ReadError> {
     let (context, contents) = (Name::root().join(context)?, records::read(input)?);
     let base = base.cloned().map_or_else(|| common_base(&contents), Ok)?;
+    let root = if is_address_book(&contents, &base)? { base.prefix(0) } else { base.clone() };
     let failed = |line, source| ReadError::Line { line, source };
     let mut sorted = BTreeMap::new();
-    let named = |content: ContentRecord| match name_of(&content.dn, &base, &context) {
+    let named = |content: ContentRecord| match name_of(&content.dn, &root, &context) {
         Ok(name) => Ok((name, content)),
         Err(error) => Err(failed(content.line, error)),
     };
@@ -134,7 +136,8 @@ pub fn write(records: Vec<Record>, base: &Dn, output: impl Write) -> io::Result<
     let directory = directory.map_err(io::Error::other)?;
     let Some(top) = directory.find(&context) else { unreachable!("it was stored") };
     let tree = Tree::new(top, base.clone());
-    let mut text = b"version: 1\n".to_vec();
+    // `slapadd` refuses the line that states the version.
+    let mut text = Vec::new();
     let mut skipped = Vec::new();
     for ldap_entry in iter::once(tree.top)
         .chain(tree.top.descendants())
@@ -155,7 +158,8 @@ fn losses(
     directory: &Directory<Address>,
     ldap_entry: &LdapEntry<'_>,
 ) -> impl Iterator<Item = &'static str> {
-    let (entry, has_target) = (ldap_entry.entry, ldap_entry.values(TARGET).next().is_some());
+    let (entry, has_target) =
+        (ldap_entry.entry, ldap_entry.values(|key| key == TARGET).next().is_some());
     let losses = [
         (directory.expiry(entry).is_some(), "its lease is left out"),
         (entry.kind() == EntryKind::Delegation, "its servers, and what they hold, are left out"),
@@ -192,7 +196,7 @@ fn common_base(contents: &[Packed]) -> Result<Dn, ReadError> {
         shared = shared.min(first.common_depth(&content.dn));
         if shared == 0 {
             let reason = format!(
-                "{} has no base in common with {first}; import each tree by itself",
+                "{} has no base in common with {first}; import each tree by itself, or for an address book give an origin",
                 content.dn
             );
             return Err(ReadError::Line { line: content.line, source: reason.into() });
@@ -207,6 +211,18 @@ fn common_base(contents: &[Packed]) -> Result<Dn, ReadError> {
         0 => shared,
         _ => domain,
     }))
+}
+
+fn is_address_book(contents: &[Packed], base: &Dn) -> Result<bool, ReadError> {
+    for packed in contents {
+        let dn = packed.head()?.dn;
+        let is_rooted =
+            ["dc", "o", "c"].iter().any(|it| it.eq_ignore_ascii_case(&dn.parts[0].0[0].0));
+        if is_rooted || dn.common_depth(base) > 0 {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }
 
 fn name_of(dn: &Dn, base: &Dn, context: &Name) -> Result<Name, AnyError> {

@@ -9,6 +9,7 @@ mod filter;
 mod ldif;
 mod protocol;
 mod public;
+mod schema;
 mod search;
 mod session;
 mod tree;

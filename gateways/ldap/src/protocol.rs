@@ -78,6 +78,7 @@ pub(crate) enum Code {
     UnavailableCriticalExtension = 12,
     ConfidentialityRequired = 13,
     NoSuchAttribute = 16,
+    InappropriateMatching = 18,
     NoSuchObject = 32,
     InvalidDnSyntax = 34,
     InvalidCredentials = 49,

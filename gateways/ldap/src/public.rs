@@ -6,15 +6,17 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::LazyLock;
 
 use compact_str::CompactString;
+use foldhash::fast::FixedState;
 
 use super::BASE;
-use super::attribute::{covers, without_options};
+use super::attribute::{Selector, without_options};
+use super::schema;
 use name_model::Record;
 
 /// The public attributes: the gateway's own, and those of RFC 4519, 4524, 2798, 4523 and 2307 that
 /// describe an entry's place in an organization. Home contact details and identity documents are
 /// left out.
-const STANDARD: &str = "objectClass rotaAddress rotaTarget \
+const STANDARD: &str = "objectClass rotaAddress rotaTarget entryDN hasSubordinates subschemaSubentry \
     businessCategory c cn commonName countryName dc description destinationIndicator \
     distinguishedName dnQualifier domainComponent facsimileTelephoneNumber generationQualifier \
     givenName gn houseIdentifier initials l localityName member name o organizationName ou \
@@ -33,11 +35,16 @@ const STANDARD: &str = "objectClass rotaAddress rotaTarget \
 
 /// Whether `key` is a standard public attribute, or among those that the publisher has `named`.
 pub(super) fn is_public<'a>(key: &str, mut named: impl Iterator<Item = &'a str>) -> bool {
-    static LOWER_CASE: LazyLock<HashSet<String>> =
-        LazyLock::new(|| STANDARD.split_whitespace().map(str::to_ascii_lowercase).collect());
+    static LOWER_CASE: LazyLock<HashSet<String, FixedState>> = LazyLock::new(|| {
+        let standard = STANDARD
+            .split_whitespace()
+            .filter_map(schema::attribute)
+            .flat_map(schema::AttributeType::spellings);
+        STANDARD.split_whitespace().chain(standard.copied()).map(str::to_ascii_lowercase).collect()
+    });
     let mut kind = CompactString::from(without_options(key));
     kind.make_ascii_lowercase();
-    LOWER_CASE.contains(kind.as_str()) || named.any(|wanted| covers(wanted, key))
+    LOWER_CASE.contains(kind.as_str()) || named.any(|wanted| Selector::new(wanted).covers(key))
 }
 
 /// The keys of the attributes of some entries, by whether a client without a token sees them.
@@ -68,8 +75,11 @@ impl Exposure {
         let keys = keys.into_values().map(str::to_owned);
         let (shown, withheld): (Vec<_>, _) =
             keys.partition(|key| is_public(key, named.iter().map(String::as_str)));
-        let unused =
-            named.iter().filter(|it| !shown.iter().any(|key| covers(it, key))).cloned().collect();
+        let unused = named
+            .iter()
+            .filter(|it| !shown.iter().any(|key| Selector::new(it).covers(key)))
+            .cloned()
+            .collect();
         let addresses = entries().flat_map(Record::addresses).map(name_model::Address::as_str);
         let withheld_addresses =
             addresses.filter(|&it| public_address(it).is_none_or(|public| public != it)).count();

@@ -3,28 +3,27 @@
 
 mod indexes;
 mod root;
+mod subject;
 
 use name_model::{AnyDirectory, Entry};
-use std::cell::{Cell, LazyCell};
 use std::time::{Duration, Instant};
 
-use naming_core::{Cursor, Name, Predicate, Scope};
+use naming_core::{Cursor, Name, Scope};
 
 pub use self::indexes::Indexes;
-use super::attribute::{self, covers};
-use super::dn::{Dn, Rdn};
+use self::subject::matches;
+use super::attribute::{self, Selector};
+use super::dn::Dn;
 use super::entry::LdapEntry;
-use super::filter::{Condition, IN_DN};
+use super::filter::Condition;
 use super::protocol::{self, Code, Outcome, Page, Writer, write_attribute, write_entry};
+use super::schema::{self, SUBSCHEMA};
 use super::tree::Tree;
 use name_model::CASE;
 
 const SLICE_ENTRIES: usize = 256;
 const SLICE_BYTES: usize = 256 << 10;
 const SLICE_TIME: Duration = Duration::from_millis(1);
-/// How much of one entry's values a filter may read, since writers are blocked meanwhile.
-const MAX_MATCHED_BYTES: usize = 32 << 20;
-const VALUE_OVERHEAD: usize = 32;
 const MAX_SELECTED: usize = 1024;
 const MAX_INDEX_RANGES: usize = 8;
 
@@ -34,6 +33,7 @@ pub(crate) struct ReadView<'a> {
     pub(crate) indexes: &'a mut Indexes,
     /// The subtree in which the client may read every attribute.
     pub(crate) readable: Option<&'a Name>,
+    pub(crate) offers_tls: bool,
 }
 
 pub(crate) struct Search<'r> {
@@ -41,12 +41,42 @@ pub(crate) struct Search<'r> {
     request: protocol::Search<'r>,
     base: Dn,
     condition: Condition,
-    /// The keys of the attributes to return, or `None` for all.
-    selected: Option<Vec<String>>,
+    selection: Selection,
     started: Instant,
     /// How many more entries fit on the page.
     page_room: u32,
     progress: Progress,
+}
+
+/// The attributes to return.
+struct Selection {
+    all_user: bool,
+    all_operational: bool,
+    named: Vec<Selector>,
+}
+
+impl Selection {
+    fn new(wanted: &[&str]) -> Self {
+        Self {
+            all_user: wanted.is_empty() || wanted.contains(&"*"),
+            all_operational: wanted.contains(&"+"),
+            named: wanted.iter().map(|it| Selector::new(&attribute::key(it))).collect(),
+        }
+    }
+
+    fn has(&self, key: &str) -> bool {
+        let is_operational =
+            || schema::attribute(key).is_some_and(schema::AttributeType::is_operational);
+        let in_all = match (self.all_user, self.all_operational) {
+            (user, operational) if user == operational => user,
+            (_, operational) => is_operational() == operational,
+        };
+        in_all || self.names(key)
+    }
+
+    fn names(&self, key: &str) -> bool {
+        self.named.iter().any(|it| it.covers(key))
+    }
 }
 
 /// How far a search has got. It is also the cookie of a paged search, so it must hold nothing that
@@ -83,16 +113,14 @@ impl<'r> Search<'r> {
         if request.attributes.len() > MAX_SELECTED {
             return Err(Code::AdminLimitExceeded.because("a search names at most 1,024 attributes"));
         }
-        let wants_all = request.attributes.is_empty() || request.attributes.contains(&"*");
-        let selected = (!wants_all)
-            .then(|| request.attributes.iter().map(|it| attribute::key(it).into()).collect());
+        let selection = Selection::new(&request.attributes);
         let page_room = page.map_or(u32::MAX, |page| page.size);
         Ok(Self {
             id,
             request,
             base,
             condition,
-            selected,
+            selection,
             started: Instant::now(),
             page_room,
             progress,
@@ -114,8 +142,12 @@ impl<'r> Search<'r> {
         }
         let scope = match self.request.scope {
             0 if self.base.parts.is_empty() => {
-                let predicate = predicate(&self.condition, None)?;
-                return Err(self.describe_server(directory, &predicate, out));
+                self.describe_server(directory, view.offers_tls, out);
+                return Err(Code::Success.into());
+            }
+            0 | 2 if self.base.parts.len() == 1 && SUBSCHEMA.parse().as_ref() == Ok(&self.base) => {
+                self.describe_schema(out);
+                return Err(Code::Success.into());
             }
             0 => Scope::Base,
             1 => Scope::Children,
@@ -124,9 +156,6 @@ impl<'r> Search<'r> {
         };
         let (tree, base) = locate(directory, &self.base)?;
         let base = base.name();
-        // The publication can change between slices, and with it what is public.
-        let public = predicate(&self.condition, Some(&tree))?;
-        let unrestricted = view.readable.map(|_| predicate(&self.condition, None)).transpose()?;
         let cursor = (self.progress.next.iter())
             .try_fold(base.clone(), |name, label| name.child(label))
             .and_then(|next| Cursor::at(&base, next))
@@ -154,9 +183,7 @@ impl<'r> Search<'r> {
             else {
                 continue;
             };
-            let predicate =
-                unrestricted.as_ref().filter(|_| !ldap_entry.is_restricted()).unwrap_or(&public);
-            if !matches(predicate, &tree, &ldap_entry)? {
+            if matches(&self.condition, &tree, &ldap_entry)? != Some(true) {
                 continue;
             }
             if self.request.size_limit > 0 && self.progress.sent >= self.request.size_limit {
@@ -170,17 +197,19 @@ impl<'r> Search<'r> {
                 (self.page_room - 1, self.progress.sent.saturating_add(1));
             write_entry(out, self.id, &tree.dn(&ldap_entry.name), |out| {
                 ldap_entry.each_attribute(|key, values| {
-                    if self.selects(key) {
+                    if self.selection.has(key) {
                         self.write(out, key, values);
                     }
                 });
+                let selection = &self.selection;
+                for (key, value) in ldap_entry
+                    .operational(&tree, |key| selection.all_operational || selection.names(key))
+                {
+                    self.write(out, key, std::iter::once(value.as_bytes()));
+                }
             });
         }
         Err(Code::Success.into())
-    }
-
-    fn selects(&self, key: &str) -> bool {
-        self.selected.as_ref().is_none_or(|all| all.iter().any(|wanted| covers(wanted, key)))
     }
 
     fn write<'v>(&self, out: &mut Writer, key: &str, values: impl Iterator<Item = &'v [u8]>) {
@@ -205,12 +234,15 @@ impl ReadView<'_> {
         if ldap_entry.is_restricted() && !tree.is_public(&key) {
             return Err(Code::InsufficientAccessRights.into());
         }
-        if ldap_entry.values(&key).next().is_none() {
+        if matches(&Condition::present(description), &tree, &ldap_entry)? != Some(true) {
             return Err(Code::NoSuchAttribute.into());
         }
-        let holds =
-            matches(&predicate(&Condition::equals(description, value), None)?, &tree, &ldap_entry)?;
-        Ok(if holds { Code::CompareTrue } else { Code::CompareFalse }.into())
+        Ok(match matches(&Condition::equals(description, value), &tree, &ldap_entry)? {
+            Some(true) => Code::CompareTrue.into(),
+            Some(false) => Code::CompareFalse.into(),
+            None => Code::InappropriateMatching
+                .because("the attribute has no rule that takes this value"),
+        })
     }
 
     /// Whether `dn` names a published entry.
@@ -240,8 +272,7 @@ impl ReadView<'_> {
             return naming_core::Filter::everything();
         }
         let is_indexed = |key: &str| {
-            !key.contains(';')
-                && (reads_all || tree.is_public(key))
+            (reads_all || tree.is_public(key))
                 && usable.iter().any(|other| other.eq_ignore_ascii_case(key))
         };
         condition.indexed(&is_indexed, &mut { MAX_INDEX_RANGES })
@@ -254,42 +285,6 @@ fn locate<'a>(directory: &'a AnyDirectory<'a>, dn: &Dn) -> Result<(Tree<'a>, Ent
         .find(dn)
         .map_err(|last| Outcome { matched: tree.dn(&last.name()), ..Code::NoSuchObject.into() })?;
     Ok((tree, entry))
-}
-
-fn matches(
-    predicate: &Predicate,
-    tree: &Tree<'_>,
-    ldap_entry: &LdapEntry<'_>,
-) -> Result<bool, Outcome> {
-    let parts = LazyCell::new(|| {
-        let own = ldap_entry.name.labels().skip(tree.depth()).map(Rdn::of_label);
-        own.chain(tree.base.parts.iter().cloned()).flat_map(|rdn| rdn.0).collect::<Vec<_>>()
-    });
-    let read = &Cell::new(0);
-    let holds = predicate.accepts(|key| {
-        let in_dn = key
-            .strip_prefix(IN_DN)
-            .map(|key| parts.iter().filter(move |(kind, _)| kind.eq_ignore_ascii_case(key)));
-        let in_dn = in_dn.into_iter().flatten().map(|(_, value)| value.as_bytes());
-        ldap_entry.values(key).chain(in_dn).take_while(move |value| {
-            read.update(|bytes| bytes + value.len() + VALUE_OVERHEAD);
-            read.get() <= MAX_MATCHED_BYTES
-        })
-    });
-    if read.get() > MAX_MATCHED_BYTES {
-        return Err(Code::AdminLimitExceeded.because("a filter reads at most 32 MiB of one entry"));
-    }
-    Ok(holds)
-}
-
-fn predicate(
-    condition: &Condition,
-    restricted_by: Option<&Tree<'_>>,
-) -> Result<Predicate, Outcome> {
-    condition
-        .exact(&|key| restricted_by.is_none_or(|tree| tree.is_public(key)))
-        .predicate(CASE)
-        .map_err(too_complex)
 }
 
 fn parse_dn(text: &str) -> Result<Dn, Outcome> {

@@ -176,7 +176,12 @@ impl Session {
         let directory = directory.ok_or_else(|| {
             Code::Unavailable.because("this server is out of touch with its group")
         })?;
-        work(&mut ReadView { directory, indexes, readable: readable.as_ref() })
+        work(&mut ReadView {
+            directory,
+            indexes,
+            readable: readable.as_ref(),
+            offers_tls: self.security.offers_tls,
+        })
     }
 }
 

@@ -28,7 +28,12 @@ pub(super) struct Line {
     servers: Vec<String>,
     #[serde(default, skip_serializing_if = "Attributes::is_empty")]
     attributes: Attributes,
-    #[serde(default, with = "humantime_serde", skip_serializing_if = "Option::is_none")]
+    #[serde(
+        default,
+        serialize_with = "humantime_serde::serialize",
+        deserialize_with = "read_time",
+        skip_serializing_if = "Option::is_none"
+    )]
     expires: Option<SystemTime>,
     #[serde(skip_serializing_if = "Option::is_none")]
     protection: Option<Protection>,
@@ -255,4 +260,18 @@ impl<'de> Visitor<'de> for Attributes {
         }
         Ok(self)
     }
+}
+
+/// RFC 3339, with any offset. A time without one is in UTC.
+fn read_time<'de, D: serde::Deserializer<'de>>(input: D) -> Result<Option<SystemTime>, D::Error> {
+    let Some(text) = Option::<String>::deserialize(input)? else { return Ok(None) };
+    let with_offset = chrono::DateTime::parse_from_rfc3339(&text)
+        .map(|it| it.naive_utc().format("%FT%T%.fZ").to_string());
+    let time =
+        humantime_serde::re::humantime::parse_rfc3339_weak(with_offset.as_ref().unwrap_or(&text));
+    time.map(Some).map_err(|_| {
+        serde::de::Error::custom(
+            "a time is written as 2030-03-04T11:00:00Z, or with an offset such as +01:00",
+        )
+    })
 }

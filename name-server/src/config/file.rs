@@ -93,6 +93,7 @@ impl ConfigFile {
         if has_data {
             config.data = folder.join(&config.data);
         }
+        config.dns_transfer_keys = config.dns_transfer_keys.map(|it| folder.join(it));
         Ok(Self { config, tls: tls?, tls_files, token_key: token_key? })
     }
 }

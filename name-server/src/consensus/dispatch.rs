@@ -37,8 +37,8 @@ pub(crate) struct Setup {
     pub(crate) store: Arc<Store>,
     /// This server's own limit on the size of the zone.
     pub(crate) max_zone: usize,
-    /// Notified after the names may have changed.
-    pub(crate) changed: Arc<tokio::sync::Notify>,
+    /// Marked after the names may have changed.
+    pub(crate) changed: tokio::sync::watch::Sender<()>,
 }
 
 pub(crate) struct Dispatcher {

@@ -1,6 +1,8 @@
 //! A symmetric group: multi-leader, with last-writer-wins. The node replicates by itself, and this
 //! module stores its records.
 
+mod serials;
+
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -227,8 +229,11 @@ impl Group {
             sleep(self.setup.config.heartbeat / 2).await;
         }
         if self.queue.flush().await.is_some() {
-            let store = Arc::clone(&self.setup.store);
-            blocking(move || store.log.write(|log| set(log, "formed", &true))).await?;
+            let (store, writes) = (Arc::clone(&self.setup.store), self.recover_writes().await);
+            blocking(move || {
+                store.log.write(|log| set(log, "writes", &writes).and(set(log, "formed", &true)))
+            })
+            .await?;
             self.host.lock().await.effect_handler.data_id = self.setup.store.id;
             self.is_formed.store(true, Relaxed);
             info!("heard from every member");
@@ -260,12 +265,13 @@ impl Group {
             let write = move || group.write(checkpoint, &batch, &mut size).map(|()| (batch, size));
             (batch, size) = blocking(write).await?;
             self.log_entries.store(size.entries.saturating_sub(1), Relaxed);
-            self.setup.changed.notify_one();
+            self.setup.changed.send_replace(());
             let mut node = self.host.lock().await;
             for item in batch.drain(..) {
                 match item {
                     Item::Record(record) => node.feed_or_log(Input::Persisted(record)),
                     Item::Marker(waiter) => drop(waiter.send(())),
+                    Item::Tick => {}
                 }
             }
         }
@@ -283,7 +289,9 @@ impl Group {
             Some(records) => records.into_iter().map(|record| encode(&record)).collect(),
             None => batch.iter().filter_map(Item::record).map(encode).collect(),
         };
-        let writes = self.writes.load(Relaxed).wrapping_add(u32::from(!encoded.is_empty()));
+        let step =
+            u32::from(!encoded.is_empty() || batch.iter().any(|it| matches!(it, Item::Tick)));
+        let writes = self.writes.load(Relaxed).wrapping_add(step);
         self.setup.store.log.write(|transaction| {
             set(transaction, "writes", &writes)?;
             if replaces_all {
@@ -297,7 +305,7 @@ impl Group {
             }
             Ok(())
         })?;
-        self.writes.store(writes, Relaxed);
+        self.writes.fetch_add(step, Relaxed);
         Ok(())
     }
 }

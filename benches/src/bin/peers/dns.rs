@@ -33,9 +33,10 @@ pub(crate) fn cases() -> Result<Vec<Case>, Failure> {
 
     let memory = Unit::Cost("bytes/record");
     let theirs = || run(&knot.process, address, folder);
-    let [rate, after_import] = Case::measure_several(
+    let [per_second_of_work, rate, after_import] = Case::measure_several(
         [
-            ("gateways/dns-vs-knot", Unit::Rate("queries/s")),
+            ("gateways/dns-vs-knot", Unit::Rate("queries/s of processor time")),
+            ("gateways/dns-wall-time-vs-knot", Unit::Rate("queries/s")),
             ("gateways/dns-memory-vs-knot", memory),
         ],
         || run(gateway.process(), gateway.dns, folder),
@@ -45,14 +46,14 @@ pub(crate) fn cases() -> Result<Vec<Case>, Failure> {
     let restarted = || {
         let gateway = Gateway::start(&folder.join("rota"))?;
         await_zone(gateway.dns, folder)?;
-        Ok([run(gateway.process(), gateway.dns, folder)?[1]])
+        Ok([run(gateway.process(), gateway.dns, folder)?[2]])
     };
     let [after_restart] = Case::measure_several(
         [("gateways/dns-memory-restarted-vs-knot", memory)],
         restarted,
         || Ok([knot.process.resident_bytes()? / f64::from(RECORDS)]),
     )?;
-    Ok(vec![rate, after_import, after_restart])
+    Ok(vec![per_second_of_work, rate, after_import, after_restart])
 }
 
 fn host(number: u32) -> String {
@@ -88,10 +89,11 @@ fn start_knot(folder: &Path) -> Result<(Server, SocketAddr), Failure> {
     let (address, path) = (free_addresses(1)?[0], folder.join("knot.conf"));
     let config = format!(
         "server:\n listen: 127.0.0.1@{port}\n rundir: {folder}\n \
-         udp-workers: 1\n tcp-workers: 1\n background-workers: 1\n\
+         udp-workers: {cores}\n tcp-workers: 1\n background-workers: 1\n\
          database:\n storage: {folder}\n\
          zone:\n - domain: example.org\n   storage: {folder}\n   journal-content: none\n",
         port = address.port(),
+        cores = std::thread::available_parallelism()?,
         folder = folder.display()
     );
     fs::write(&path, config)?;
@@ -135,15 +137,21 @@ fn check(server: SocketAddr, folder: &Path, version: u32) -> Result<(), Failure>
     is_right.then_some(()).ok_or(Failure::WrongAnswer(answers))
 }
 
-/// Queries a second, and resident bytes a record after them.
-fn run(process: &Process, server: SocketAddr, folder: &Path) -> Result<[f64; 2], Failure> {
+/// Queries a second of the server's processor time and of wall time, and resident bytes a record after them.
+fn run(process: &Process, server: SocketAddr, folder: &Path) -> Result<[f64; 3], Failure> {
     check(server, folder, 0)?;
-    let arguments = format!("-s 127.0.0.1 -p {} -d questions -l 3", server.port());
+    // Several sockets, so that every worker gets queries.
+    let arguments = format!("-s 127.0.0.1 -p {} -d questions -l 3 -c 16", server.port());
+    let before = process.cpu_seconds()?;
     let report = output(DNSPERF, &arguments, folder)?;
+    let seconds = process.cpu_seconds()? - before;
     let field = |name| report.lines().find_map(|it| it.trim().strip_prefix(name)).map(str::trim);
     let all_found = field("Response codes:")
         .is_some_and(|codes| codes.starts_with("NOERROR") && !codes.contains(','));
-    let rate = field("Queries per second:").and_then(|it| it.parse().ok()).filter(|_| all_found);
-    let rate = rate.ok_or_else(|| Failure::WrongAnswer(report.clone()))?;
-    Ok([rate, process.resident_bytes()? / f64::from(RECORDS)])
+    let number = |name| {
+        let number = field(name).and_then(|it| it.split(' ').next()?.parse::<f64>().ok());
+        number.filter(|_| all_found).ok_or_else(|| Failure::WrongAnswer(report.clone()))
+    };
+    let (count, rate) = (number("Queries completed:")?, number("Queries per second:")?);
+    Ok([count / seconds, rate, process.resident_bytes()? / f64::from(RECORDS)])
 }

@@ -113,6 +113,14 @@ impl Process {
         let kib = status.lines().find_map(|line| line.strip_prefix("VmRSS:")?.strip_suffix("kB"));
         Ok(1024.0 * kib.unwrap_or_default().trim().parse::<f64>().map_err(Failure::other)?)
     }
+
+    /// User plus system time, over all threads.
+    pub(crate) fn cpu_seconds(&self) -> Result<f64, Failure> {
+        let stat = fs::read_to_string(format!("/proc/{}/stat", self.0.id()))?;
+        let fields = stat.rsplit(") ").next().unwrap_or_default().split(' ');
+        let hundredths = fields.skip(11).take(2).map(str::parse::<f64>).sum::<Result<f64, _>>();
+        Ok(hundredths.map_err(Failure::other)? / 100.0)
+    }
 }
 
 impl Drop for Process {

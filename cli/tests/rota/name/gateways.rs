@@ -1,6 +1,8 @@
 //! The gateways, asked by stock clients, and set beside stock servers.
 
+mod connections;
 mod dig;
+mod discovery;
 mod dns;
 mod knot;
 mod ldap;
@@ -8,7 +10,11 @@ mod ldap_access;
 mod ldif;
 mod pools;
 mod publish;
+mod rpc;
 mod secondaries;
+mod serials;
+mod slapd;
+mod zone_checks;
 mod zone_files;
 
 use std::net::{SocketAddr, TcpListener};
@@ -103,8 +109,12 @@ fn free_address() -> SocketAddr {
 }
 
 fn shared(file: &str) -> PathBuf {
+    input(&format!("../directories/{file}"))
+}
+
+fn input(file: &str) -> PathBuf {
     let data = env::var_os("ROTA_TEST_DATA").expect("ROTA_TEST_DATA names the data folder");
-    Path::new(&data).join("directories").join(file)
+    Path::new(&data).join("inputs").join(file)
 }
 
 /// The public zone files, each with its origin.

@@ -4,31 +4,18 @@
 //! the last updates are in the log alone. The key was made for these tests, and guards nothing.
 
 use std::fs::{self, File};
+use std::io;
 use std::path::{Path, PathBuf};
-use std::process::Command;
-use std::{env, io, thread};
 
 use flate2::read::GzDecoder;
 
-use crate::process::{Process, finish, rota, until};
+use crate::process::{Process, finish, on_a_private_network, rota, until};
 
 /// A directory is tied to these, so the tests have a network of their own.
 const MEMBERS: [&str; 3] = ["127.0.0.1:41001", "127.0.0.1:41002", "127.0.0.1:41003"];
 
 fn golden(file: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/rota/name/golden").join(file)
-}
-
-/// Runs the calling test again in a new network namespace, and `test` only there.
-fn on_a_private_network(test: impl FnOnce()) {
-    if env::var_os("ROTA_TEST_PRIVATE_NETWORK").is_some() {
-        return test();
-    }
-    let mut again = Command::new("unshare");
-    again.args(["--net", "sh", "-c", "ip link set lo up && exec \"$0\" --ignored --exact \"$1\""]);
-    again.arg(env::current_exe().unwrap()).arg(thread::current().name().unwrap());
-    let (status, output, messages) = finish(again.env("ROTA_TEST_PRIVATE_NETWORK", "1"));
-    assert!(status == 0 && output.contains("1 passed"), "{output}{messages}");
 }
 
 fn unpack(from: &Path, to: &Path) {

@@ -10,6 +10,7 @@ use domain::utils::base64;
 use super::scanner::Tokens;
 use crate::SyntaxError;
 use crate::lexer::Token;
+use crate::record::DSYNC;
 
 const CERTIFICATES: [(u16, &str); 10] = [
     (1, "PKIX"),
@@ -45,6 +46,25 @@ const ALGORITHMS: [(u8, &str); 16] = [
 
 const DIGESTS: [(u8, &str); 4] = [(1, "SHA-1"), (2, "SHA-256"), (3, "GOST"), (4, "SHA-384")];
 
+const PROTOCOLS: [(u8, &str); 2] = [(6, "tcp"), (17, "udp")];
+
+const SERVICES: [(u16, &str); 14] = [
+    (7, "echo"),
+    (21, "ftp"),
+    (22, "ssh"),
+    (23, "telnet"),
+    (25, "smtp"),
+    (53, "domain"),
+    (69, "tftp"),
+    (79, "finger"),
+    (80, "http"),
+    (110, "pop3"),
+    (119, "nntp"),
+    (123, "ntp"),
+    (143, "imap"),
+    (443, "https"),
+];
+
 /// Parses the data of a record. `None` for a type that has no parser here.
 pub(super) fn scan(rtype: Rtype, tokens: &mut Tokens<'_>) -> Result<Option<Vec<u8>>, SyntaxError> {
     let short = |tokens: &mut Tokens<'_>| u16::scan(tokens).map(|it| it.to_be_bytes().to_vec());
@@ -64,15 +84,22 @@ pub(super) fn scan(rtype: Rtype, tokens: &mut Tokens<'_>) -> Result<Option<Vec<u
         Rtype::EUI48 => vec![groups(tokens.next()?, '-', 6, 1)?],
         Rtype::EUI64 => vec![groups(tokens.next()?, '-', 8, 1)?],
         Rtype::NID | Rtype::L64 => vec![short(tokens)?, groups(tokens.next()?, ':', 4, 2)?],
-        Rtype::L32 => vec![
+        Rtype::L32 => vec![short(tokens)?, ipv4(tokens.next()?)?],
+        Rtype::WKS => {
+            let (address, protocol) = (ipv4(tokens.next()?)?, named(tokens.next()?, &PROTOCOLS)?);
+            let mut ports = Vec::new();
+            while tokens.peek().is_some() {
+                let port = usize::from(named(tokens.next()?, &SERVICES)?);
+                ports.resize(ports.len().max(port / 8 + 1), 0);
+                ports[port / 8] |= 0x80 >> (port % 8);
+            }
+            vec![address, vec![protocol], ports]
+        }
+        DSYNC => vec![
+            Rtype::scan(tokens)?.to_int().to_be_bytes().to_vec(),
+            vec![named(tokens.next()?, &[(1_u8, "NOTIFY")])?],
             short(tokens)?,
-            tokens
-                .next()?
-                .as_str()
-                .parse::<Ipv4Addr>()
-                .map_err(|_| SyntaxError::new("an IPv4 address is expected"))?
-                .octets()
-                .to_vec(),
+            tokens.scan_name()?.as_slice().to_vec(),
         ],
         Rtype::APL => {
             std::iter::from_fn(|| tokens.peek().is_some().then(|| prefix(tokens.next()?)))
@@ -110,7 +137,8 @@ pub(super) fn has_valid_length(rtype: Rtype, data: &[u8]) -> bool {
         Rtype::EUI48 | Rtype::L32 => data.len() == 6,
         Rtype::EUI64 => data.len() == 8,
         Rtype::NID | Rtype::L64 => data.len() == 10,
-        Rtype::CERT | Rtype::URI | Rtype::CSYNC => data.len() > 4,
+        Rtype::CERT | Rtype::URI | Rtype::CSYNC | Rtype::WKS => data.len() > 4,
+        DSYNC => data.len() > 5,
         _ => true,
     }
 }
@@ -131,6 +159,13 @@ fn named<T: Copy + std::str::FromStr>(
     found
         .or_else(|| token.as_str().parse().ok())
         .ok_or_else(|| SyntaxError::new(format!("{token} is neither a number nor a known name")))
+}
+
+fn ipv4(token: &Token) -> Result<Vec<u8>, SyntaxError> {
+    let address = token.as_str().parse::<Ipv4Addr>();
+    address
+        .map(|it| it.octets().into())
+        .map_err(|_| SyntaxError::new("an IPv4 address is expected"))
 }
 
 /// Parses `count` hexadecimal numbers of `bytes` bytes each.

@@ -12,13 +12,15 @@ use naming_core::limits::{MAX_ADDRESSES, MAX_ATTRIBUTE_BYTES};
 use naming_core::{Binding, Name};
 
 use super::{AnyError, ParsedRecord, ReadError};
+use crate::check::{self, Problem};
 use crate::name::{self, Dname};
 use crate::record::{Rr, can_coexist_with_cname, is_singleton, print_type};
 use crate::{ORIGIN, SyntaxError, TTL, data, label};
 use name_model::ImportBuilder;
 use name_model::publication::RECORDS_KEY;
-use name_model::reserved::is_reserved;
 use name_model::{Address, CASE, IfExists, Import};
+
+const MAX_WARNINGS: usize = 10;
 
 struct Converter<'a> {
     origin: &'a Dname,
@@ -55,6 +57,9 @@ pub(super) fn to_import(
 
     records.sort_by_cached_key(|it| (sort_key(&it.owner), it.rr.rtype));
     let has_soa = records.iter().any(|it| it.rr.rtype == Rtype::SOA);
+    if has_soa {
+        notes.extend(check_zone(origin, &records, files)?);
+    }
     let converter = Converter {
         origin,
         context,
@@ -79,6 +84,33 @@ pub(super) fn to_import(
             .map_err(|error| location.error(files, error))?;
     }
     Ok(builder.finish(notes))
+}
+
+/// Fails where BIND would refuse the zone, and otherwise returns its warnings.
+fn check_zone(
+    origin: &Dname,
+    records: &[ParsedRecord],
+    files: &[PathBuf],
+) -> Result<Vec<String>, ReadError> {
+    let problems =
+        check::problems(origin, |visit| records.iter().for_each(|it| visit(&it.owner, &it.rr)));
+    let mut notes = Vec::new();
+    for Problem { index, is_fatal, reason, .. } in problems.iter().take(MAX_WARNINGS) {
+        let error = records[*index].location.error(files, reason.as_str());
+        if *is_fatal {
+            return Err(error);
+        }
+        notes.push(format!("{error}: {reason}"));
+    }
+    notes.extend(
+        (problems.len() > MAX_WARNINGS)
+            .then(|| format!("more warnings: {}", problems.len() - MAX_WARNINGS)),
+    );
+    let mut at_top = records.iter().take_while(|it| it.owner == *origin);
+    if !at_top.any(|it| it.rr.rtype == Rtype::NS) {
+        notes.push("the zone has no NS record, so the members of the group will be named".into());
+    }
+    Ok(notes)
 }
 
 impl Converter<'_> {
@@ -145,15 +177,9 @@ impl Converter<'_> {
 
     fn name_of(&self, owner: &Dname) -> Result<Name, AnyError> {
         let labels = name::labels(owner);
-        labels[self.origin.label_count() - 1..].iter().try_fold(
-            self.context.clone(),
-            |name, wire| match label::from_wire(wire) {
-                label if is_reserved(&label) => {
-                    Err(format!("the label `{label}` is reserved").into())
-                }
-                label => Ok(name.child(&label)?),
-            },
-        )
+        let mut below = labels[self.origin.label_count() - 1..].iter();
+        Ok(below
+            .try_fold(self.context.clone(), |name, wire| name.child(&label::from_wire(wire)))?)
     }
 
     /// The target of a CNAME as a name, if it lies in the zone. It is relative where possible, so

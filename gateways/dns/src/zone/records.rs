@@ -8,7 +8,7 @@ use super::{Kind, Node, Zone, attribute};
 use crate::address::{self, Host, Services};
 use crate::name::{self, Dname};
 use crate::record::{Rr, StoredRecord, can_coexist_with_cname, is_singleton};
-use name_model::publication::{self, RECORDS_KEY};
+use name_model::publication::{self, POOL_KEY, RECORDS_KEY};
 
 /// For a zone without an SOA record of its own: serial, refresh, retry, expire, and the negative
 /// TTL.
@@ -84,6 +84,20 @@ impl<'a> Zone<'a> {
                     set.extend(ips.map(|ip| Rr::of_ip(ip, ttl)).filter(|rr| rr.rtype == rtype));
                 });
             }
+            (Kind::Service(entry), _, Rtype::SRV | Rtype::CNAME)
+                if let Some(host) = self.behind_cname(entry) =>
+            {
+                // A CNAME record would lead on to that host, which has no SRV record.
+                if rtype == Rtype::CNAME {
+                    return;
+                }
+                self.add_services(host, ttl, set);
+            }
+            (Kind::Entry(entry), _, Rtype::SRV | Rtype::CNAME)
+                if let Some(host) = self.host_name(entry) =>
+            {
+                set.extend((rtype == Rtype::CNAME).then(|| leading_to(host)));
+            }
             (Kind::Service(entry), _, Rtype::SRV) | (_, Some(entry), Rtype::SRV) => {
                 self.each_holder(node, entry, ttl, |holder, ttl| {
                     self.add_services(holder, ttl, set);
@@ -119,6 +133,23 @@ impl<'a> Zone<'a> {
             }
             _ => {}
         }
+    }
+
+    /// The host that all addresses of `entry` name, if a CNAME record for it would hide nothing.
+    pub(crate) fn host_name(&self, entry: Entry<'a>) -> Option<Dname> {
+        let mut hosts = entry.addresses().iter().map(|it| address::host_name(it.as_str()));
+        let host = hosts.next()??;
+        // A label with dots has no `_tcp` form, so its SRV records need its own name.
+        let needs_name = entry.label().contains('.')
+            && !Services::of(entry.addresses()).all.is_empty()
+            || [RECORDS_KEY, POOL_KEY].iter().any(|key| attribute(entry, key).is_some());
+        let is_only = hosts.all(|it| it.as_ref() == Some(&host));
+        let own = self.name_of(&entry.name())?;
+        (is_only && !needs_name && own != host && own != self.origin).then_some(host)
+    }
+
+    fn behind_cname(&self, entry: Entry<'a>) -> Option<Entry<'a>> {
+        self.holder(entry).filter(|it| self.host_name(*it).is_some())
     }
 
     /// Visits the entries whose addresses are shown for `entry`, each with its TTL.

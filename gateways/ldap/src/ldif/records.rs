@@ -129,6 +129,9 @@ fn add_line(content: &mut Option<ContentRecord>, line: usize, text: &[u8]) -> Re
         }
         ("search" | "result" | "control" | "pagedresults" | "ref", None) => {}
         (_, None) => return Err("an entry must start with `dn:`".into()),
+        // It belongs to the request that would add the entry.
+        ("control", Some(content))
+            if content.values.is_empty() && value.first().is_some_and(u8::is_ascii_digit) => {}
         ("changetype", Some(_)) if value_text().eq_ignore_ascii_case("add") => {}
         ("changetype", Some(_)) => {
             return Err(format!(
@@ -144,6 +147,12 @@ fn add_line(content: &mut Option<ContentRecord>, line: usize, text: &[u8]) -> Re
 
 fn split(text: &[u8]) -> Result<(&str, Vec<u8>), String> {
     let (name, rest) = text.split_at(text.iter().position(|&byte| byte == b':').unwrap_or(0));
+    if name.to_ascii_lowercase().windows(7).any(|it| it == b";range=") {
+        return Err(format!(
+            "`{:.80}` has only a part of the values, so the group is partial; export it again with all its ranges",
+            name.escape_ascii().to_string()
+        ));
+    }
     let description = str::from_utf8(name.trim_ascii_end()).ok().filter(|it| is_description(it));
     let description = description
         .ok_or("it is not `attribute: value`, a comment, or the rest of a folded line")?;
@@ -156,6 +165,11 @@ fn split(text: &[u8]) -> Result<(&str, Vec<u8>), String> {
         [b'<', ..] => {
             return Err(format!(
                 "the value of {description} is a URL, which is not fetched; put the value there in base64"
+            ));
+        }
+        plain if str::from_utf8(plain).is_err() => {
+            return Err(format!(
+                "the value of {description} is not UTF-8; if the file's encoding is Latin-1 or Windows-1252, convert it"
             ));
         }
         plain => plain.trim_ascii_start().to_vec(),

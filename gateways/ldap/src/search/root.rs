@@ -1,51 +1,79 @@
-//! The root DSE: what the server holds, and what it can do.
+//! The two entries that describe the server: the root DSE, and the schema.
 
 use name_model::AnyDirectory;
-use naming_core::Predicate;
 
-use super::Search;
-use crate::attribute::covers;
-use crate::entry::OBJECT_CLASS;
-use crate::protocol::{
-    Code, MANAGE_DSA_IT, Outcome, PAGED_RESULTS, START_TLS, WHO_AM_I, Writer, write_entry,
-};
+use super::{Search, Selection};
+use crate::entry::{OBJECT_CLASS, SUBSCHEMA_SUBENTRY};
+use crate::filter::{Source, Subject};
+use crate::protocol::{MANAGE_DSA_IT, PAGED_RESULTS, START_TLS, WHO_AM_I, Writer, write_entry};
+use crate::schema::{self, SUBSCHEMA};
 use crate::tree::Tree;
 
 /// The OIDs of two features: `+` for all operational attributes, and the filters `(&)` and `(|)`.
 const FEATURES: [&str; 2] = ["1.3.6.1.4.1.4203.1.5.1", "1.3.6.1.4.1.4203.1.5.3"];
 
+struct Fixed<'a>(&'a [(&'a str, Vec<String>)]);
+
 impl Search<'_> {
     pub(super) fn describe_server(
-        &self,
+        &mut self,
         directory: &AnyDirectory<'_>,
-        predicate: &Predicate,
+        offers_tls: bool,
         out: &mut Writer,
-    ) -> Outcome {
-        let bases: Vec<_> = Tree::all(directory).map(|tree| tree.base.to_string()).collect();
+    ) {
+        let texts = |values: &[&str]| values.iter().map(|&it| it.into()).collect();
         let attributes = [
-            (OBJECT_CLASS, vec!["top"]),
-            ("namingContexts", bases.iter().map(String::as_str).collect()),
-            ("supportedLDAPVersion", vec!["3"]),
-            ("supportedControl", vec![PAGED_RESULTS, MANAGE_DSA_IT]),
-            ("supportedExtension", vec![START_TLS, WHO_AM_I]),
-            ("supportedFeatures", FEATURES.to_vec()),
-            ("vendorName", vec!["Rota"]),
+            (OBJECT_CLASS, texts(&["top"])),
+            ("namingContexts", Tree::all(directory).map(|tree| tree.base.to_string()).collect()),
+            (SUBSCHEMA_SUBENTRY, texts(&[SUBSCHEMA])),
+            ("supportedLDAPVersion", texts(&["3"])),
+            ("supportedControl", texts(&[PAGED_RESULTS, MANAGE_DSA_IT])),
+            (
+                "supportedExtension",
+                texts(if offers_tls { &[START_TLS, WHO_AM_I] } else { &[WHO_AM_I] }),
+            ),
+            ("supportedFeatures", texts(&FEATURES)),
+            ("vendorName", texts(&["Rota"])),
         ];
-        let values_of = |wanted| {
-            let found = attributes.iter().filter(move |(key, _)| covers(wanted, key));
-            found.flat_map(|(_, values)| values).map(|it| it.as_bytes())
-        };
-        if predicate.accepts(values_of) {
-            let wants_all = self.request.attributes.contains(&"+");
+        // Many clients ask for no attribute in particular here, and still expect these.
+        let Selection { all_user, all_operational, .. } = &mut self.selection;
+        *all_operational |= *all_user;
+        self.write_fixed("", &attributes, out);
+    }
+
+    pub(super) fn describe_schema(&self, out: &mut Writer) {
+        self.write_fixed(SUBSCHEMA, schema::subschema(), out);
+    }
+
+    fn write_fixed(&self, dn: &str, attributes: &[(&str, Vec<String>)], out: &mut Writer) {
+        if self.condition.holds(&Fixed(attributes)) == Some(true) {
             let shown = attributes
                 .iter()
-                .filter(|(key, values)| !values.is_empty() && (wants_all || self.selects(key)));
-            write_entry(out, self.id, "", |out| {
+                .filter(|(key, values)| !values.is_empty() && self.selection.has(key));
+            write_entry(out, self.id, dn, |out| {
                 shown.for_each(|(key, values)| {
-                    self.write(out, key, values.iter().map(|it| it.as_bytes()));
+                    self.write(out, key, values.iter().map(String::as_bytes));
                 });
             });
         }
-        Code::Success.into()
+    }
+}
+
+impl Subject for Fixed<'_> {
+    fn shows(&self, _: &str) -> bool {
+        true
+    }
+
+    fn any(
+        &self,
+        _: Source,
+        selects: &dyn Fn(&str) -> bool,
+        accepts: &dyn Fn(&[u8]) -> bool,
+    ) -> bool {
+        self.0
+            .iter()
+            .filter(|(key, _)| selects(key))
+            .flat_map(|(_, values)| values)
+            .any(|it| accepts(it.as_bytes()))
     }
 }

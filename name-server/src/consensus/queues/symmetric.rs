@@ -12,6 +12,9 @@ pub(crate) enum Item {
     Record(Stored<Address>),
     /// A barrier, which is signalled when all earlier items are on disk.
     Marker(oneshot::Sender<()>),
+    /// Counts as a write, though there is nothing to store.
+    #[cfg_attr(not(feature = "dns"), expect(dead_code))]
+    Tick,
 }
 
 impl Queue {
@@ -25,6 +28,11 @@ impl Queue {
         let _ = self.0.send(Item::Record(record));
     }
 
+    #[cfg(feature = "dns")]
+    pub(crate) fn tick(&self) {
+        let _ = self.0.send(Item::Tick);
+    }
+
     pub(crate) async fn flush(&self) -> Option<()> {
         let (waiter, flushed) = oneshot::channel();
         self.0.send(Item::Marker(waiter)).ok()?;
@@ -36,7 +44,7 @@ impl Item {
     pub(crate) fn record(&self) -> Option<&Stored<Address>> {
         match self {
             Self::Record(record) => Some(record),
-            Self::Marker(_) => None,
+            Self::Marker(_) | Self::Tick => None,
         }
     }
 }

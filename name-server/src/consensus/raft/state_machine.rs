@@ -145,7 +145,7 @@ impl Parts {
                 (results, state)
             }
         };
-        self.setup.changed.notify_one();
+        self.setup.changed.send_replace(());
         let commits = mem::take(&mut state.commits);
         if index >= self.shared.first_new_entry.load(Relaxed) {
             self.shared.commits.fetch_add(commits, Relaxed);

@@ -36,7 +36,7 @@ impl StoreBuilder<Types, Log, StateMachine, (TempDir, Tasks)> for InFolder {
             tokens: None,
             store,
             max_zone: usize::MAX,
-            changed: Arc::default(),
+            changed: tokio::sync::watch::Sender::default(),
         };
         let (queues, shared) = (Queues::new(None, naming_core::Name::root()).0, Arc::default());
         let host =

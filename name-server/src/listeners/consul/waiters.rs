@@ -60,10 +60,11 @@ impl Waiters {
 impl Gateway {
     pub(super) async fn wake_waiters(self: Arc<Self>) -> Result<(), StopError> {
         let (member, mut ticks) = (&*self.member, interval(TICK));
+        let mut changes = member.setup.changed.subscribe();
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
             let is_tick = tokio::select! {
-                () = member.setup.changed.notified() => false,
+                _ = changes.changed() => false,
                 _ = ticks.tick() => true,
             };
             let node = member.host.lock().await;

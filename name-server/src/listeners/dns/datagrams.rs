@@ -1,13 +1,13 @@
 //! Datagrams in batches, with one system call to receive them and one to send the replies.
 
 use std::io::{self, IoSlice, IoSliceMut};
-use std::net::{IpAddr, UdpSocket};
+use std::net::{IpAddr, SocketAddr, UdpSocket};
 use std::os::fd::AsRawFd;
 
 use nix::libc::{in_pktinfo, in6_pktinfo};
 use nix::sys::socket::{
-    ControlMessage, ControlMessageOwned, MsgFlags, MultiHeaders, SockaddrStorage, recvmmsg,
-    sendmmsg, setsockopt, sockopt,
+    self, AddressFamily, ControlMessage, ControlMessageOwned, MsgFlags, MultiHeaders, SockFlag,
+    SockType, SockaddrStorage, recvmmsg, sendmmsg, setsockopt, sockopt,
 };
 
 const BATCH: usize = 32;
@@ -42,7 +42,22 @@ enum Source {
     V6(in6_pktinfo),
 }
 
-pub(crate) fn prepare(socket: &UdpSocket) -> io::Result<()> {
+/// A socket for each worker. The system gives each client's datagrams to one of them.
+pub(crate) fn bind(address: SocketAddr, workers: usize) -> io::Result<Vec<UdpSocket>> {
+    // The first is shared only once it is bound, so a port that is in use stays an error.
+    let mut sockets = vec![UdpSocket::bind(address)?];
+    setsockopt(&sockets[0], sockopt::ReusePort, &true)?;
+    while sockets.len() < workers {
+        let family = if address.is_ipv4() { AddressFamily::Inet } else { AddressFamily::Inet6 };
+        let other = socket::socket(family, SockType::Datagram, SockFlag::SOCK_CLOEXEC, None)?;
+        setsockopt(&other, sockopt::ReusePort, &true)?;
+        socket::bind(other.as_raw_fd(), &SockaddrStorage::from(address))?;
+        sockets.push(other.into());
+    }
+    sockets.iter().try_for_each(prepare).map(|()| sockets)
+}
+
+fn prepare(socket: &UdpSocket) -> io::Result<()> {
     match socket.local_addr()?.ip() {
         IpAddr::V4(ip) if ip.is_unspecified() => {
             setsockopt(socket, sockopt::Ipv4PacketInfo, &true)?;

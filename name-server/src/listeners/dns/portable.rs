@@ -12,9 +12,10 @@ pub(crate) struct Datagrams<'a> {
     reply: Option<Vec<u8>>,
 }
 
-#[expect(clippy::unnecessary_wraps, reason = "it is the same on every system")]
-pub(crate) fn prepare(_: &UdpSocket) -> io::Result<()> {
-    Ok(())
+/// The workers share one socket.
+pub(crate) fn bind(address: SocketAddr, workers: usize) -> io::Result<Vec<UdpSocket>> {
+    let socket = UdpSocket::bind(address)?;
+    (0..workers).map(|_| socket.try_clone()).collect()
 }
 
 impl<'a> Datagrams<'a> {

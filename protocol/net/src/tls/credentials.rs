@@ -37,15 +37,17 @@ impl Credentials {
         let (roots, crypto) = (Arc::new(roots), Arc::new(rustls::crypto::ring::default_provider()));
         let clients = WebPkiClientVerifier::builder_with_provider(roots.clone(), crypto.clone());
         let clients = clients.build().map_err(unusable("the authority"))?;
-        let [server, anonymous] =
-            [clients, WebPkiClientVerifier::no_client_auth()].map(|clients| {
+        // Stock clients of other protocols may have only TLS 1.2.
+        let (own, any) = (&[&rustls::version::TLS13][..], rustls::ALL_VERSIONS);
+        let [server, anonymous] = [(clients, own), (WebPkiClientVerifier::no_client_auth(), any)]
+            .map(|(clients, versions)| {
                 ServerConfig::builder_with_provider(crypto.clone())
-                    .with_safe_default_protocol_versions()?
+                    .with_protocol_versions(versions)?
                     .with_client_cert_verifier(clients)
                     .with_single_cert(chain.clone(), key.clone_key())
             });
         let client = ClientConfig::builder_with_provider(crypto)
-            .with_safe_default_protocol_versions()
+            .with_protocol_versions(own)
             .and_then(|client| {
                 client.with_root_certificates(roots).with_client_auth_cert(chain.clone(), key)
             });

@@ -22,6 +22,14 @@ impl Served {
         replies(&dig(self.dns, question)).remove(0)
     }
 
+    /// The data of the answer's records, in any order.
+    #[track_caller]
+    pub(super) fn sorted(&self, question: &str) -> Vec<String> {
+        let mut data = self.short(question);
+        data.sort();
+        data
+    }
+
     /// The data of the answer's records.
     #[track_caller]
     pub(super) fn short(&self, question: &str) -> Vec<String> {

@@ -16,15 +16,15 @@ const TYPES: [&str; 12] =
 
 impl Served {
     /// `sections` has what its configuration says of zones.
-    pub(super) fn start_knot(&self, sections: &str) -> (Process, SocketAddr) {
-        let (address, folder) = (free_address(), self.path("").display().to_string());
+    pub(super) fn start_knot(&self, address: SocketAddr, sections: &str) -> Process {
+        let folder = self.path("").display().to_string();
         let config = format!(
             "server:\n listen: 127.0.0.1@{}\n rundir: {folder}\ndatabase:\n storage: {folder}\n\
              template:\n - id: default\n   storage: {folder}\n   zonefile-sync: -1\n{sections}",
             address.port()
         );
         self.write("knot.conf", config);
-        (Process::start(&mut self.tool("knotd -c knot.conf")), address)
+        Process::start(&mut self.tool("knotd -c knot.conf"))
     }
 }
 
@@ -69,8 +69,9 @@ fn assert_same_replies(origin: &str, zone: &str, rng: &mut ChaCha8Rng) {
     let records = served.compiled(origin, zone);
     // Knot takes a plus sign in a name only with an escape.
     served.write("knot.zone", records.join("\n").replace("+d2", r"\+d2") + "\n");
-    let (_knot, knot) =
-        served.start_knot(&format!("zone:\n - domain: {origin}\n   file: knot.zone\n"));
+    let knot = free_address();
+    let _knot =
+        served.start_knot(knot, &format!("zone:\n - domain: {origin}\n   file: knot.zone\n"));
     until(|| serial(knot, origin).is_some());
 
     let questions = questions(origin, &records, rng);
@@ -97,8 +98,9 @@ fn knot_loads_an_export() {
     let (served, [(origin, zone), ..]) = (Served::start(""), shared_zones());
     served.serve_zone(origin, &zone);
     served.output(&format!("export /{origin} -o knot.zone"));
-    let (_knot, knot) =
-        served.start_knot(&format!("zone:\n - domain: {origin}\n   file: knot.zone\n"));
+    let knot = free_address();
+    let _knot =
+        served.start_knot(knot, &format!("zone:\n - domain: {origin}\n   file: knot.zone\n"));
     until(|| serial(knot, origin).is_some());
     assert_eq!(serial(knot, origin), serial(served.dns, origin));
 }

@@ -92,8 +92,8 @@ fn every_kind_of_filter_counts_the_same_with_and_without_indexes() {
         ("(description=*company1*)", 4),
         ("(description=s*2*n)", 1),
         ("(description=*Person+Person)", 1),
-        ("(sn>=person2)", 2),
-        ("(sn<=Person2)", 4),
+        ("(sn>=person2)", 0),
+        ("(sn:caseIgnoreOrderingMatch:=Person2)", 3),
         ("(sn~=person)", 3),
         ("(&(objectClass=person)(!(sn=Person)))", 2),
         ("(|(ou=groups)(cn=role_*))", 3),
@@ -240,11 +240,11 @@ fn a_malformed_request_harms_nothing() {
 #[ignore = "needs ldapsearch"]
 fn a_filter_cannot_read_a_large_group_again_and_again() {
     let served = Served::start("");
-    let members: Vec<_> = (0..25_000).map(|it| format!("member: uid={it},o=x\n")).collect();
+    let members: Vec<_> = (0..25_000).map(|it| format!("memberUid: uid={it},o=x\n")).collect();
     served.write("group.ldif", format!("dn: o=x\n{}", members.concat()));
     served.script("import group.ldif /x\npublish /x --ldap o=x");
     for (terms, status) in [(10, 0), (2000, 11)] {
-        let filter = format!("(|{})", "(member=*z*)".repeat(terms));
+        let filter = format!("(|{})", "(memberUid=*z*)".repeat(terms));
         assert_eq!(finish(served.ldapsearch("o=x", "").arg(filter)).0, status);
     }
 }

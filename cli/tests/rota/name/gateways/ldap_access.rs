@@ -29,9 +29,9 @@ fn passwords_are_seen_and_matched_only_with_a_token_that_reads_them() {
         for filter in [
             "(userPassword=*)",
             "(userpassword=password)",
-            "(userPassword=p*)",
-            "(userPassword>=a)",
-            "(userPassword:caseExactMatch:=password)",
+            "(userPassword:octetStringMatch:=password)",
+            "(:octetStringMatch:=password)",
+            "(2.5.4.35=password)",
             "(&(uid=*)(!(userPassword=wrong)))",
             "(x--user-50assword=password)",
             "(x--userPa-c3-9fword=pass*)",
@@ -84,6 +84,18 @@ fn tls_starts_on_request_or_at_once() {
                 .starts_with("u:")
         );
     }
+    let words = format!("openssl s_client -brief -tls1_2 -starttls ldap -connect {}", served.ldap);
+    let (status, _, report) =
+        finish(served.tool(&words).arg("-CAfile").arg(keys.path("tls/ca.pem")));
+    assert!(
+        status == 0 && report.contains("TLSv1.2") && report.contains("Verification: OK"),
+        "{report}"
+    );
+
+    let lists = |it: &Served| {
+        stdout(&mut it.ldapsearch("", "-s base +")).contains("1.3.6.1.4.1.1466.20037")
+    };
+    assert!(lists(&served) && !lists(&Served::start("")));
 }
 
 #[test]

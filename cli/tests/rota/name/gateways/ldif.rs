@@ -3,7 +3,7 @@
 use std::fs;
 
 use super::ldap::FIRM;
-use super::{Served, shared, stdout};
+use super::{Served, input, shared, stdout};
 
 const TYPED: &str = "\
 version: 1
@@ -182,4 +182,35 @@ fn an_export_says_what_it_leaves_out() {
     let names: Vec<_> =
         message.lines().filter_map(|it| it.split(": ").find(|it| it.starts_with('/'))).collect();
     assert_eq!((status, names), (0, vec!["/prod/far", "/prod/short", "/prod/sub"]));
+}
+
+#[test]
+#[ignore = "needs the files in ROTA_TEST_DATA"]
+fn address_books_import_under_an_origin_and_other_files_name_their_fault() {
+    let served = Served::start("");
+    let import =
+        |file: &str, words| served.command(&format!("import {} {words}", input(file).display()));
+    for (file, context) in [("flat-book.ldif", "/flat"), ("address-book.ldif", "/book")] {
+        let (status, _, messages) = import(file, format!("{context} --origin o=friends"));
+        assert_eq!(status, 0, "{messages}");
+        let export = served.output(&format!("export {context} --format ldif"));
+        let ann = export.lines().find(|it| it.starts_with("dn: cn=Ann Lee,"));
+        assert!(
+            ann.is_some_and(|it| it.ends_with(",o=friends")) && export.contains("Bo Ek"),
+            "{export}"
+        );
+    }
+    for (file, cause) in [("range.ldif", "partial"), ("latin1.ldif", "Latin-1")] {
+        let (status, _, messages) = import(file, "/bad".into());
+        assert!(status == 2 && messages.contains(cause), "{messages}");
+    }
+    assert_eq!(served.command("list /bad").0, 1);
+
+    assert_eq!(import("offset.jsonl", "/leased".into()).0, 0);
+    assert!(served.output("export /leased").contains("2030-03-04T10:00:0"));
+
+    served
+        .write("a.ldif", "dn: o=x\ncontrol: 1.2.840.113556.1.4.805 false\nchangetype: add\no: x\n");
+    served.output("import a.ldif /x");
+    assert!(!served.output("export /x --format ldif").contains("control"));
 }

@@ -18,11 +18,7 @@ fn a_service_answers_with_its_instances_that_have_not_failed() {
     }
     served.script("bind /services/plain/a 192.0.2.9:80 --parents\npublish /services --dns test");
     assert_eq!(served.short("plain.test"), [""; 0]);
-    let sorted = |question| {
-        let mut data = served.short(question);
-        data.sort();
-        data
-    };
+    let sorted = |question| served.sorted(question);
     assert_eq!(sorted("web.test"), ["192.0.2.1", "192.0.2.3"]);
     assert_eq!(sorted("web.test AAAA"), ["2001:db8::2"]);
     let services = ["0 1 80 a.web.test.", "0 1 81 b.web.test.", "0 1 82 ip-192-0-2-3.web.test."];

@@ -22,7 +22,7 @@ fn it_lists_the_names_that_dns_cannot_carry() {
         "/prod/leak: its target /secret is not published in DNS
 /prod/socket: the address unix:/run/db is neither an IP address nor a host with a port
 /prod/typo: the record `MXX` is left out: `MXX` is not a type of record
-/prod/{long}: its label has no form in DNS of up to 63 bytes, so all below it is left out too
+/prod/{long}: its label has no form in DNS, where each part between dots has 1 to 63 bytes, so all below it is left out too
 /prod/{deep}: its domain name would pass 255 bytes
 "
     );
@@ -80,7 +80,7 @@ fn a_serial_rises_with_each_publication_and_outlasts_its_own() {
     };
     let first = serial("alias /prod/far /other/x --parents\npublish /prod --dns example.org");
     assert_eq!(serial("bind /other/x 192.0.2.1 --parents"), first);
-    assert_eq!(serial("publish /other --dns example.net"), first + 1);
+    assert!(serial("publish /other --dns example.net") > first);
     assert!(
         serial("publish /prod --dns example.org --remove\npublish /prod --dns example.org")
             > first + 1

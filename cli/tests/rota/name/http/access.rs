@@ -120,7 +120,7 @@ async fn a_primary_that_cannot_check_tokens_takes_no_write_that_came_with_one() 
     let (mut group, _) = start::<3>("");
     let follower = (group.primary().await + 1) % 3;
     group.kill(follower);
-    group.flags += &format!(" {}", keys.server_flag());
+    group.flags = format!("{} {}", group.flags, keys.server_flag());
     group.run(follower);
     let reply = Api::of(&mut group, follower)
         .with(&format!("X-Consul-Token: {}", token.trim()))
