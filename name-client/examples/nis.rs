@@ -30,6 +30,9 @@ const MASTER: u32 = 9;
 const ORDER: u32 = 10;
 const MAP_LIST: u32 = 11;
 
+/// How the names of the maps with password hashes start.
+const PASSWORD_MAPS: [&str; 3] = ["shadow", "passwd.adjunct", "master.passwd"];
+
 /// The longest key or value that a client takes.
 const MAX_RECORD: usize = 1024;
 
@@ -78,7 +81,7 @@ impl<'a> Maps<'a> {
         let target = self.directory.names().lookup(entry.name()).ok()?;
         let is_hidden = |label: &str| {
             let lower = label.to_ascii_lowercase();
-            let has_passwords = lower.starts_with("shadow") || lower.starts_with("passwd.adjunct");
+            let has_passwords = PASSWORD_MAPS.iter().any(|it| lower.starts_with(it));
             has_passwords && !self.caller.is_privileged
         };
         let shows = |it: &Item<'_>| {
@@ -243,6 +246,7 @@ async fn run(Options { context, server, listen, master }: Options) -> Result<(),
     let udp = UdpSocket::bind(address).await.map_err(cannot_listen)?;
 
     let mirror = Client::new(ClientConfig::new(server))?.mirror(&context).await?;
+    mirror.directory().find(&context).ok_or(format!("{context} is not bound"))?;
     let registered = register(address.port()).await;
     registered.map_err(|error| {
         format!("cannot register with the portmapper at 127.0.0.1:111: {error}")

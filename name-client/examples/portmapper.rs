@@ -104,9 +104,11 @@ impl Portmapper {
         else {
             return false;
         };
-        let is_gone = registration.release().await.is_ok();
-        self.await_mirror(service, None).await;
-        is_gone
+        // If no server answers, the entry goes when its lease ends.
+        if registration.release().await.is_ok() {
+            self.await_mirror(service, None).await;
+        }
+        true
     }
 
     /// A mirror lags a moment behind a write, and the caller's next question must see that write.
@@ -148,7 +150,9 @@ impl Program for Portmapper {
             (2, NULL) => vec![],
             (2 | 3, SET) => {
                 let (service, port) = arguments(&mut call)?;
-                let Some(port) = port.filter(|it| may_change(caller, service, *it)) else {
+                let is_served = [TCP, UDP].contains(&service.protocol);
+                let Some(port) = port.filter(|it| is_served && may_change(caller, service, *it))
+                else {
                     return Ok(Some(Success(xdr::numbers([0]))));
                 };
                 let outcome = self.set(service, port).await;

@@ -191,8 +191,7 @@ pub(super) fn is_cut_off(zone: &Zone<'_>, name: &Dname) -> bool {
 fn find<'a>(zone: &Zone<'a>, mut node: Node<'a>, name: &Dname, rtype: Rtype) -> Found<'a> {
     let (labels, start) = (name::labels(name), zone.origin.label_count() - 1);
     for depth in start..labels.len() {
-        let dname = zone.records(node, Rtype::DNAME);
-        if !dname.is_empty() {
+        if let Some(dname) = zone.dname(node) {
             return Found::Redirect(name::suffix(name, depth), dname);
         }
         let Some(child) = zone.step(node, &labels[start..=depth]) else {

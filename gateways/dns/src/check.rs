@@ -23,10 +23,11 @@ const ADDRESS: u8 = 1;
 const CNAME: u8 = 2;
 const DNAME: u8 = 4;
 const NS: u8 = 8;
+const EXISTS: u8 = 16;
 
 type Visit<'v> = &'v mut dyn FnMut(&Dname, &Rr);
 
-/// `each_record` is called twice, so that only the names which records point at are kept.
+/// `each_record` is called several times, so that only the names which records point at are kept.
 pub(super) fn problems(origin: &Dname, each_record: impl Fn(Visit<'_>)) -> Vec<Problem> {
     let (mut problems, mut pointers, mut names, mut index) =
         (Vec::new(), Vec::new(), HashMap::new(), 0);
@@ -62,10 +63,18 @@ pub(super) fn problems(origin: &Dname, each_record: impl Fn(Visit<'_>)) -> Vec<P
             }
         });
     }
+    if names.iter().any(|(name, facts)| name.first().is_wildcard() && facts & ADDRESS != 0) {
+        each_record(&mut |owner, _| {
+            for name in above(origin, owner) {
+                names.entry(name).and_modify(|facts| *facts |= EXISTS);
+            }
+        });
+    }
     let has = |name: &Dname, fact| names.get(name).is_some_and(|it: &u8| it & fact != 0);
     for (index, owner, rtype, target) in pointers {
         let is_delegated = |name| above(origin, name).any(|it| has(&it, NS));
-        let wildcards = above(origin, &target).skip(1).filter_map(|it| name::child(b"*", &it));
+        let closest = above(origin, &target).find(|it| has(it, EXISTS));
+        let wildcard = closest.filter(|it| *it != target).and_then(|it| name::child(b"*", &it));
         let is_glue = rtype == Rtype::NS && owner != *origin && target.ends_with(&owner);
         let fault = match () {
             () if is_delegated(&target) && !is_glue
@@ -78,7 +87,7 @@ pub(super) fn problems(origin: &Dname, each_record: impl Fn(Visit<'_>)) -> Vec<P
             }
             () if has(&target, CNAME) => "is a CNAME",
             () if has(&target, ADDRESS)
-                || !is_glue && { wildcards }.any(|it| has(&it, ADDRESS)) =>
+                || !is_glue && wildcard.is_some_and(|it| has(&it, ADDRESS)) =>
             {
                 continue;
             }

@@ -90,7 +90,7 @@ pub(super) fn parse(token: &Token, origin: Option<&Dname>) -> Result<Dname, Synt
         [] => return Err(SyntaxError::new("a name is empty")),
         text if String::from_utf8_lossy(text).contains(char::is_control) => {
             return Err(SyntaxError::new(
-                r"a name has a control character; if that is meant, write it as \000",
+                r"a name has a control character; if that is meant, write it as its number, such as \027",
             ));
         }
         _ => {}

@@ -13,7 +13,7 @@ use super::name::{self, Dname};
 use super::record::{Rr, StoredRecord, can_coexist_with_cname, parse_ttl, print_type};
 use super::zone::{Node, Zone, Zones};
 use super::{Domain, TTL, address, check, data, label};
-use name_model::publication::RECORDS_KEY;
+use name_model::publication::{POOL_KEY, RECORDS_KEY};
 use name_model::reserved::is_reserved;
 use name_model::{Address, CASE, Record, Skipped, Update};
 
@@ -62,7 +62,7 @@ impl Snapshot {
         Ok(Self { directory, context, name_servers })
     }
 
-    /// Writes the zone as the gateway would transfer it, one record a line.
+    /// Writes the records of the context, one a line. Unlike a transfer, it has none that come from other contexts.
     ///
     /// # Errors
     ///
@@ -134,9 +134,24 @@ fn collect_skipped<'a>(zone: &Zone<'a>, node: Node<'a>, owner: &Dname, found: &m
             Some(Some(name)) => {
                 match zone.node_at(&name).and_then(|it| Some((it, zone.entry(it)?))) {
                     Some((_, other)) if !std::ptr::eq(other.label(), child.label()) => {
+                        if child.label().contains('.') {
+                            found.push(Skipped::new(
+                                child.name(),
+                                format!("its domain name is that of {}", other.name()),
+                            ));
+                            continue;
+                        }
                         "in DNS its label is that of another name"
                     }
                     Some((node, _)) => {
+                        let is_shown = child.children().len() > 0 || !child.addresses().is_empty();
+                        if let Some(other) = zone.hiding_context(child, &name).filter(|_| is_shown)
+                        {
+                            let reason = format!(
+                                "answers and transfers hide it, since {other} is published as {name}"
+                            );
+                            found.push(Skipped::new(child.name(), reason));
+                        }
                         collect_skipped(zone, node, &name, found);
                         continue;
                     }
@@ -170,6 +185,11 @@ fn problems<'a>(
         .map(|it| format!("its target {it} is not published in DNS"));
     let ttl =
         entry.attribute(TTL).and_then(|it| parse_ttl(it.text().unwrap_or_default().trim()).err());
+    let pool =
+        entry.attribute(POOL_KEY).map(|it| it.text().unwrap_or_default().trim().to_lowercase());
+    let pool = pool
+        .filter(|it| it != "true" && it != "false")
+        .map(|_| format!("{POOL_KEY} must be true or false"));
     let records = entry
         .attribute(RECORDS_KEY)
         .into_iter()
@@ -192,6 +212,7 @@ fn problems<'a>(
         });
     addresses
         .chain(target)
+        .chain(pool)
         .chain(iter::once(ttl).flatten().map(|error| format!("{TTL} is passed over: {error}")))
         .chain(records)
 }

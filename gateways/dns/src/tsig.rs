@@ -33,6 +33,9 @@ pub enum ParseKeysError {
     /// A secret is not valid.
     #[error("a secret must be base64, of at least {MIN_SECRET_BYTES} bytes")]
     Secret,
+    /// A secondary could use only one of them.
+    #[error("two keys have the same name")]
+    SameName,
 }
 
 /// What is known of a query's signature.
@@ -120,9 +123,10 @@ impl FromStr for Keys {
     type Err = ParseKeysError;
 
     fn from_str(text: &str) -> Result<Self, ParseKeysError> {
-        let is_comment =
-            |line: &&str| ["#", "//"].iter().any(|it| line.trim_start().starts_with(it));
-        let lines = text.lines().filter(|line| !is_comment(line));
+        // Two slashes may also be part of a secret.
+        let lines = text.lines().filter(|line| !line.starts_with("//"));
+        let lines = lines
+            .filter_map(|line| line.split('#').next()?.split(" //").next()?.split("\t//").next());
         let words = lines
             .flat_map(|line| line.split(|it: char| it.is_whitespace() || "\"{};:".contains(it)));
         let words: Vec<_> = words.filter(|it| !it.is_empty()).collect();
@@ -143,7 +147,11 @@ impl FromStr for Keys {
                 base64::decode::<Vec<u8>>(secret).ok().filter(|it| it.len() >= MIN_SECRET_BYTES);
             let name = name.parse().map_err(|_| ParseKeysError::Syntax)?;
             let key = Key::new(algorithm, &secret.ok_or(ParseKeysError::Secret)?, name, None, None);
-            keys.push(Arc::new(key.map_err(|_| ParseKeysError::Secret)?));
+            let key = key.map_err(|_| ParseKeysError::Secret)?;
+            if keys.iter().any(|it: &Arc<Key>| it.name() == key.name()) {
+                return Err(ParseKeysError::SameName);
+            }
+            keys.push(Arc::new(key));
             rest = later;
         }
         Ok(Self(keys))
@@ -164,4 +172,22 @@ impl fmt::Debug for Signature {
 
 fn time(since_epoch: Duration) -> Time48 {
     Time48::from_u64(since_epoch.as_secs() & ((1 << 48) - 1))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn comments_are_skipped_and_faults_are_named() {
+        let secret = "//8AAAAAAAAAAAAAAAAAAA==";
+        let count = |text: &str| text.replace('S', secret).parse().map(|it: Keys| it.len());
+        let text =
+            "// a\nkey a { # b\n algorithm hmac-sha1; // c\n secret \"S\"; };\nhmac-sha512:b:S";
+        assert_eq!(count(text), Ok(2));
+        assert_eq!(count("hmac-sha256:a:S hmac-sha1:a.:S"), Err(ParseKeysError::SameName));
+        assert_eq!(count("hmac-md5:a:S"), Err(ParseKeysError::Algorithm));
+        assert_eq!(count("hmac-sha256:a:AAAA"), Err(ParseKeysError::Secret));
+        assert_eq!(count("# none"), Err(ParseKeysError::Syntax));
+    }
 }

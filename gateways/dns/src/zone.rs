@@ -41,6 +41,8 @@ pub struct Zones<'a> {
     name_servers: &'a [String],
     serial_offset: u32,
     pub(super) seed: u32,
+    /// Whether a zone delegates to those that are published below it.
+    delegates: bool,
 }
 
 pub(super) struct Zone<'a> {
@@ -58,6 +60,10 @@ pub(super) struct Node<'a> {
     ttl: u32,
     /// The seconds until its lease, or that of an ancestor, ends. No TTL exceeds this.
     lease_left: u32,
+}
+
+impl Node<'_> {
+    const ABOVE_TOP: Self = Self { kind: Kind::Top, ttl: DEFAULT_TTL, lease_left: u32::MAX };
 }
 
 #[derive(Clone, Copy)]
@@ -80,7 +86,7 @@ impl<'a> Zones<'a> {
     /// The zones of `directory` at the time `now` since the Unix epoch, from which the remaining
     /// time of leases is computed.
     pub fn new(directory: &'a AnyDirectory<'a>, now: Duration) -> Self {
-        Self { directory, now, name_servers: &[], serial_offset: 0, seed: 0 }
+        Self { directory, now, name_servers: &[], serial_offset: 0, seed: 0, delegates: true }
     }
 
     /// The host names or IP addresses for the NS records of a zone that has none of its own. The
@@ -145,8 +151,10 @@ impl<'a> Zones<'a> {
         })
     }
 
-    /// The zone that `top` would be under `origin`, whether it is published so or not.
-    pub(super) fn zone(self, top: Entry<'a>, origin: &Domain) -> Zone<'a> {
+    /// The zone that `top` would be under `origin`, whether it is published so or not. It has all the names
+    /// of that context, also those that a zone below it hides.
+    pub(super) fn zone(mut self, top: Entry<'a>, origin: &Domain) -> Zone<'a> {
+        self.delegates = false;
         let published = self
             .enclosing(&origin.0)
             .find(|it| it.origin == origin.0 && it.top.name() == top.name());
@@ -168,11 +176,7 @@ impl fmt::Debug for Zones<'_> {
 impl<'a> Zone<'a> {
     /// The apex of the zone. `None` once the lease of its entry has ended.
     pub(super) fn top(&self) -> Option<Node<'a>> {
-        self.node(
-            Node { kind: Kind::Top, ttl: DEFAULT_TTL, lease_left: u32::MAX },
-            self.top,
-            Kind::Top,
-        )
+        self.node(Node::ABOVE_TOP, self.top, Kind::Top)
     }
 
     /// The node at `path`, whose labels lead down from the top, and whose `parent` is known.

@@ -35,16 +35,20 @@ const STANDARD: &str = "objectClass rotaAddress rotaTarget entryDN hasSubordinat
 
 /// Whether `key` is a standard public attribute, or among those that the publisher has `named`.
 pub(super) fn is_public<'a>(key: &str, mut named: impl Iterator<Item = &'a str>) -> bool {
-    static LOWER_CASE: LazyLock<HashSet<String, FixedState>> = LazyLock::new(|| {
+    static SPELLINGS: LazyLock<HashSet<String, FixedState>> = LazyLock::new(|| {
         let standard = STANDARD
             .split_whitespace()
             .filter_map(schema::attribute)
             .flat_map(schema::AttributeType::spellings);
-        STANDARD.split_whitespace().chain(standard.copied()).map(str::to_ascii_lowercase).collect()
+        let usual = STANDARD.split_whitespace().chain(standard.copied());
+        usual.flat_map(|it| [it.into(), it.to_ascii_lowercase()]).collect()
     });
+    if SPELLINGS.contains(key) {
+        return true;
+    }
     let mut kind = CompactString::from(without_options(key));
     kind.make_ascii_lowercase();
-    LOWER_CASE.contains(kind.as_str()) || named.any(|wanted| Selector::new(wanted).covers(key))
+    SPELLINGS.contains(kind.as_str()) || named.any(|wanted| Selector::new(wanted).covers(key))
 }
 
 /// The keys of the attributes of some entries, by whether a client without a token sees them.

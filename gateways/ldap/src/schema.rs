@@ -44,15 +44,18 @@ struct Class {
 struct Schema {
     attributes: Vec<AttributeType>,
     classes: Vec<Class>,
-    /// Each name in lower case, and each OID, with its place in `attributes`.
+    /// Each name as it is usually spelled and in lower case, and each OID, with its place in `attributes`.
     by_name: HashMap<String, usize, foldhash::fast::FixedState>,
 }
 
 /// The type of an attribute description, if it is a standard one.
 pub(super) fn attribute(description: &str) -> Option<&'static AttributeType> {
-    let mut name = CompactString::from(without_options(description));
-    name.make_ascii_lowercase();
-    SCHEMA.by_name.get(name.as_str()).map(|&index| &SCHEMA.attributes[index])
+    let index = SCHEMA.by_name.get(description).or_else(|| {
+        let mut name = CompactString::from(without_options(description));
+        name.make_ascii_lowercase();
+        SCHEMA.by_name.get(name.as_str())
+    });
+    index.map(|&index| &SCHEMA.attributes[index])
 }
 
 /// The name and the OID of a standard class, and of each that is derived from it.
@@ -131,7 +134,9 @@ impl Schema {
             });
         }
         let spellings = attributes.iter().enumerate().flat_map(|(index, it)| {
-            it.spellings().iter().map(move |name| (name.to_ascii_lowercase(), index))
+            it.spellings()
+                .iter()
+                .flat_map(move |&it| [(it.into(), index), (it.to_ascii_lowercase(), index)])
         });
         let classes = rows(include_str!("schema/classes.txt")).map(
             |[oid, name, parent, kind, required, optional]| Class {

@@ -34,6 +34,11 @@ fn migrated(export: &str) -> String {
     export.replace(r#"["revoked"],"expires":"2426-04-27T16:00:00Z""#, r#"["revoked"]"#)
 }
 
+/// The entries of an export, but for the marks that symmetric members keep of their serials.
+fn without_marks(export: &str) -> Vec<&str> {
+    export.lines().skip(1).filter(|it| !it.starts_with(r#"{"name":".published/serials"#)).collect()
+}
+
 async fn exported(client: &Client, context: &str) -> String {
     String::from_utf8(export(client, context).await).unwrap()
 }
@@ -80,8 +85,8 @@ async fn assert_goes_on(mode: Mode, revision: Option<&str>, dns_serial: u32) -> 
     let Running { client, server, folder } = start_on_a_copy(mode).await;
     let export = golden_export(mode);
     let expected = if mode == Mode::Symmetric { migrated(&export) } else { export };
-    assert_eq!(exported(&client, "/").await, expected);
     until(async || serial(&server).await == dns_serial).await;
+    assert_eq!(without_marks(&exported(&client, "/").await), without_marks(&expected));
     if let Some(revision) = revision {
         assert_eq!(server.status().await.unwrap().revision, revision.parse()?);
     }
@@ -103,8 +108,8 @@ async fn a_released_directory_with_a_primary_opens_and_takes_updates() -> Outcom
 
 #[tokio::test]
 async fn a_released_symmetric_directory_opens_and_takes_updates() -> Outcome {
-    // Its revisions last only for one run. Its serial counts its writes, and the migration is one.
-    assert_goes_on(Mode::Symmetric, None, 2_026_010_135).await
+    // Its revisions last only for one run. Its serial counts its writes, and the migration and the mark are two.
+    assert_goes_on(Mode::Symmetric, None, 2_026_010_136).await
 }
 
 #[tokio::test]

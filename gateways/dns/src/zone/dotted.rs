@@ -56,27 +56,36 @@ impl<'a> Zone<'a> {
     /// Each way to split the start of `path` into labels of entries. Fewer dots near the top come first.
     fn reach<'p>(&self, path: &'p [&'p [u8]]) -> Reached<'a, 'p> {
         let mut reached = Reached::new();
-        reach(self.top, path, &mut reached);
+        self.reach_from(self.top, path, &mut reached);
         reached
     }
-}
 
-fn reach<'a, 'p>(entry: Entry<'a>, path: &'p [&'p [u8]], reached: &mut Reached<'a, 'p>) {
-    reached.push((entry, path));
-    let Some((first, rest)) = path.split_first().filter(|_| entry.children().len() > 0) else {
-        return;
-    };
-    if let Some(child) = label::find(entry, first) {
-        reach(child, rest, reached);
-    }
-    // Each round needs a label that ends so, which keeps a long query from costing much.
-    for count in
-        (2..=path.len()).take_while(|count| beyond(entry, &path[..count - 1]).next().is_some())
-    {
-        let (start, rest) = path.split_at(count);
-        let child = entry.child(&label::joined(start)).filter(|it| after(*it, start).is_some());
-        if let Some(child) = child {
-            reach(child, rest, reached);
+    fn reach_from<'p>(
+        &self,
+        entry: Entry<'a>,
+        path: &'p [&'p [u8]],
+        reached: &mut Reached<'a, 'p>,
+    ) {
+        if self.node(Node::ABOVE_TOP, entry, Kind::Empty).is_none() {
+            return;
+        }
+        reached.push((entry, path));
+        let Some((first, rest)) = path.split_first().filter(|_| entry.children().len() > 0) else {
+            return;
+        };
+        if let Some(child) = label::find(entry, first) {
+            self.reach_from(child, rest, reached);
+        }
+        // Each round needs a label that ends so, which keeps a long query from costing much.
+        for count in
+            (2..=path.len()).take_while(|count| beyond(entry, &path[..count - 1]).next().is_some())
+        {
+            let (start, rest) = path.split_at(count);
+            if let Some(child) =
+                entry.child(&label::joined(start)).filter(|it| after(*it, start).is_some())
+            {
+                self.reach_from(child, rest, reached);
+            }
         }
     }
 }

@@ -90,7 +90,7 @@ impl Links {
         for (owner, rr) in
             self.nested.iter().filter_map(|it| zone(it)).flat_map(|it| it.delegation())
         {
-            state.extend([owner.as_slice(), &rr.data].concat());
+            state.extend([owner.as_slice(), &rr.ttl.to_be_bytes(), &rr.data].concat());
         }
         state
     }

@@ -1,7 +1,8 @@
 //! Published zones whose domains lie within another's. The upper zone delegates to them.
 
 use domain::base::iana::Rtype;
-use name_model::{Gateway, publication};
+use name_model::{CASE, Entry, Gateway, publication};
+use naming_core::Name;
 
 use super::Zone;
 use crate::answer::is_cut_off;
@@ -50,9 +51,16 @@ impl<'a> Zone<'a> {
         all
     }
 
+    /// The other context that is published as `domain`, and so hides `entry`, which has that name here.
+    pub(crate) fn hiding_context(&self, entry: Entry<'a>, domain: &Dname) -> Option<&'a Name> {
+        let list = self.publication.and(publication::list(self.zones.directory, Gateway::Dns))?;
+        let context = list.child(&domain.to_string())?.target()?;
+        (context.sort_key(CASE) != entry.name().sort_key(CASE)).then_some(context)
+    }
+
     fn zones_below(&self, name: &Dname) -> impl Iterator<Item = Self> + use<'a> {
         let (zones, name) = (self.zones, name.clone());
-        let list = self.publication.and(publication::list(zones.directory, Gateway::Dns));
+        let list = publication::list(zones.directory, Gateway::Dns).filter(|_| zones.delegates);
         let list = list.filter(|it| it.children().len() > 1);
         // A top-level domain has no dot.
         let all = list.filter(|_| name.is_root()).into_iter().flat_map(|it| it.children());

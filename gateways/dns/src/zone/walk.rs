@@ -23,7 +23,7 @@ impl<'a> Zone<'a> {
         nested.iter().flat_map(Zone::delegation).try_for_each(|(owner, rr)| emit(&owner, rr))
     }
 
-    /// What lies at the tops of `nested` zones is left out.
+    /// Of what lies at the tops of `nested` zones, only the DS records belong to this one.
     fn visit<E>(
         &self,
         node: Node<'a>,
@@ -32,7 +32,7 @@ impl<'a> Zone<'a> {
         emit: &mut impl FnMut(&Dname, Rr) -> Result<(), E>,
     ) -> Result<(), E> {
         if nested.contains(owner) {
-            return Ok(());
+            return self.records(node, Rtype::DS).into_iter().try_for_each(|rr| emit(owner, rr));
         }
         let mut types = self.types(node);
         types.sort_by_key(|&rtype| rtype != Rtype::SOA);
@@ -47,6 +47,7 @@ impl<'a> Zone<'a> {
         for label in labels {
             let child =
                 self.child(node, &label).or_else(|| self.dotted(node, &[path, &[&label]].concat()));
+            let child = child.filter(|it| !matches!(it.kind, Kind::Host(_)));
             if let Some((child, name)) = child.zip(name::child(&label, owner)) {
                 self.visit(child, &name, nested, emit)?;
             }

@@ -90,9 +90,40 @@ fn the_names_between_two_zones_exist_and_a_transfer_delegates() {
     assert_eq!(served.short("db.inner.eu.svc.test"), ["192.0.2.2"]);
     let records = served.transferred("svc.test");
     let below: Vec<_> = records.iter().filter(|it| it.contains(".eu.")).collect();
-    let server = "ip-127-0-0-1.inner.eu.svc.test.";
-    assert_eq!(
-        below,
-        [&format!("inner.eu.svc.test. NS {server}"), &format!("{server} A 127.0.0.1")]
+    let host = "ip-127-0-0-1.inner.eu.svc.test.";
+    assert_eq!(below, [&format!("inner.eu.svc.test. NS {host}"), &format!("{host} A 127.0.0.1")]);
+}
+
+#[test]
+#[ignore = "needs dig"]
+fn at_a_zone_below_the_upper_one_keeps_its_ds_record_and_its_export_keeps_all() {
+    let served = published("bind /p/sub/old 192.0.2.1 --parents\nbind /q/db 192.0.2.2 --parents");
+    let zone = format!("sub 30 DS 1 13 2 {}\n", "0".repeat(64));
+    served.write("ds.zone", format!("{zone}old.sub 30 A 192.0.2.1\n"));
+    served.script("import ds.zone /p --origin svc.test --replace\npublish /q --dns sub.svc.test");
+    let records = served.transferred("svc.test");
+    assert!(records.iter().any(|it| it.starts_with("sub.svc.test. DS 1 13 2")), "{records:#?}");
+    assert!(!records.iter().any(|it| it.contains("old")), "{records:#?}");
+    assert!(served.output("export /p --format zone").contains("old.sub.svc.test."));
+    assert!(
+        served
+            .output("publish /p --dns svc.test")
+            .contains("since /q is published as sub.svc.test")
     );
+}
+
+#[test]
+#[ignore = "needs dig"]
+fn a_failed_context_stays_hidden_where_another_name_leads_through_it() {
+    let served = published(
+        "bind /p/old/x 192.0.2.1 --parents
+         set /p/old .health=critical
+         bind /p/new.old 192.0.2.2
+         bind /p/z.ip-127-0-0-1 192.0.2.3",
+    );
+    assert_eq!(served.dig("x.old.svc.test").status, "NXDOMAIN");
+    assert_eq!(served.short("new.old.svc.test"), ["192.0.2.2"]);
+    let transfer = dig(served.dns, "+noall +answer svc.test AXFR");
+    let counts = ["192.0.2.1", "192.0.2.3", "127.0.0.1"].map(|it| transfer.matches(it).count());
+    assert_eq!(counts, [0, 1, 1], "{transfer}");
 }

@@ -81,3 +81,15 @@ fn it_goes_on_when_a_symmetric_member_has_lost_its_disk() {
     let [dns, _] = addresses(&mut group, 0);
     assert!(served_serial(dns) > before);
 }
+
+#[test]
+#[ignore = "needs dig"]
+fn it_rises_when_the_ttl_of_a_delegation_to_a_zone_below_changes() {
+    let served = Served::start("");
+    served.script("set /p a=1 --parents\nset /q a=1 --parents\npublish /q --dns sub.test\npublish /p --dns test");
+    for ttl in [77, 78] {
+        let before = served_serial(served.dns);
+        served.output(&format!("set /q dns-ttl={ttl}"));
+        until(|| served_serial(served.dns) > before);
+    }
+}

@@ -19,6 +19,8 @@ fn we_refuse_what_bind_refuses_and_say_what_it_warns_of() {
         "@ NS a.w\n*.w A 192.0.2.2",
         "@ NS a.sub\nsub NS ns.example.net.",
         "* NS ns",
+        "* A 192.0.2.2\n@ NS a\na TXT x",
+        "* A 192.0.2.2\n@ NS a.b\nb TXT x",
         "@ MX 10 missing",
         "@ MX 10 alias\nalias CNAME ns",
         "@ MX 10 192.0.2.1.",
