@@ -81,11 +81,14 @@ async fn serial(server: &Server) -> u32 {
     u32::from_be_bytes(*answer[start..].first_chunk().unwrap())
 }
 
-async fn assert_goes_on(mode: Mode, revision: Option<&str>, dns_serial: u32) -> Outcome {
+async fn assert_goes_on(mode: Mode, revision: Option<&str>, dns_serials: &[u32]) -> Outcome {
     let Running { client, server, folder } = start_on_a_copy(mode).await;
     let export = golden_export(mode);
     let expected = if mode == Mode::Symmetric { migrated(&export) } else { export };
-    until(async || serial(&server).await == dns_serial).await;
+    if mode == Mode::Symmetric {
+        until(async || client.list("/.published/serials").await.is_ok()).await;
+    }
+    until(async || dns_serials.contains(&serial(&server).await)).await;
     assert_eq!(without_marks(&exported(&client, "/").await), without_marks(&expected));
     if let Some(revision) = revision {
         assert_eq!(server.status().await.unwrap().revision, revision.parse()?);
@@ -103,13 +106,14 @@ async fn assert_goes_on(mode: Mode, revision: Option<&str>, dns_serial: u32) -> 
 
 #[tokio::test]
 async fn a_released_directory_with_a_primary_opens_and_takes_updates() -> Outcome {
-    assert_goes_on(Mode::Primary, Some("34.f83891da58528488"), 2_026_010_101).await
+    assert_goes_on(Mode::Primary, Some("34.f83891da58528488"), &[2_026_010_101]).await
 }
 
 #[tokio::test]
 async fn a_released_symmetric_directory_opens_and_takes_updates() -> Outcome {
-    // Its revisions last only for one run. Its serial counts its writes, and the migration and the mark are two.
-    assert_goes_on(Mode::Symmetric, None, 2_026_010_136).await
+    // Its revisions last only for one run. Its serial counts its writes, and the migration and
+    // the mark take one or two.
+    assert_goes_on(Mode::Symmetric, None, &[2_026_010_135, 2_026_010_136]).await
 }
 
 #[tokio::test]

@@ -155,6 +155,8 @@ async fn what_a_token_may_not_do_is_not_logged() {
         Client::new(config).unwrap()
     };
     let log_entries = async || holder("admin").status().await.remove(0).1.unwrap().log_entries;
+    // This waits for the entry with which the primary starts its term.
+    holder("admin").list("/").await.unwrap();
     let before = log_entries().await;
     for (file, grant, name) in [
         ("reader", "/", "/a"),
