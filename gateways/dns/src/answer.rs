@@ -191,7 +191,8 @@ pub(super) fn is_cut_off(zone: &Zone<'_>, name: &Dname) -> bool {
 fn find<'a>(zone: &Zone<'a>, mut node: Node<'a>, name: &Dname, rtype: Rtype) -> Found<'a> {
     let (labels, start) = (name::labels(name), zone.origin.label_count() - 1);
     for depth in start..labels.len() {
-        if let Some(dname) = zone.dname(node) {
+        let dname = zone.records(node, Rtype::DNAME);
+        if !dname.is_empty() {
             return Found::Redirect(name::suffix(name, depth), dname);
         }
         let Some(child) = zone.step(node, &labels[start..=depth]) else {

@@ -45,9 +45,6 @@ const TIME_FOR_A_TRANSFER: Duration = Duration::from_hours(2);
 /// How often a thread that answers datagrams looks whether the server has stopped.
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
-/// Another worker holds the lock for a few microseconds, which is less than a sleep costs.
-const SPINS: usize = 128;
-
 /// How often a port that the system chose for TCP is tried for UDP.
 const BIND_TRIES: usize = 16;
 
@@ -141,26 +138,18 @@ impl Gateway {
         let mut batch = Datagrams::new(socket).map_err(StopError::internal)?;
         while !stop.is_cancelled() {
             if batch.receive() {
-                let host = &self.member.host;
-                let spun = (0..SPINS).find_map(|_| {
-                    host.try_lock().or_else(|| {
-                        std::hint::spin_loop();
-                        None
-                    })
-                });
-                let waited = || runtime.block_on(stop.run_until_cancelled(host.lock()));
-                let Some(node) = spun.or_else(waited) else { break };
-                let now = protocol_net::now();
-                let moment = self.moment(&node, now);
-                let zones = moment.as_ref().map(|it| it.zones(self.member.directory(&node)));
-                batch.answer(|bytes, peer, buffer| {
-                    let query = Query::parse_with_keys(bytes, &self.keys, now.wall)?;
-                    Some(query.reply(
-                        zones,
-                        Transport::Udp,
-                        self.may_transfer(peer, &query),
-                        buffer,
-                    ))
+                let Some(node) =
+                    runtime.block_on(stop.run_until_cancelled(self.member.host.lock()))
+                else {
+                    break;
+                };
+                let now = protocol_net::now().wall;
+                self.with_zones(&node, |zones| {
+                    batch.answer(|bytes, peer, buffer| {
+                        let query = Query::parse_with_keys(bytes, &self.keys, now)?;
+                        let may_transfer = self.may_transfer(peer, &query);
+                        Some(query.reply(zones, Transport::Udp, may_transfer, buffer))
+                    });
                 });
                 drop(node);
                 batch.send();

@@ -31,19 +31,6 @@ impl<'a> Zone<'a> {
         types
     }
 
-    /// Every query asks this of each name on its way, and few have such a record.
-    pub(crate) fn dname(&self, node: Node<'a>) -> Option<RrSet> {
-        let mut values = attribute(self.entry(node)?, RECORDS_KEY)?.values();
-        // Its type is written `DNAME` or `TYPE39`.
-        let is_likely = values.any(|value| {
-            let mut starts = value.split(u8::is_ascii_whitespace).filter_map(|word| word.first());
-            starts
-                .find(|it| !matches!(it, b'0'..=b'9' | b'I' | b'i'))
-                .is_some_and(|it| b"DdTt".contains(it))
-        });
-        is_likely.then(|| self.records(node, Rtype::DNAME)).filter(|set| !set.is_empty())
-    }
-
     pub(crate) fn records(&self, node: Node<'a>, rtype: Rtype) -> RrSet {
         let mut set = RrSet::new();
         let entry = self.entry(node).filter(|entry| attribute(*entry, RECORDS_KEY).is_some());

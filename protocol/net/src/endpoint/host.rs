@@ -85,11 +85,6 @@ impl<P: Networked, S: EffectHandler<P>> Host<P, S> {
         self.state.lock().await
     }
 
-    /// Takes the lock if it is free.
-    pub fn try_lock(&self) -> Option<MutexGuard<'_, HostState<P, S>>> {
-        self.state.try_lock().ok()
-    }
-
     /// Waits for the lock, and runs long `work` on one of tokio's blocking threads.
     ///
     /// # Errors
