@@ -1,7 +1,9 @@
 use core::num::ParseIntError;
 use core::time::Duration;
 
-/// Why a clock could not issue a stamp. The call has not changed the clock.
+use crate::StoreError;
+
+/// Why a clock could not issue a stamp. It stays usable, and its later stamps keep their order.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -24,6 +26,15 @@ pub enum Error {
         /// How far ahead of wall time the clock accepts a stamp.
         max_ahead: Duration,
     },
+    /// The store of a [`Durable`](crate::Durable) clock failed. The next call tries it again.
+    #[error("the clock cannot reserve more stamps in its store")]
+    Store(#[source] StoreError),
+    /// A vector would pass its limit.
+    #[error("a vector holds at most 4,096 nodes")]
+    TooManyNodes,
+    /// A dotted version vector would pass its limit. A write that has seen its values replaces them.
+    #[error("a dotted version vector holds at most 4,096 concurrent values")]
+    TooManySiblings,
 }
 
 /// Why some text or bytes are not a [`Timestamp`](crate::Timestamp).

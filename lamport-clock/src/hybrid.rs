@@ -7,7 +7,7 @@
 use core::time::Duration;
 
 use crate::lamport::after_event;
-use crate::{Clock, Error, Timestamp, WallClock};
+use crate::{Clock, Counter, Error, Timestamp, UnixTime, WallClock};
 
 /// How far ahead of its wall time a hybrid clock accepts a stamp, by default.
 pub const DEFAULT_MAX_AHEAD: Duration = Duration::from_millis(500);
@@ -30,7 +30,8 @@ pub const DEFAULT_MAX_AHEAD: Duration = Duration::from_millis(500);
 /// ```
 ///
 /// A state machine that is handed the time needs no [`WallClock`]. It passes `()`, and calls
-/// [`tick_at`](Self::tick_at) and [`observe_at`](Self::observe_at):
+/// [`tick_at`](Self::tick_at) and [`observe_at`](Self::observe_at) with the time from its
+/// [`LeapFilter`](crate::LeapFilter):
 ///
 /// ```
 /// use core::time::Duration;
@@ -87,7 +88,7 @@ impl<N: Clone, W> HybridClock<N, W> {
     ///
     /// As [`Clock::tick`].
     pub fn tick_at(&mut self, now: Duration) -> Result<Timestamp<N>, Error> {
-        self.advance_past(self.counter, now)
+        self.after_event(now.into())
     }
 
     /// Stamps the receipt of `remote` at the wall time `now`, counted from the Unix epoch.
@@ -100,18 +101,23 @@ impl<N: Clone, W> HybridClock<N, W> {
         remote: &Timestamp<N>,
         now: Duration,
     ) -> Result<Timestamp<N>, Error> {
-        // The bound is measured from wall time. If it were measured from the counter, each accepted
-        // stamp would move it, and a peer could push the clock into the future step by step.
-        let ahead = Duration::from_nanos(remote.counter()).saturating_sub(now);
-        if remote.counter() > self.counter && ahead > self.max_ahead {
-            return Err(Error::AheadOfWallTime { ahead, max_ahead: self.max_ahead });
-        }
-        self.advance_past(self.counter.max(remote.counter()), now)
+        self.after_receipt(remote, now.into())
     }
 
-    fn advance_past(&mut self, latest: u64, now: Duration) -> Result<Timestamp<N>, Error> {
-        let now = u64::try_from(now.as_nanos()).map_err(|_| Error::Overflow)?;
-        self.counter = after_event(latest)?.max(now);
+    #[inline]
+    fn after_event(&mut self, now: UnixTime) -> Result<Timestamp<N>, Error> {
+        self.counter = after_event_at(self.counter, now.as_counter()?)?;
+        Ok(Timestamp::new(self.counter, self.node.clone()))
+    }
+
+    #[inline]
+    fn after_receipt(
+        &mut self,
+        remote: &Timestamp<N>,
+        now: UnixTime,
+    ) -> Result<Timestamp<N>, Error> {
+        self.counter =
+            after_receipt_at(self.counter, remote.counter(), now.as_counter()?, self.max_ahead)?;
         Ok(Timestamp::new(self.counter, self.node.clone()))
     }
 }
@@ -119,13 +125,49 @@ impl<N: Clone, W> HybridClock<N, W> {
 impl<N: Clone, W: WallClock> Clock for HybridClock<N, W> {
     type Node = N;
 
+    #[inline]
     fn tick(&mut self) -> Result<Timestamp<N>, Error> {
-        let now = self.wall.now().since_epoch();
-        self.tick_at(now)
+        let now = self.wall.now();
+        self.after_event(now)
     }
 
+    #[inline]
     fn observe(&mut self, remote: &Timestamp<N>) -> Result<Timestamp<N>, Error> {
-        let now = self.wall.now().since_epoch();
-        self.observe_at(remote, now)
+        let now = self.wall.now();
+        self.after_receipt(remote, now)
     }
+}
+
+impl<N, W> Counter for HybridClock<N, W> {
+    fn counter(&self) -> u64 {
+        self.counter
+    }
+
+    fn advance_to(&mut self, counter: u64) {
+        self.counter = self.counter.max(counter);
+    }
+}
+
+/// The counter after a local event at the wall time `now`.
+#[inline]
+pub(crate) fn after_event_at(counter: u64, now: u64) -> Result<u64, Error> {
+    Ok(after_event(counter)?.max(now))
+}
+
+/// The counter after a receipt.
+///
+/// The bound is measured from wall time. If it were measured from the counter, each accepted stamp
+/// would move it, and a peer could push the clock into the future step by step.
+#[inline]
+pub(crate) fn after_receipt_at(
+    counter: u64,
+    remote: u64,
+    now: u64,
+    max_ahead: Duration,
+) -> Result<u64, Error> {
+    let ahead = Duration::from_nanos(remote.saturating_sub(now));
+    if remote > counter && ahead > max_ahead {
+        return Err(Error::AheadOfWallTime { ahead, max_ahead });
+    }
+    after_event_at(counter.max(remote), now)
 }

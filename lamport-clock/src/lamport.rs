@@ -3,7 +3,7 @@
 //! - IR1: a node's counter rises between any two of its events.
 //! - IR2: on receiving a message, the counter rises above the message's stamp as well.
 
-use crate::{Clock, Error, Timestamp};
+use crate::{Clock, Counter, Error, Timestamp};
 
 /// How far above its own counter a plain or shared clock accepts a stamp, by default.
 ///
@@ -62,6 +62,16 @@ impl<N: Clone> Clock for LamportClock<N> {
     fn observe(&mut self, remote: &Timestamp<N>) -> Result<Timestamp<N>, Error> {
         self.counter = after_receipt(self.counter, remote.counter(), self.max_jump)?;
         Ok(Timestamp::new(self.counter, self.node.clone()))
+    }
+}
+
+impl<N> Counter for LamportClock<N> {
+    fn counter(&self) -> u64 {
+        self.counter
+    }
+
+    fn advance_to(&mut self, counter: u64) {
+        self.counter = self.counter.max(counter);
     }
 }
 

@@ -3,6 +3,7 @@
 //! Relaxed ordering is enough. All updates of one atomic fall in a single order that agrees with
 //! happens-before, and the clock publishes no other memory.
 
+mod hybrid;
 #[cfg(test)]
 mod model;
 
@@ -10,10 +11,11 @@ mod model;
 use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::Relaxed;
 
+pub use self::hybrid::SharedHybridClock;
 #[cfg(test)]
 use self::model::AtomicU64;
 use crate::lamport::{after_event, after_receipt};
-use crate::{Clock, DEFAULT_MAX_JUMP, Error, Timestamp};
+use crate::{Clock, Counter, DEFAULT_MAX_JUMP, Error, Timestamp};
 
 /// A lock-free Lamport clock that threads share by reference.
 ///
@@ -89,6 +91,7 @@ impl<N: Clone> SharedClock<N> {
     }
 
     // Not `fetch_add`, which would wrap at the maximum and let another thread see the low value.
+    #[inline]
     fn advance(&self, rule: impl Fn(u64) -> Result<u64, Error>) -> Result<Timestamp<N>, Error> {
         let mut counter = self.counter.load(Relaxed);
         loop {
@@ -101,26 +104,30 @@ impl<N: Clone> SharedClock<N> {
     }
 }
 
-impl<N: Clone> Clock for SharedClock<N> {
-    type Node = N;
+macro_rules! as_clock {
+    ($($clock:ty),*) => {$(
+        impl<N: Clone> Clock for $clock {
+            type Node = N;
 
-    fn tick(&mut self) -> Result<Timestamp<N>, Error> {
-        SharedClock::tick(self)
-    }
+            fn tick(&mut self) -> Result<Timestamp<N>, Error> {
+                SharedClock::tick(self)
+            }
 
-    fn observe(&mut self, remote: &Timestamp<N>) -> Result<Timestamp<N>, Error> {
-        SharedClock::observe(self, remote)
-    }
+            fn observe(&mut self, remote: &Timestamp<N>) -> Result<Timestamp<N>, Error> {
+                SharedClock::observe(self, remote)
+            }
+        }
+
+        impl<N> Counter for $clock {
+            fn counter(&self) -> u64 {
+                self.counter.load(Relaxed)
+            }
+
+            fn advance_to(&mut self, counter: u64) {
+                self.counter.fetch_max(counter, Relaxed);
+            }
+        }
+    )*};
 }
 
-impl<N: Clone> Clock for &SharedClock<N> {
-    type Node = N;
-
-    fn tick(&mut self) -> Result<Timestamp<N>, Error> {
-        SharedClock::tick(self)
-    }
-
-    fn observe(&mut self, remote: &Timestamp<N>) -> Result<Timestamp<N>, Error> {
-        SharedClock::observe(self, remote)
-    }
-}
+as_clock!(SharedClock<N>, &SharedClock<N>);

@@ -39,6 +39,11 @@ impl<N> Timestamp<N> {
     pub const fn node(&self) -> &N {
         &self.node
     }
+
+    /// The counter and the node.
+    pub fn into_parts(self) -> (u64, N) {
+        (self.counter, self.node)
+    }
 }
 
 impl<N: fmt::Display> fmt::Display for Timestamp<N> {

@@ -2,6 +2,8 @@
 
 use core::time::Duration;
 
+use crate::Error;
+
 const NANOS_PER_SECOND: u32 = 1_000_000_000;
 
 /// A time before or after the start of 1970, in UTC without leap seconds.
@@ -16,6 +18,12 @@ pub struct UnixTime {
 }
 
 impl UnixTime {
+    #[cfg(all(feature = "std", target_os = "linux"))]
+    #[inline]
+    pub(crate) const fn new(seconds: i64, nanos: u32) -> Self {
+        Self { seconds, nanos }
+    }
+
     /// The time `nanos` nanoseconds after 1970 began. It saturates at 2^63 seconds either way.
     pub fn from_nanos(nanos: i128) -> Self {
         let second = i128::from(NANOS_PER_SECOND);
@@ -57,10 +65,12 @@ impl UnixTime {
         second?.checked_add(Duration::from_nanos(self.nanos.into()))
     }
 
-    /// The time since 1970 began, or zero for an earlier time.
+    /// As the counter of a hybrid clock. A time before 1970 counts as zero.
     #[inline]
-    pub(crate) fn since_epoch(self) -> Duration {
-        u64::try_from(self.seconds).map_or(Duration::ZERO, |whole| Duration::new(whole, self.nanos))
+    pub(crate) fn as_counter(self) -> Result<u64, Error> {
+        let Ok(seconds) = u64::try_from(self.seconds) else { return Ok(0) };
+        let whole = seconds.checked_mul(NANOS_PER_SECOND.into());
+        whole.and_then(|whole| whole.checked_add(self.nanos.into())).ok_or(Error::Overflow)
     }
 
     /// In units of `nanos`, which must divide a second. This avoids a slow 128-bit division.

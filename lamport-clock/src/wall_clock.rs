@@ -5,7 +5,8 @@ use crate::UnixTime;
 /// A source of wall time. Its readings may stand still or step back.
 ///
 /// Any function or closure is a `WallClock` if it returns a [`UnixTime`], a `SystemTime`, or a
-/// [`Duration`](core::time::Duration) since 1970.
+/// [`Duration`](core::time::Duration) since 1970. Its readings are taken as they are; to hold them
+/// against elapsed time, pass them through a [`LeapFilter`](crate::LeapFilter).
 ///
 /// A type that threads share needs `&T: WallClock`, just as `&File` is `Read`. That holds for
 /// `SystemClock` and for every `Fn` closure.

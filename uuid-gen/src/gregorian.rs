@@ -2,11 +2,12 @@
 
 use core::fmt;
 
+use lamport_clock::fork;
 use rand_core::TryRng;
 use uuid::{Builder, Uuid};
 
 use crate::timeline::{Scale, Timeline};
-use crate::{Error, IdGenerator, UnixTime, WallClock, fork_epoch};
+use crate::{Error, IdGenerator, UnixTime, WallClock};
 #[cfg(feature = "std")]
 use crate::{StateFile, SystemClock, SystemRng};
 
@@ -14,7 +15,7 @@ pub(crate) const NANOS_PER_TICK: u32 = 100;
 pub(crate) const TICKS_BEFORE_1970: i128 = uuid::timestamp::UUID_TICKS_BETWEEN_EPOCHS as i128;
 const SEQUENCES: u32 = 1 << 14;
 
-pub(crate) static SCALE: Scale =
+pub(crate) const SCALE: Scale =
     Scale { per_milli: 10_000, range: -TICKS_BEFORE_1970..(1 << 60) - TICKS_BEFORE_1970 };
 
 /// `time` in ticks, rounded down. The seconds are converted apart, to avoid a slow 128-bit division.
@@ -89,7 +90,7 @@ impl<const SORTED: bool, R: TryRng> Gregorian<SORTED, R, SystemClock> {
 impl<const SORTED: bool, R: TryRng, T: WallClock> Gregorian<SORTED, R, T> {
     /// A generator on `rng` and `clock`.
     pub const fn from_parts(rng: R, clock: T) -> Self {
-        Self { rng, clock, timeline: Timeline::new(&SCALE), given: None }
+        Self { rng, clock, timeline: Timeline::new(SCALE), given: None }
     }
 
     /// Puts `node` in every id.
@@ -103,7 +104,7 @@ impl<const SORTED: bool, R: TryRng, T: WallClock> Gregorian<SORTED, R, T> {
     /// If the random source fails.
     pub fn with_node(mut self, node: [u8; 6]) -> Result<Self, Error<R::Error>> {
         let sequence = (self.rng.try_next_u32().map_err(Error::Random)? % SEQUENCES) as u16;
-        self.given = Some(GivenNode { node, sequence, epoch: fork_epoch::start_tracking() });
+        self.given = Some(GivenNode { node, sequence, epoch: fork::track() });
         Ok(self)
     }
 
@@ -126,7 +127,7 @@ impl<const SORTED: bool, R: TryRng, T: WallClock> Gregorian<SORTED, R, T> {
             node[0] |= 1;
             return Ok((u16::from_le_bytes([low, high]), node));
         };
-        let epoch = fork_epoch::current();
+        let epoch = fork::epoch();
         if given.epoch != epoch {
             let step = 1 + self.rng.try_next_u32()? % (SEQUENCES - 1);
             given.sequence = ((u32::from(given.sequence) + step) % SEQUENCES) as u16;

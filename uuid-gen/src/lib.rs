@@ -11,9 +11,6 @@ extern crate std;
 mod details;
 mod deterministic;
 mod error;
-mod fork_epoch;
-#[cfg(feature = "std")]
-mod fork_guard;
 #[cfg(feature = "std")]
 mod functions;
 mod generator;
@@ -21,26 +18,26 @@ mod gregorian;
 #[cfg(feature = "lamport")]
 pub mod lamport;
 #[cfg(feature = "std")]
-mod reservation;
+mod reserved_time;
 pub mod scoped;
 mod seeded_rng;
 #[cfg(feature = "std")]
 mod shared_v7;
-#[cfg(feature = "std")]
-mod state_file;
+pub mod snowflake;
 #[cfg(feature = "std")]
 mod sys;
 #[cfg(feature = "std")]
 mod system_rng;
+mod text;
 mod timeline;
 mod v4;
 mod v7;
 #[cfg(feature = "std")]
 mod wide_chacha;
 
-#[cfg(feature = "std")]
-pub use lamport_clock::SystemClock;
 pub use lamport_clock::{self, UnixTime, WallClock};
+#[cfg(feature = "std")]
+pub use lamport_clock::{StateError, StateFile, SystemClock};
 pub use rand_core;
 pub use uuid::{self, Uuid, Variant};
 
@@ -52,14 +49,13 @@ pub use crate::error::Error;
 pub use crate::generator::IdGenerator;
 pub use crate::gregorian::{Gregorian, V1, V6};
 pub use crate::seeded_rng::SeededRng;
+pub use crate::text::{AnyId, TextError, TypeId, Ulid};
 pub use crate::v4::V4;
 pub use crate::v7::{RangeError, V7, v7_range};
 #[cfg(feature = "std")]
 pub use crate::{
     error::{OsError, SeedError},
-    fork_epoch::reseed,
     functions::{v1, v1_at, v4, v6, v6_at, v7, v7_at},
     shared_v7::SharedV7,
-    state_file::{StateError, StateFile},
-    system_rng::SystemRng,
+    system_rng::{SystemRng, reseed},
 };

@@ -84,8 +84,8 @@ impl Default for Timestamps {
 impl<T: WallClock> Timestamps<T> {
     /// A generator on `clock`.
     pub const fn from_clock(clock: T) -> Self {
-        static SCALE: Scale = Scale { per_milli: 1_000_000, range: 0..1 << 64 };
-        Self { clock, timeline: Timeline::new(&SCALE) }
+        const SCALE: Scale = Scale { per_milli: 1_000_000, range: 0..1 << 64 };
+        Self { clock, timeline: Timeline::new(SCALE) }
     }
 
     /// Keeps its numbers above all that were made with `file`.

@@ -7,7 +7,7 @@ use core::sync::atomic::Ordering::Relaxed;
 use rand_core::TryRng;
 use uuid::Uuid;
 
-use crate::reservation::Reservation;
+use crate::reserved_time::ReservedTime;
 use crate::system_rng::ThreadRng;
 use crate::v7::{CHUNK, COUNTER_BITS, compose, compose_chunk, counter_start};
 use crate::{Error, IdGenerator, StateFile, SystemClock, WallClock};
@@ -34,7 +34,7 @@ pub struct SharedV7<T = SystemClock> {
     /// `Relaxed` is enough.
     next: CacheLine<AtomicU64>,
     clock: T,
-    reservation: Option<Reservation>,
+    reserved: Option<ReservedTime>,
 }
 
 /// Gives a contended value its own cache line, to avoid false sharing with read-only fields.
@@ -67,13 +67,13 @@ where
 {
     /// A generator on `clock`, which threads read by reference: [`SystemClock`], or an `Fn` closure.
     pub const fn from_clock(clock: T) -> Self {
-        Self { next: CacheLine(AtomicU64::new(0)), clock, reservation: None }
+        Self { next: CacheLine(AtomicU64::new(0)), clock, reserved: None }
     }
 
     /// Keeps its ids above all that were made with `file`. Threads wait while it is written.
     #[must_use]
     pub fn with_state(mut self, file: StateFile) -> Self {
-        self.reservation = Some(Reservation::new(file));
+        self.reserved = Some(ReservedTime::new(file, 1 << COUNTER_BITS));
         self
     }
 
@@ -109,12 +109,9 @@ where
         let now = now.ok_or(Error::TimeOutOfRange)?;
         loop {
             // Read first: a thread that sees a reservation's end then gets a position past its start.
-            let end = self
-                .reservation
-                .as_ref()
-                .map_or(END_MILLIS, |reservation| reservation.end().min(END_MILLIS));
+            let end = self.reserved.as_ref().map_or(END, |it| it.end().min(END.into()) as u64);
             let first = self.next.0.fetch_add(count, Relaxed);
-            if first >= now << COUNTER_BITS && first + count <= end << COUNTER_BITS {
+            if first >= now << COUNTER_BITS && first + count <= end {
                 return Ok(first);
             }
             self.recover(now, first, count, end)?;
@@ -129,17 +126,22 @@ where
         if first < now << COUNTER_BITS {
             let start = counter_start(&mut ThreadRng).map_err(Error::Random)?;
             next.fetch_max(now << COUNTER_BITS | u64::from(start), Relaxed);
-        } else if let Some(reservation) = self.reservation.as_ref().filter(|_| first + count <= END)
-        {
-            reservation.renew(end, now, (first + count) >> COUNTER_BITS, |start| {
-                next.fetch_max(start.min(END_MILLIS) << COUNTER_BITS, Relaxed);
-            })?;
-        } else {
+        } else if first + count > END || !self.reserve(now, first + count, end)? {
             // However many calls fail, the counter never wraps round.
             next.fetch_min(END, Relaxed);
             return Err(Error::TimeOutOfRange);
         }
         Ok(())
+    }
+
+    /// Returns whether the state file can hold `wanted`.
+    fn reserve(&self, now: u64, wanted: u64, end: u64) -> Result<bool, Error> {
+        let skip_to =
+            |start: u128| _ = self.next.0.fetch_max(start.min(END.into()) as u64, Relaxed);
+        let renew = |it: &ReservedTime| {
+            it.renew(end.into(), (now << COUNTER_BITS).into(), wanted.into(), skip_to)
+        };
+        Ok(self.reserved.as_ref().map_or(Ok(false), renew)?)
     }
 }
 
@@ -179,8 +181,8 @@ where
 
 impl<T> Drop for SharedV7<T> {
     fn drop(&mut self) {
-        if let Some(reservation) = &self.reservation {
-            reservation.give_back((*self.next.0.get_mut() >> COUNTER_BITS) + 1);
+        if let Some(reserved) = &mut self.reserved {
+            reserved.give_back((*self.next.0.get_mut()).into());
         }
     }
 }
@@ -195,6 +197,6 @@ impl<T> fmt::Debug for SharedV7<T> {
 fn a_thread_that_is_late_in_moving_to_its_millisecond_does_not_move_others_back() {
     let ids = SharedV7::from_clock(|| core::time::Duration::from_millis(9));
     let taken = ids.take(1).unwrap();
-    ids.recover(8, 0, 1, END_MILLIS).unwrap();
+    ids.recover(8, 0, 1, END).unwrap();
     assert_eq!(ids.next.0.load(Relaxed), taken + 1);
 }

@@ -1,30 +1,58 @@
 //! The default random source.
+//!
+//! A snapshot copies a seed, and no handler runs when it is restored. The kernel's generator is told
+//! of a restore, though, so a seed is used for only a millisecond:
+//!
+//! 1. Each draw reads the clock, and takes a new seed if the old one is older than that.
+//! 2. That reading costs more than a version 4 id. So in a *burst*, which is while each seed is used up
+//!    in its millisecond, a single id reads the clock only when the buffer is empty.
+
+#[cfg(test)]
+mod tests;
 
 use core::cell::RefCell;
 use core::fmt;
 
+use lamport_clock::fork;
 use rand_core::utils::next_word_via_fill;
 use rand_core::{TryCryptoRng, TryRng};
 
 use crate::wide_chacha::{OUTPUT_LEN as BUFFER_LEN, WideChaCha};
-use crate::{OsError, SeedError, fork_epoch};
+use crate::{OsError, SeedError, SystemClock, WallClock};
 
 const BUFFERS_PER_SEED: usize = (64 << 10) / BUFFER_LEN;
+const SEED_LIFETIME_NANOS: u64 = 1_000_000;
 
 type Seeder = fn(&mut [u8]) -> Result<(), getrandom::Error>;
 
+/// Reports that this process may have been copied, as by a snapshot of a virtual machine.
+///
+/// Every [`SystemRng`] then takes a new seed before its next byte, and not only within a millisecond.
+/// As after a fork, each generator with a state file skips the time that it has reserved, each with
+/// a given node draws a new clock sequence, and a `Snowflake` without a state file stops.
+pub fn reseed() {
+    fork::raise_epoch();
+}
+
 /// The default random source: `ChaCha12`, seeded by the operating system.
 ///
-/// It takes a seed before its first byte, after every 64 KiB, in the child of a fork, and after a
-/// call of [`reseed`](crate::reseed). When a seed is due and is not available, it gives an error and
-/// no bytes, and tries again at the next call.
+/// It takes a new seed after a millisecond or 64 KiB, in the child of a fork, and after a call of
+/// [`reseed`]. When a seed is due and is not available, it gives an error and no bytes, and tries
+/// again at the next call.
 pub struct SystemRng {
     buffer: [u8; BUFFER_LEN],
     used: usize,
+    /// In a burst the same as `epoch`, and otherwise 0.
+    unchecked_epoch: usize,
+    /// The fork epoch of the seed.
     epoch: usize,
+    seeded_at: u64,
+    is_burst: bool,
     cipher: Option<WideChaCha>,
     buffers_left: usize,
     seeder: Seeder,
+    /// Gives nanoseconds, which may wrap round.
+    clock: fn() -> u64,
 }
 
 impl SystemRng {
@@ -33,10 +61,14 @@ impl SystemRng {
         Self {
             buffer: [0; BUFFER_LEN],
             used: BUFFER_LEN,
+            unchecked_epoch: 0,
             epoch: 0,
+            seeded_at: 0,
+            is_burst: false,
             cipher: None,
             buffers_left: 0,
             seeder: getrandom::fill,
+            clock: || SystemClock.recent().as_nanos().cast_unsigned() as u64,
         }
     }
 
@@ -69,22 +101,22 @@ impl SystemRng {
         let mut key = [0; 32];
         noise.try_fill_bytes(&mut key).map_err(SeedError::Noise)?;
         self.cipher = Some(WideChaCha::new(key));
-        self.refill().map_err(SeedError::Os)?;
+        self.seed((self.clock)()).map_err(SeedError::Os)?;
         Ok(self)
     }
 
-    /// The unused bytes, unless another process may have them too.
-    #[inline]
-    fn buffered(&self) -> &[u8] {
-        let unused = self.buffer.get(self.used..).filter(|_| self.epoch == fork_epoch::current());
-        unused.unwrap_or_default()
-    }
-
+    /// Rule 1.
     #[inline(never)]
-    fn fill_across_buffers(&mut self, mut bytes: &mut [u8]) -> Result<(), OsError> {
+    fn fill_checked(&mut self, mut bytes: &mut [u8]) -> Result<(), OsError> {
+        let (now, is_single_id) = ((self.clock)(), bytes.len() <= 16);
+        self.unchecked_epoch = 0;
+        if self.epoch != fork::epoch() || now.wrapping_sub(self.seeded_at) > SEED_LIFETIME_NANOS {
+            self.seed(now)?;
+            self.is_burst = false;
+        }
         while !bytes.is_empty() {
-            if self.buffered().is_empty() {
-                self.refill()?;
+            if self.used == BUFFER_LEN {
+                self.refill(now)?;
             }
             let unused = &self.buffer[self.used..];
             let (part, rest) = bytes.split_at_mut(unused.len().min(bytes.len()));
@@ -92,28 +124,28 @@ impl SystemRng {
             self.used += part.len();
             bytes = rest;
         }
+        if self.is_burst && is_single_id {
+            self.unchecked_epoch = self.epoch;
+        }
         Ok(())
     }
 
     #[inline]
-    fn refill(&mut self) -> Result<(), OsError> {
-        let cipher = match &mut self.cipher {
-            Some(cipher) if self.buffers_left > 0 && self.epoch == fork_epoch::current() => cipher,
-            _ => {
-                let cipher = self.next_cipher()?;
-                self.cipher.insert(cipher)
-            }
-        };
-        cipher.generate(&mut self.buffer);
+    fn refill(&mut self, now: u64) -> Result<(), OsError> {
+        if self.buffers_left == 0 {
+            self.seed(now)?;
+            self.is_burst = true;
+        }
+        self.cipher.as_mut().expect("it has been seeded").generate(&mut self.buffer);
         self.used = 0;
         self.buffers_left -= 1;
         Ok(())
     }
 
     #[cold]
-    fn next_cipher(&mut self) -> Result<WideChaCha, OsError> {
+    fn seed(&mut self, now: u64) -> Result<(), OsError> {
         // Read first, so that a `reseed` from now on is not missed.
-        let epoch = fork_epoch::start_tracking();
+        let epoch = fork::track();
         let mut seed = [0; 32];
         (self.seeder)(&mut seed).map_err(OsError)?;
         if let Some(cipher) = &mut self.cipher {
@@ -121,8 +153,10 @@ impl SystemRng {
             cipher.generate(&mut stream);
             seed.iter_mut().zip(stream).for_each(|(byte, old)| *byte ^= old);
         }
-        (self.epoch, self.buffers_left) = (epoch, BUFFERS_PER_SEED);
-        Ok(WideChaCha::new(seed))
+        self.cipher = Some(WideChaCha::new(seed));
+        (self.epoch, self.seeded_at) = (epoch, now);
+        (self.used, self.buffers_left) = (BUFFER_LEN, BUFFERS_PER_SEED);
+        Ok(())
     }
 }
 
@@ -147,8 +181,11 @@ impl TryRng for SystemRng {
 
     #[inline]
     fn try_fill_bytes(&mut self, bytes: &mut [u8]) -> Result<(), OsError> {
-        let Some(unused) = self.buffered().get(..bytes.len()) else {
-            return self.fill_across_buffers(bytes);
+        // Rule 2.
+        let unchecked =
+            self.buffer.get(self.used..).filter(|_| self.unchecked_epoch == fork::epoch());
+        let Some(unused) = unchecked.and_then(|unused| unused.get(..bytes.len())) else {
+            return self.fill_checked(bytes);
         };
         bytes.copy_from_slice(unused);
         self.used += bytes.len();
@@ -186,69 +223,5 @@ impl TryRng for ThreadRng {
         const { assert!(!core::mem::needs_drop::<SystemRng>()) };
         std::thread_local!(static RNG: RefCell<SystemRng> = const { RefCell::new(SystemRng::new()) });
         RNG.with_borrow_mut(|rng| rng.try_fill_bytes(bytes))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use std::vec::Vec;
-
-    use rand_core::SeedableRng;
-
-    use super::*;
-    use crate::SeededRng;
-
-    const BROKEN: Seeder = |_| Err(getrandom::Error::UNSUPPORTED);
-    const CONSTANT: Seeder = |seed| {
-        seed.fill(7);
-        Ok(())
-    };
-
-    fn read(rng: &mut impl TryRng, len: usize) -> Option<Vec<u8>> {
-        let mut bytes = std::vec![0; len];
-        rng.try_fill_bytes(&mut bytes).ok().map(|()| bytes)
-    }
-
-    #[test]
-    fn it_gives_the_ciphers_stream_and_every_64_kib_mixes_it_into_a_new_seed() {
-        let mut rng = SystemRng { seeder: CONSTANT, ..SystemRng::new() };
-        let mut seed = [7; 32];
-        for _ in 0..3 {
-            let (mut cipher, mut buffers) = (WideChaCha::new(seed), std::vec![[0; BUFFER_LEN]; 65]);
-            for buffer in &mut buffers {
-                cipher.generate(buffer);
-            }
-            let (given, kept) = buffers.as_flattened().split_at(64 << 10);
-            let lens = [1, 7, 16, 0, 1000, 8, 4000];
-            let rest = (64 << 10) - lens.iter().sum::<usize>();
-            let ours = lens.into_iter().chain([rest]).flat_map(|len| read(&mut rng, len).unwrap());
-            assert!(ours.eq(given.iter().copied()));
-            seed = core::array::from_fn(|index| kept[index] ^ 7);
-        }
-    }
-
-    #[test]
-    fn noise_and_the_system_both_reach_the_seed_and_noise_alone_is_not_enough() {
-        let noise = || SeededRng::seed_from_u64(1);
-        let mixed = |seeder| SystemRng { seeder, ..SystemRng::new() }.mix_in(&mut noise());
-        let mut stream = [0; BUFFER_LEN];
-        WideChaCha::new(read(&mut noise(), 32).unwrap().try_into().unwrap()).generate(&mut stream);
-        WideChaCha::new(core::array::from_fn(|index| stream[index] ^ 7)).generate(&mut stream);
-        assert_eq!(read(&mut mixed(CONSTANT).unwrap(), BUFFER_LEN).unwrap(), stream);
-        let error = mixed(BROKEN).unwrap_err();
-        assert_eq!(error, SeedError::Os(OsError(getrandom::Error::UNSUPPORTED)));
-    }
-
-    #[test]
-    fn when_a_seed_is_due_and_unavailable_there_are_no_bytes() {
-        let mut rng = SystemRng { seeder: BROKEN, ..SystemRng::new() };
-        assert_eq!(rng.try_next_u32(), Err(OsError(getrandom::Error::UNSUPPORTED)));
-        // After the quota, and with buffered bytes that are from another epoch.
-        for (len, epochs) in [(64 << 10, 0), (1, 1)] {
-            rng.seeder = CONSTANT;
-            assert!(read(&mut rng, len).is_some());
-            (rng.seeder, rng.epoch) = (BROKEN, rng.epoch - epochs);
-            assert_eq!([read(&mut rng, 1), read(&mut rng, 1)], [None, None]);
-        }
     }
 }

@@ -5,13 +5,13 @@ use core::ops::Range;
 
 use crate::Error;
 #[cfg(feature = "std")]
-use crate::{StateFile, reservation::Reservation};
+use crate::{StateFile, reserved_time::ReservedTime};
 
 /// How a kind of id counts time. Position 0 is the start of 1970.
 pub(crate) struct Scale {
-    /// At least 256, so that the shortest reservation holds a whole chunk of a batch.
+    /// No call takes more positions than this, so the shortest reservation holds them.
     #[cfg_attr(not(feature = "std"), expect(dead_code))]
-    pub(crate) per_milli: i128,
+    pub(crate) per_milli: u128,
     pub(crate) range: Range<i128>,
 }
 
@@ -19,22 +19,32 @@ pub(crate) struct Scale {
 ///
 /// 1. If the clock has passed every used position, the next position is the clock's.
 /// 2. Otherwise it is the lowest unused one.
-/// 3. With a state file, it is also within a [`Reservation`].
+/// 3. With a state file, it is also within the reserved time.
 pub(crate) struct Timeline {
-    scale: &'static Scale,
+    scale: Scale,
     next: i128,
     #[cfg(feature = "std")]
-    reservation: Option<Reservation>,
+    reserved: Option<ReservedTime>,
 }
 
 impl Timeline {
-    pub(crate) const fn new(scale: &'static Scale) -> Self {
+    pub(crate) const fn new(scale: Scale) -> Self {
         Self {
-            scale,
             next: scale.range.start,
+            scale,
             #[cfg(feature = "std")]
-            reservation: None,
+            reserved: None,
         }
+    }
+
+    /// The lowest unused position.
+    pub(crate) const fn next(&self) -> i128 {
+        self.next
+    }
+
+    /// Makes the position that was just taken unused again.
+    pub(crate) const fn put_back(&mut self) {
+        self.next -= 1;
     }
 
     /// Takes `count` positions in a row, and gives the first. Under rule 1, `offset` is added.
@@ -55,16 +65,12 @@ impl Timeline {
             self.next
         };
         #[cfg(feature = "std")]
-        let first = match &self.reservation {
-            // No reservation covers a time before 1970.
-            Some(reservation)
-                if first.max(0) + count > i128::from(reservation.end()) * self.scale.per_milli =>
-            {
-                self.renew(reservation, now, first..first + count)?
+        let first = match &self.reserved {
+            Some(reserved) if since_1970(first) + since_1970(count) > reserved.end() => {
+                self.renew(now, first..first + count)?
             }
             _ => first,
         };
-        // Also on an error, since positions below a new reservation may be another generator's.
         self.next = first + count;
         if self.next > self.scale.range.end { Err(Error::TimeOutOfRange) } else { Ok(first) }
     }
@@ -73,31 +79,22 @@ impl Timeline {
 #[cfg(feature = "std")]
 impl Timeline {
     pub(crate) fn set_state_file(&mut self, file: StateFile) {
-        self.reservation = Some(Reservation::new(file));
+        self.reserved = Some(ReservedTime::new(file, self.scale.per_milli));
+    }
+
+    pub(crate) const fn has_state_file(&self) -> bool {
+        self.reserved.is_some()
     }
 
     /// Reserves as many positions as `wanted` has, at or after its start, and returns the first.
     #[cold]
-    fn renew(
-        &self,
-        reservation: &Reservation,
-        now: i128,
-        wanted: Range<i128>,
-    ) -> Result<i128, crate::StateError> {
-        let mut first = wanted.start;
-        reservation.renew(
-            reservation.end(),
-            self.millis(now),
-            self.millis(wanted.end - 1),
-            |start| {
-                first = first.max(i128::from(start) * self.scale.per_milli);
-            },
-        )?;
-        Ok(first)
-    }
-
-    fn millis(&self, position: i128) -> u64 {
-        (position / self.scale.per_milli).try_into().unwrap_or(0)
+    fn renew<E>(&mut self, now: i128, wanted: Range<i128>) -> Result<i128, Error<E>> {
+        let Some(reserved) = &self.reserved else { return Ok(wanted.start) };
+        // Also on an error, since the positions below may be another generator's.
+        let skip_to = |start: u128| self.next = self.next.max(start.cast_signed());
+        let fits =
+            reserved.renew(reserved.end(), since_1970(now), since_1970(wanted.end - 1), skip_to)?;
+        if fits { Ok(wanted.start.max(self.next)) } else { Err(Error::TimeOutOfRange) }
     }
 }
 
@@ -105,8 +102,15 @@ impl Timeline {
 impl Drop for Timeline {
     #[inline]
     fn drop(&mut self) {
-        if let Some(reservation) = &self.reservation {
-            reservation.give_back(self.millis(self.next).saturating_add(1));
+        if let Some(reserved) = &mut self.reserved {
+            reserved.give_back(since_1970(self.next));
         }
     }
+}
+
+/// No reservation covers a time before 1970.
+#[cfg(feature = "std")]
+#[inline]
+fn since_1970(position: i128) -> u128 {
+    position.try_into().unwrap_or(0)
 }

@@ -22,7 +22,7 @@ pub(crate) const COUNTER_BITS: u32 = 20;
 pub(crate) const CHUNK: usize = 256;
 
 const END_MILLIS: i128 = 1 << 48;
-static SCALE: Scale = Scale { per_milli: 1 << COUNTER_BITS, range: 0..END_MILLIS << COUNTER_BITS };
+const SCALE: Scale = Scale { per_milli: 1 << COUNTER_BITS, range: 0..END_MILLIS << COUNTER_BITS };
 
 /// Makes version 7 UUIDs: ordered by time, and each higher than the one before.
 ///
@@ -76,7 +76,7 @@ impl<R: TryRng> V7<R> {
 impl<R: TryRng, T: WallClock> V7<R, T> {
     /// A generator on `rng` and `clock`.
     pub const fn from_parts(rng: R, clock: T) -> Self {
-        Self { rng, clock, timeline: Timeline::new(&SCALE) }
+        Self { rng, clock, timeline: Timeline::new(SCALE) }
     }
 
     /// Keeps its ids above all that were made with `file`.

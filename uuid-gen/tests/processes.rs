@@ -48,6 +48,8 @@ mod unix {
             a_fork_before_the_first_id_still_sets_a_given_node_apart,
             a_child_never_inherits_an_open_state_file,
             a_reseed_reaches_generators_that_exist,
+            a_copy_that_no_handler_sees_shares_no_id_after_a_moment,
+            a_snowflake_stops_in_a_child_unless_it_has_a_state_file,
             after_a_kill_and_with_the_clock_set_back_every_new_id_is_higher,
         ];
         let arguments = Arguments { test_threads: Some(1), ..Arguments::from_args() };
@@ -145,6 +147,39 @@ mod unix {
         assert_ne!(sequence(), before);
     }
 
+    /// A raw `fork` call copies the memory and runs no handler, as a restore does.
+    fn a_copy_that_no_handler_sees_shares_no_id_after_a_moment() {
+        #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+        for mut make in [
+            maker(V4::new()),
+            Box::new(|| uuid_gen::v4().unwrap()),
+            maker(V7::from_parts(SystemRng::new(), frozen)),
+        ] {
+            make();
+            thread::sleep(Duration::from_millis(2));
+            let mut thousand = || iter::repeat_with(&mut make).take(1000).collect();
+            #[expect(unsafe_code, reason = "no library forks without the handlers")]
+            // SAFETY: this process has one thread, so the child inherits no lock.
+            let raw_fork = || unsafe { libc::syscall(libc::SYS_fork) } as i32;
+            let both = [in_copy(raw_fork, &mut thousand), thousand()];
+            assert_eq!(both.iter().flatten().collect::<HashSet<_>>().len(), 2000);
+        }
+    }
+
+    fn a_snowflake_stops_in_a_child_unless_it_has_a_state_file() {
+        use uuid_gen::snowflake::{Error, FixedWorker, Layout, Snowflake};
+        let folder = tempfile::tempdir().unwrap();
+        let mut ids = Snowflake::new(Layout::DEFAULT, FixedWorker(0)).unwrap();
+        in_child(|| {
+            assert!(matches!(ids.generate(), Err(Error::Copied)));
+            Vec::new()
+        });
+        let mut ids = ids.with_state(StateFile::open(folder.path().join("ids")).unwrap());
+        let mut make: Maker<'_> = Box::new(|| Uuid::from_u128(ids.generate().unwrap().into()));
+        make();
+        assert_eq!(distinct_across_a_fork(&mut make), 2000);
+    }
+
     fn after_a_kill_and_with_the_clock_set_back_every_new_id_is_higher() {
         for kind in ["v6", "v7", "shared"] {
             let folder = tempfile::tempdir().unwrap();
@@ -197,8 +232,13 @@ mod unix {
     }
 
     fn in_child(work: impl FnOnce() -> Vec<Uuid>) -> Vec<Uuid> {
+        in_copy(|| if let Fork::Parent(child) = fork::fork().unwrap() { child } else { 0 }, work)
+    }
+
+    /// `copy` returns the child's id in the parent, and 0 in the child.
+    fn in_copy(copy: impl FnOnce() -> i32, work: impl FnOnce() -> Vec<Uuid>) -> Vec<Uuid> {
         let (mut reader, mut writer) = io::pipe().unwrap();
-        let Fork::Parent(child) = fork::fork().unwrap() else {
+        let child @ 1.. = copy() else {
             // A panic must not carry the child on into the other tests.
             std::panic::set_hook(Box::new(|_| process::exit(1)));
             for id in work() {

@@ -1,15 +1,16 @@
-//! Runs [`SharedClock`] on loom's atomic, which tries the interleavings of its threads.
+//! Runs the shared clocks on loom's atomic, which tries the interleavings of its threads.
 //!
 //! Only unit tests get this atomic. Tests on real threads belong in `tests/`.
 
 use core::ops::Deref;
+use core::time::Duration;
 use std::sync::{Arc, OnceLock};
 use std::vec::Vec;
 
 use loom::sync::atomic::{self, AtomicBool, Ordering};
 use loom::thread;
 
-use crate::{Error, SharedClock, Timestamp};
+use crate::{Error, HybridClock, SharedClock, SharedHybridClock, Timestamp};
 
 /// Loom's atomic, made on first use because its own constructor is not `const`.
 #[derive(Debug)]
@@ -84,6 +85,45 @@ fn a_tick_that_happens_after_another_threads_tick_is_higher() {
         let (ours, theirs) = (clock.tick().unwrap(), other.join().unwrap());
         assert!(!happens_after || ours > theirs);
     });
+}
+
+/// Each thread has a wall reading of its own: one is behind the others, and one equals a stamp.
+#[test]
+fn racing_hybrid_calls_give_what_a_plain_clock_gives_in_some_order() {
+    const CALLS: [(u64, Option<u64>); 3] = [(20, None), (10, Some(19)), (21, None)];
+    const ORDERS: [[usize; 3]; 6] =
+        [[0, 1, 2], [0, 2, 1], [1, 0, 2], [1, 2, 0], [2, 0, 1], [2, 1, 0]];
+    loom::thread_local!(static NOW: core::cell::Cell<u64> = 0.into());
+
+    // The first allows the receipt in any order, and the second only once the counter has reached it.
+    for max_ahead in [9, 8].map(Duration::from_nanos) {
+        let one_at_a_time = ORDERS.map(|order| {
+            let mut clock = HybridClock::new(0, ()).with_max_ahead(max_ahead);
+            let mut stamps = [Err(Error::Overflow); 3];
+            for index in order {
+                let now = Duration::from_nanos(CALLS[index].0);
+                stamps[index] = match CALLS[index].1 {
+                    Some(remote) => clock.observe_at(&Timestamp::new(remote, 1), now),
+                    None => clock.tick_at(now),
+                };
+            }
+            stamps
+        });
+        loom::model(move || {
+            let wall = || Duration::from_nanos(NOW.with(core::cell::Cell::get));
+            let clock = Arc::new(SharedHybridClock::new(0, wall).with_max_ahead(max_ahead));
+            assert_eq!(clock.counter(), 0);
+            let threads = CALLS.map(|(now, remote)| {
+                let clock = clock.clone();
+                thread::spawn(move || {
+                    NOW.with(|it| it.set(now));
+                    remote.map_or_else(|| clock.tick(), |it| clock.observe(&Timestamp::new(it, 1)))
+                })
+            });
+            let stamps = threads.map(|thread| thread.join().unwrap());
+            assert!(one_at_a_time.contains(&stamps), "{stamps:?}");
+        });
+    }
 }
 
 type Event = fn(&SharedClock<u8>) -> Result<Timestamp<u8>, Error>;

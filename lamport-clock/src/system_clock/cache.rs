@@ -1,10 +1,10 @@
 //! Each thread's last clock reading, with its age measured by the x86-64 time-stamp counter.
 
-use core::arch::x86_64::{__cpuid, _rdtsc};
+use core::arch::x86_64::__cpuid;
 use core::cell::Cell;
 use core::sync::atomic::{AtomicU8, Ordering};
 
-use crate::UnixTime;
+use crate::{UnixTime, sys};
 
 /// Under a millisecond on any processor faster than 132 MHz.
 const MAX_AGE_CYCLES: u64 = 1 << 17;
@@ -16,10 +16,8 @@ std::thread_local! {
 
 /// The cached reading if it is fresh, and otherwise a new one from `read`.
 #[inline]
-#[expect(unsafe_code, reason = "safe Rust cannot read the time-stamp counter")]
 pub(super) fn get_or_read(read: impl FnOnce() -> UnixTime) -> UnixTime {
-    // SAFETY: every x86-64 processor has this instruction, and it touches no memory.
-    get_or_read_at(unsafe { _rdtsc() }, read)
+    get_or_read_at(sys::cycles(), read)
 }
 
 #[inline]

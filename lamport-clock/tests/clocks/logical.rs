@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 use std::thread;
 use std::time::Duration;
 
-use lamport_clock::{Clock, Error, HybridClock, LamportClock, SharedClock, Timestamp};
+use lamport_clock::{
+    Clock, Error, HybridClock, LamportClock, SharedClock, SharedHybridClock, Timestamp,
+};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::Index;
@@ -27,6 +29,9 @@ proptest! {
             HybridClock::new(node, move || Duration::from_nanos(*readings.next().unwrap()))
         };
         check_history(hybrid, &history);
+        let count = std::cell::Cell::new(0);
+        let wall = || Duration::from_nanos(readings[count.replace(count.get() + 1) % readings.len()]);
+        check_history(|node| SharedHybridClock::new(node, wall), &history);
     }
 }
 

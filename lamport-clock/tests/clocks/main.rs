@@ -1,6 +1,8 @@
 //! The clocks and their timestamps, through the public interface.
 
+mod durable;
 mod hybrid;
+mod leaps;
 mod logical;
-#[cfg(feature = "std")]
 mod timestamp;
+mod vectors;

@@ -5,7 +5,9 @@ mod parsing;
 mod randomness;
 mod scoped_and_lamport;
 mod scripted;
+mod snowflake;
 #[cfg(feature = "std")]
 mod state;
+mod text;
 #[cfg(feature = "name-based")]
 mod vectors;

@@ -60,8 +60,8 @@ fn a_file_of_the_first_format_opens() {
     let folder = Folder::new();
     for text in [FORMAT_1, FORMAT_1.trim_end(), &FORMAT_1.replace('\n', "\r\n\r\n")] {
         fs::write(folder.path(), text).unwrap();
-        assert_eq!(millis(folder.v7(NOW).generate().unwrap()), NOW + 1000);
-        assert_eq!(millis(folder.v7(NOW).generate().unwrap()), NOW + 1001);
+        let ids = [(); 2].map(|()| folder.v7(NOW).generate().unwrap());
+        assert!(ids[0] < ids[1] && ids.map(millis) == [NOW + 1000; 2]);
     }
 }
 
@@ -92,6 +92,25 @@ fn restarts_do_not_drive_the_time_ahead() {
         assert_eq!(millis(ids.generate().unwrap()), NOW + 100 + ahead);
         mem::forget(ids);
     }
+}
+
+#[test]
+fn short_lived_generators_hand_on_the_rest_of_their_millisecond() {
+    let folder = Folder::new();
+    let v7 = || take(folder.v7(NOW), 3);
+    let shared = || take(SharedV7::from_clock(frozen(NOW)).with_state(folder.open()), 3);
+    let ids: Vec<_> = (0..200).flat_map(|_| [v7(), shared()]).flatten().collect();
+    assert_rising(&ids, 7);
+    assert_eq!(millis(ids[1199]), NOW + 1);
+
+    let v6 = |_| take(V6::from_parts(seeded(1), frozen(NOW)).with_state(folder.open()), 3);
+    let ids: Vec<_> = (0..200).flat_map(v6).collect();
+    assert_rising(&ids, 6);
+    assert_eq!(millis(ids[599]), NOW + 1);
+
+    // Once the clock has passed the mark, the file has one line again.
+    folder.v7(NOW + 999).generate().unwrap();
+    assert_eq!(folder.text(), FORMAT_1);
 }
 
 #[test]
@@ -202,7 +221,8 @@ fn a_file_that_is_lost_in_use_stops_the_ids_until_it_is_back() {
 #[test]
 fn a_mark_past_the_end_of_a_version_stays_an_error() {
     let folder = Folder::new();
-    folder.v7((1 << 48) - 1).generate().unwrap();
+    assert!(matches!(folder.v7((1 << 48) - 1).generate(), Err(Error::TimeOutOfRange)));
+    fs::write(folder.path(), "rota-uuid-state 1 00000281474976711655 b80eccda").unwrap();
     let mut v6 = V6::from_parts(seeded(1), frozen(NOW)).with_state(folder.open());
     let shared = SharedV7::new().with_state(folder.open());
     for _ in 0..3 {

@@ -1,38 +1,26 @@
-//! The file that keeps ids rising across restarts.
+//! The file that keeps stamps and ids rising across restarts.
 
+use core::hash::BuildHasher;
 use core::time::Duration;
 use std::fs::{self, File, TryLockError};
+use std::hash::RandomState;
 use std::io::{self, ErrorKind, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::string::String;
 use std::time::Instant;
 use std::vec::Vec;
-use std::{format, thread};
+use std::{format, process, thread};
 
-use crate::fork_guard::ForkGuard;
+use super::record::{self, FORMAT, Fault, MAGIC};
+use crate::fork::ForkGuard;
+use crate::{Store, StoreError};
 
-const MAGIC: &str = "rota-uuid-state";
-const FORMAT: u32 = 1;
 const LONGEST_RECORD: u64 = 256;
 const LOCK_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// A file that keeps the ids of a time-based generator above all that were made with it before:
-/// across restarts, crashes, and a clock that is set back.
+/// The stock [`Store`]: a small file with a checksum, which any number of processes can share.
 ///
-/// The generator reserves time in it, a second ahead, and so writes about once a second. Generators
-/// that share a file, in any processes, get ranges that do not overlap. One that starts after a
-/// crash, or beside another, therefore makes ids up to about a second ahead of the clock.
-///
-/// ```
-/// use uuid_gen::{IdGenerator, StateFile, V7};
-/// # let folder = tempfile::tempdir()?;
-/// # let path = folder.path().join("ids.state");
-///
-/// let before = V7::new().with_state(StateFile::open(&path)?).generate()?;
-/// let after = V7::new().with_state(StateFile::open(&path)?).generate()?;
-/// assert!(before < after);
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
+/// Give it to a [`Durable`](crate::Durable) clock, or to a generator of `rota-uuid-gen`.
 #[derive(Debug, Clone)]
 pub struct StateFile {
     path: PathBuf,
@@ -52,12 +40,12 @@ impl StateFile {
         if !file.path.exists() {
             file.create().map_err(|error| file.failed(error))?;
         }
-        file.lock()?.read()?;
+        file.update(|mark| mark)?;
         Ok(file)
     }
 
     /// Opens and locks the file. It is not kept open, since a forked child would share its lock.
-    pub(crate) fn lock(&self) -> Result<LockedFile<'_>, StateError> {
+    fn lock(&self) -> Result<LockedFile, StateError> {
         // Reading a pipe or a device could block.
         if !fs::metadata(&self.path).map_err(|error| self.failed(error))?.is_file() {
             return Err(self.damaged("it is not a regular file"));
@@ -73,11 +61,11 @@ impl StateFile {
         }
     }
 
-    fn try_lock(&self) -> io::Result<Option<LockedFile<'_>>> {
+    fn try_lock(&self) -> io::Result<Option<LockedFile>> {
         let fork_guard = ForkGuard::new();
         let file = File::options().read(true).write(true).open(&self.path)?;
         match file.try_lock() {
-            Ok(()) => Ok(Some(LockedFile { state: self, file, _fork_guard: fork_guard })),
+            Ok(()) => Ok(Some(LockedFile { file, _fork_guard: fork_guard })),
             Err(TryLockError::WouldBlock) => Ok(None),
             Err(TryLockError::Error(error)) => Err(error),
         }
@@ -85,8 +73,9 @@ impl StateFile {
 
     /// A hard link makes the file appear atomically, and never replaces an existing one.
     fn create(&self) -> io::Result<()> {
-        let draft = self.path.with_file_name(format!(".{MAGIC}-{:x}", getrandom::u64()?));
-        let linked = write_record(&mut File::create_new(&draft)?, 0)
+        let unique = RandomState::new().hash_one(process::id());
+        let draft = self.path.with_file_name(format!(".{MAGIC}-{unique:x}"));
+        let linked = overwrite(&File::create_new(&draft)?, 0, 0)
             .and_then(|()| fs::hard_link(&draft, &self.path));
         fs::remove_file(&draft)?;
         match linked {
@@ -105,62 +94,51 @@ impl StateFile {
     }
 }
 
-pub(crate) struct LockedFile<'a> {
-    state: &'a StateFile,
+impl Store for StateFile {
+    type Error = StateError;
+
+    fn update(&self, change: impl FnOnce(u64) -> u64) -> Result<(), StateError> {
+        let (locked, mut bytes) = (self.lock()?, Vec::new());
+        let read = (&locked.file).take(LONGEST_RECORD).read_to_end(&mut bytes);
+        read.map_err(|error| self.failed(error))?;
+        let old =
+            record::decode(&String::from_utf8_lossy(&bytes)).map_err(|fault| match fault {
+                Fault::Damaged(reason) => self.damaged(reason),
+                Fault::NewerFormat(format) => {
+                    StateError::NewerFormat { path: self.path.clone(), format }
+                }
+            })?;
+        match change(old) {
+            new if new == old => Ok(()),
+            new => overwrite(&locked.file, new, bytes.len()).map_err(|error| self.failed(error)),
+        }
+    }
+}
+
+struct LockedFile {
     file: File,
     /// Declared after `file`, so that forks wait until the file is closed.
     _fork_guard: ForkGuard,
 }
 
-impl LockedFile<'_> {
-    /// Reads the high-water mark. Call it once, before any write.
-    pub(crate) fn read(&mut self) -> Result<u64, StateError> {
-        let (state, mut bytes) = (self.state, Vec::new());
-        let read = (&self.file).take(LONGEST_RECORD).read_to_end(&mut bytes);
-        read.map_err(|error| state.failed(error))?;
-        let text = String::from_utf8_lossy(&bytes);
-        let fields: Vec<_> = text.split_ascii_whitespace().collect();
-        let [MAGIC, format, ref rest @ ..] = fields[..] else {
-            let is_empty = fields.is_empty();
-            return Err(state.damaged(if is_empty {
-                "it is empty"
-            } else {
-                "it holds something else"
-            }));
-        };
-        if let Ok(format) = format.parse()
-            && format > FORMAT
-        {
-            return Err(StateError::NewerFormat { path: state.path.clone(), format });
-        }
-        let mark = rest.first().and_then(|mark| mark.parse().ok());
-        mark.filter(|&mark| record(mark).trim_end() == text.trim_end())
-            .ok_or_else(|| state.damaged("its checksum does not match"))
-    }
-
-    pub(crate) fn write(&mut self, mark: u64) -> Result<(), StateError> {
-        write_record(&mut self.file, mark).map_err(|error| self.state.failed(error))
-    }
-}
-
 /// Closing is not enough: a child that is being spawned, which runs no fork handlers, has the
 /// file open too.
-impl Drop for LockedFile<'_> {
+impl Drop for LockedFile {
     fn drop(&mut self) {
         let _ = self.file.unlock();
     }
 }
 
-/// Overwrites in place. Every record has the same length and fits a sector, so the write is atomic.
-fn write_record(file: &mut File, mark: u64) -> io::Result<()> {
+/// One write within a sector, which is atomic. Spaces cover the rest of a longer record, so the file is
+/// valid whether or not its new length reaches the disk.
+fn overwrite(mut file: &File, mark: u64, old_len: usize) -> io::Result<()> {
+    let text = record::encode(mark);
     file.rewind()?;
-    file.write_all(record(mark).as_bytes())?;
+    file.write_all(format!("{text:old_len$}").as_bytes())?;
+    if text.len() < old_len {
+        file.set_len(text.len() as u64)?;
+    }
     file.sync_data()
-}
-
-fn record(mark: u64) -> String {
-    let fields = format!("{MAGIC} {FORMAT} {mark:020}");
-    format!("{fields} {:08x}\n", crc32fast::hash(fields.as_bytes()))
 }
 
 /// Why a state file cannot be used.
@@ -178,7 +156,7 @@ pub enum StateError {
     /// The file is corrupt, or is not a state file.
     #[error(
         "{} is damaged, or is not a state file: {reason}; a new file starts afresh, and its ids \
-         rise only if the clock is past the last one made",
+         or stamps rise only if the clock is past the last one made",
         path.display()
     )]
     Damaged {
@@ -201,4 +179,17 @@ pub enum StateError {
         /// The path of the state file.
         path: PathBuf,
     },
+}
+
+impl From<StateError> for StoreError {
+    fn from(error: StateError) -> Self {
+        match error {
+            StateError::Io { source, .. } => source.into(),
+            StateError::Damaged { .. } => Self::Other("the state file is damaged"),
+            StateError::NewerFormat { .. } => {
+                Self::Other("a later release has written the state file")
+            }
+            StateError::Busy { .. } => Self::Other("another process keeps the state file locked"),
+        }
+    }
 }

@@ -8,7 +8,7 @@ use core::sync::atomic::Ordering::SeqCst;
 use core::time::Duration;
 use std::thread;
 
-use crate::sys::ForkHandlers;
+use super::Handlers;
 
 // As in Dekker's algorithm, a guard and a fork each raise their own count and then read the other's,
 // so at least one of them sees the other.
@@ -20,8 +20,8 @@ pub(crate) struct ForkGuard(());
 
 impl ForkGuard {
     pub(crate) fn new() -> Self {
-        static HANDLERS: ForkHandlers =
-            ForkHandlers::new(Some(before_fork), Some(in_parent), in_child);
+        static HANDLERS: Handlers =
+            Handlers::new([Some(before_fork), Some(in_parent), Some(in_child)]);
         HANDLERS.install();
         loop {
             GUARDS.fetch_add(1, SeqCst);
