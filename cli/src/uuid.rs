@@ -7,7 +7,7 @@ use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 
 use clap::ArgGroup;
-use uuid_gen::{IdGenerator, StateFile, Uuid, V1, V4, V6, V7};
+use uuid_gen::{IdGenerator, StateFile, TypeId, Ulid, Uuid, V1, V4, V6, V7};
 
 use crate::failure::Failure;
 use crate::output::print_line;
@@ -64,6 +64,19 @@ pub(crate) struct Args {
     /// It is created if it is missing
     #[arg(long, value_name = "FILE", requires = "timed")]
     state: Option<PathBuf>,
+    /// How to write the ids. The last two start with a time, and so need -7
+    #[arg(long, value_enum, ignore_case = true, default_value_t = Format::Uuid)]
+    format: Format,
+    /// What the ids are for, such as user, with --format typeid
+    #[arg(long)]
+    prefix: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum Format {
+    Uuid,
+    Ulid,
+    Typeid,
 }
 
 #[derive(Debug, clap::Subcommand)]
@@ -76,6 +89,13 @@ pub(crate) fn run(args: &Args) -> Result<(), Failure> {
     if let Some(Command::Inspect(args)) = &args.command {
         return inspect::run(args);
     }
+    if args.format != Format::Uuid && !args.time_v7 {
+        return Err(Failure::input(
+            "a ULID or a TypeID starts with a time: add -7, and no other version",
+        ));
+    } else if args.prefix.is_some() && args.format != Format::Typeid {
+        return Err(Failure::input("only a TypeID has a prefix: add --format typeid"));
+    }
     if let (Some(namespace), Some(name)) = (args.namespace, &args.name) {
         let name = name.as_encoded_bytes();
         let name = if args.hex { from_hex(name)? } else { name.to_vec() };
@@ -84,24 +104,32 @@ pub(crate) fn run(args: &Args) -> Result<(), Failure> {
     let state = args.state.as_ref().map(StateFile::open).transpose().map_err(Failure::input)?;
     let state = state.into_iter();
     if args.time {
-        print(state.fold(V1::new(), V1::with_state), args.count)
+        print(state.fold(V1::new(), V1::with_state), args)
     } else if args.time_v6 {
-        print(state.fold(V6::new(), V6::with_state), args.count)
+        print(state.fold(V6::new(), V6::with_state), args)
     } else if args.time_v7 {
-        print(state.fold(V7::new(), V7::with_state), args.count)
+        print(state.fold(V7::new(), V7::with_state), args)
     } else {
-        print(V4::new(), args.count)
+        print(V4::new(), args)
     }
 }
 
 fn print(
     mut ids: impl IdGenerator<Id = Uuid, Error = uuid_gen::Error>,
-    count: u64,
+    args: &Args,
 ) -> Result<(), Failure> {
     let mut output = BufWriter::new(io::stdout().lock());
-    for _ in 0..count {
+    for _ in 0..args.count {
         let id = ids.generate().map_err(Failure::input)?;
-        writeln!(output, "{id}").map_err(Failure::Output)?;
+        let written = match args.format {
+            Format::Uuid => writeln!(output, "{id}"),
+            Format::Ulid => writeln!(output, "{}", Ulid(id)),
+            Format::Typeid => {
+                let id = TypeId::new(args.prefix.as_deref().unwrap_or_default(), id);
+                writeln!(output, "{}", id.map_err(Failure::input)?)
+            }
+        };
+        written.map_err(Failure::Output)?;
     }
     output.flush().map_err(Failure::Output)
 }

@@ -9,7 +9,7 @@ use mutex_algos::check::Stress;
 
 use super::{Order, draw, print_transcript, title};
 use crate::failure::Failure;
-use crate::output::takes_stdout;
+use crate::output::{save, takes_stdout};
 
 /// Limits on a run, beyond which its transcript would have millions of lines.
 pub(super) const MAX_NODES: i64 = 128;
@@ -41,6 +41,9 @@ pub(crate) struct Args {
     /// Draw the run as a space-time diagram
     #[arg(long, value_name = "FILE")]
     svg: Option<PathBuf>,
+    /// Write the run as a log with vector clocks, which ShiViz reads
+    #[arg(long, value_name = "FILE")]
+    shiviz: Option<PathBuf>,
 }
 
 /// The faults of the links. `Display` writes them as flags.
@@ -59,6 +62,9 @@ pub(super) struct Faults {
 
 pub(crate) fn run(args: &Args) -> Result<(), Failure> {
     let Args { algorithm, nodes, seed, ref faults, .. } = *args;
+    if args.svg.is_some() && args.svg == args.shiviz {
+        return Err(Failure::input("--svg and --shiviz need different files"));
+    }
     let reorder = args.order.reorders(algorithm);
     let stress = Stress::new(nodes.into()).entries(args.entries).cancel(args.cancel);
     let run =
@@ -66,7 +72,10 @@ pub(crate) fn run(args: &Args) -> Result<(), Failure> {
 
     let title = format!("{}{}, seed {seed}", title(algorithm, nodes, reorder), faults.describe());
     draw(&run, &title, args.svg.as_deref())?;
-    if !takes_stdout(args.svg.as_deref()) {
+    if let Some(path) = &args.shiviz {
+        save(path, &run.trace.to_shiviz().map_err(Failure::input)?)?;
+    }
+    if !takes_stdout(args.svg.as_deref()) && !takes_stdout(args.shiviz.as_deref()) {
         print_transcript(&run)?;
     }
     let Some(violation) = run.violation else { return Ok(()) };

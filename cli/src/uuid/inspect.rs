@@ -4,7 +4,7 @@ use std::fmt;
 use std::io::{self, BufRead, Read};
 
 use chrono::{DateTime, SecondsFormat};
-use uuid_gen::{Details, Uuid, Variant};
+use uuid_gen::{AnyId, Details, Variant};
 
 use crate::failure::{Failure, note};
 use crate::output::{print_json, print_line};
@@ -13,8 +13,8 @@ const LONGEST_LINE: u64 = 1024;
 
 #[derive(Debug, clap::Args)]
 pub(super) struct Args {
-    /// Ids in upper or lower case, with or without hyphens, in braces or as URNs; or - to read one
-    /// id per line from standard input
+    /// UUIDs in upper or lower case, with or without hyphens, in braces or as URNs; ULIDs; TypeIDs;
+    /// or - to read one id per line from standard input
     #[arg(value_name = "ID", required = true)]
     ids: Vec<String>,
     /// Print one JSON object for each id
@@ -24,7 +24,7 @@ pub(super) struct Args {
 
 pub(super) fn run(args: &Args) -> Result<(), Failure> {
     let mut is_all_read = true;
-    let mut show = |place: fmt::Arguments<'_>, text: &str| match uuid_gen::parse(text) {
+    let mut show = |place: fmt::Arguments<'_>, text: &str| match AnyId::parse(text) {
         Ok(id) if args.json => print_json(&Row::of(id)),
         Ok(id) => print_line(Row::of(id)),
         Err(error) => {
@@ -81,15 +81,23 @@ struct Row {
     clock_sequence: Option<u16>,
     node: Option<String>,
     lamport: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    prefix: Option<String>,
 }
 
 impl Row {
-    fn of(id: Uuid) -> Self {
-        let Details { version, time, clock_sequence, node, .. } = Details::of(id);
+    fn of(given: AnyId<'_>) -> Self {
+        let id = given.id();
+        let Details { version, mut time, mut clock_sequence, mut node, .. } = Details::of(id);
+        let mut stamp = uuid_gen::lamport::decode::<u64>(id).ok();
+        // The rest of a ULID is random, and has a version only by chance.
+        if let AnyId::Ulid(ulid) = given {
+            (time, clock_sequence, node, stamp) = (Some(ulid.time()), None, None, None);
+        }
+        let in_millis = version == Some(7) || matches!(given, AnyId::Ulid(_));
         let date =
             time.and_then(|time| DateTime::from_timestamp(time.as_secs(), time.subsec_nanos()));
-        let precision =
-            if version == Some(7) { SecondsFormat::Millis } else { SecondsFormat::Nanos };
+        let precision = if in_millis { SecondsFormat::Millis } else { SecondsFormat::Nanos };
         Self {
             id: id.to_string(),
             variant: match id.get_variant() {
@@ -105,7 +113,8 @@ impl Row {
             unix_ms: time.map(uuid_gen::UnixTime::as_millis),
             clock_sequence,
             node: node.map(|node| node.map(|byte| format!("{byte:02x}")).join(":")),
-            lamport: uuid_gen::lamport::decode::<u64>(id).ok().map(|stamp| stamp.to_string()),
+            lamport: stamp.map(|stamp| stamp.to_string()),
+            prefix: if let AnyId::TypeId(it) = given { Some(it.prefix().into()) } else { None },
         }
     }
 }
@@ -122,6 +131,7 @@ impl fmt::Display for Row {
             ("clock sequence", &sequence),
             ("node", &self.node),
             ("Lamport stamp", &self.lamport),
+            ("prefix", &self.prefix),
         ];
         fields.iter().try_for_each(|(name, value)| {
             value.iter().try_for_each(|value| write!(f, "  {name} {value}"))

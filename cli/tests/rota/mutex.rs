@@ -66,6 +66,8 @@ fn bad_usage_exits_with_2_and_names_the_limit() {
         ("trace --algorithm lamport --loss NaN", "from 0 to 1"),
         ("trace --algorithm lamport --svg no/such/folder.svg", "no/such/folder.svg"),
         ("trace --algorithm lamport --nodes 128 --svg -", "at most 20000 steps"),
+        ("trace --algorithm lamport --nodes 128 --shiviz -", "at most 20000 steps"),
+        ("trace --algorithm lamport --svg - --shiviz -", "different files"),
         ("check --algorithm lamport --nodes 9", "1..=8"),
         ("check --algorithm lamport --max-states 100", "the check is not complete"),
         ("check --svg x.svg", "name it with --algorithm"),
@@ -95,6 +97,17 @@ fn check_passes_lamport_on_fifo_links_and_shows_two_holders_without() {
     assert!(status == 1 && stdout.ends_with("node 1 entered while node 0 held the lock\n"));
     let (status, svg, _) = rota_mutex("check --algorithm lamport --nodes 2 --reorder --svg -");
     assert!(status == 1 && svg.starts_with("<svg") && svg.ends_with("</svg>\n"), "{svg}");
+}
+
+#[test]
+fn a_log_for_shiviz_orders_the_grants() {
+    let (status, log, _) = rota_mutex("trace --algorithm ricart-agrawala --entries 2 --shiviz -");
+    assert!(status == 0 && log.starts_with("(?<host>"), "{log}");
+    let vector = |line: &str| serde_json::from_str(line.split(' ').nth(1).unwrap()).unwrap();
+    let grants: Vec<std::collections::BTreeMap<String, u64>> =
+        log.lines().filter(|line| line.contains("emits Granted")).map(vector).collect();
+    assert_eq!(grants.len(), 6);
+    assert!(grants.is_sorted_by(|a, b| a.iter().all(|(node, count)| *count <= b[node])));
 }
 
 #[test]

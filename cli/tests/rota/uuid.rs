@@ -37,6 +37,31 @@ fn prints_as_many_ids_as_asked() {
 }
 
 #[test]
+fn ulids_and_typeids_rise_and_inspect_reads_them() {
+    let printed = |flags: &str| String::from_utf8(rota_uuid(flags).unwrap().stdout).unwrap();
+    for (flags, len) in [("ulid", 26), ("TypeID", 26), ("typeid --prefix api_key", 34)] {
+        let text = printed(&format!("-7 -C 100 --format {flags}"));
+        assert!(text.lines().is_sorted() && text.lines().all(|id| id.len() == len), "{text}");
+        assert_eq!(printed(&format!("inspect {text}")).matches("version 7  time 20").count(), 100);
+    }
+    let v7 = "017f22e2-79b0-7cc3-98c4-dc0c0c07398f  version 7  time 2022-02-22T19:22:22.000Z";
+    assert_eq!(printed("inspect user_01fwhe4ydgfk1shh6w1g60eecf"), format!("{v7}  prefix user\n"));
+    // From another generator, whose random bits happen to look like version 1.
+    let ulid = printed("inspect 01FWHE4YDG3K1SHH6W1G60EECF");
+    assert!(ulid.ends_with("version 1  time 2022-02-22T19:22:22.000Z\n"), "{ulid}");
+    for (flags, hint) in [
+        ("--format ulid", "add -7"),
+        ("-6 --format typeid", "add -7"),
+        ("-7 --prefix user", "add --format typeid"),
+        ("-7 --format typeid --prefix User", "a to z"),
+        ("inspect 01FWHE4YDGFK1SHH6W1G60EECU", "I, L, O and U"),
+    ] {
+        let outcome = rota_uuid(flags).assert().code(2).stdout("");
+        assert!(String::from_utf8_lossy(&outcome.get_output().stderr).contains(hint), "{flags}");
+    }
+}
+
+#[test]
 fn two_runs_share_no_id() {
     let both: HashSet<_> = [ids("-C 1000"), ids("-C 1000")].concat().into_iter().collect();
     assert_eq!(both.len(), 2000);

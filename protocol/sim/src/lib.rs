@@ -16,6 +16,7 @@ mod host;
 mod network;
 mod random_faults;
 mod scenario;
+mod shiviz;
 mod simulation;
 mod trace;
 
@@ -26,5 +27,6 @@ pub use network::Counts;
 pub use protocol_core;
 pub use random_faults::{RandomFaults, RandomRun};
 pub use scenario::{Cluster, Counterexample, Finding, NextCommand, Scenario};
+pub use shiviz::LogTooLong;
 pub use simulation::{Emitted, Simulation};
 pub use trace::{Action, Step, Trace};

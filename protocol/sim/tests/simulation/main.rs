@@ -5,5 +5,6 @@ mod links;
 mod probe;
 mod reliable;
 mod scenarios;
+mod shiviz;
 mod time;
 mod tutorial;
