@@ -24,7 +24,7 @@ pub type Endpoint = protocol_net::endpoint::Endpoint<NameProtocol>;
 pub struct NameProtocol;
 
 impl Wire for NameProtocol {
-    const NAME: &str = "rota-names/3";
+    const NAME: &str = "rota-names/4";
     type Message = Envelope;
     type Call = Call;
     type Reply = Result<Reply, Refusal>;

@@ -90,6 +90,11 @@
 //!     tokens that both offer. A joint membership has no proxies.
 //! 27. *Surrender* a proxy once it is recalled or has not been used for 10 ms. First state the requests that count on it.
 //!
+//! Tokens as times:
+//!
+//! 28. For a claim on a time, a voter offers a ceiling just ahead of its wall clock, once that is reserved. The client waits
+//!     briefly for all votes, and enters with the highest token that a quorum offers. So a minority of wrong clocks has no say.
+//!
 //! An entry costs 3 messages for each voter that is asked, other than one on the same node, and one round
 //! trip. A release shares its message with the next claim if both are in one batch of inputs. A hand-over takes two message
 //! delays. With proxies only the chair is asked, so it is two messages, or one if the chair is on either node. A client's first

@@ -50,6 +50,8 @@ mod steer;
 mod store;
 mod survey;
 mod voters;
+#[cfg(feature = "ids")]
+mod worker;
 
 use std::io;
 use std::path::Path;
@@ -74,6 +76,8 @@ pub use self::semaphore::Semaphore;
 pub use self::status::{LockSummary, Status};
 use self::store::Store;
 pub use self::voters::Voters;
+#[cfg(feature = "ids")]
+pub use self::worker::Worker;
 use crate::Algorithm;
 use crate::lease_quorum::{Contradiction, Member, Record, Storage};
 use crate::named::PerName;

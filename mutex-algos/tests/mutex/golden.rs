@@ -156,6 +156,7 @@ fn every_message_of_rota_locks_4_stays_as_it_is() {
         ("claim-lock", claim(json!({"Lock": "a"}))),
         ("claim-read", claim(json!({"Read": "a"}))),
         ("claim-permit", claim(json!({"Permit": ["a", 1024]}))),
+        ("claim-time", claim(json!({"Time": "a"}))),
         ("claim-all", claim(json!({"All": ["a", "b"]}))),
         ("announce", request(json!({"Announce": [4, {"Leadership": [["a"], [1, 255]]}, holding]}))),
         ("release", request(json!({"Release": {"ticket": 4, "held": [7, 1]}}))),
@@ -185,5 +186,5 @@ fn every_message_of_rota_locks_4_stays_as_it_is() {
         ("accept", query(json!({"Accept": [ballot, membership]}))),
         ("report", json!({"Report": [asked, report]})),
     ];
-    assert_golden::<lease_quorum::Message>("rota-locks-4", labelled(messages));
+    assert_golden::<lease_quorum::Message>("rota-locks-5", labelled(messages));
 }

@@ -20,4 +20,5 @@ mod restarts;
 mod sessions;
 mod small_group;
 mod tamper;
+mod times;
 mod world;

@@ -9,3 +9,5 @@ mod golden;
 mod operations;
 mod refusals;
 mod usage;
+#[cfg(unix)]
+mod workers;

@@ -262,7 +262,7 @@ fn service_errors() -> Vec<(String, Value)> {
 
 #[test]
 fn the_name_of_the_protocol_stays_as_it_is() {
-    assert_eq!(NameProtocol::NAME, "rota-names/3");
+    assert_eq!(NameProtocol::NAME, "rota-names/4");
 }
 
 #[test]

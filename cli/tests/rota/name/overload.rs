@@ -34,7 +34,7 @@ pub(crate) fn guest(server: SocketAddr, number: u16) -> TcpStream {
     let mut stream = TcpStream::connect(server).unwrap();
     // A guest's id is a varint of at least 2^63.
     let id = number.to_le_bytes().map(|byte| [0x80 | byte & 0xf, 0x80 | byte >> 4]).concat();
-    let hello = [b"\x00\x0crota-names/3\x01", &id[..], b"\x80\x80\x80\x80\x80\x01"].concat();
+    let hello = [b"\x00\x0crota-names/4\x01", &id[..], b"\x80\x80\x80\x80\x80\x01"].concat();
     stream.write_all(&frame(&hello)).unwrap();
     assert_eq!(read_frame(&mut stream), [1]);
     stream

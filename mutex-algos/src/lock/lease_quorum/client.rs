@@ -252,6 +252,7 @@ impl Client {
             ClientTimer::Waiter(ticket) => {
                 let Some(waiter) = self.waiters.get_mut(&ticket) else { return };
                 match waiter.on_timer(&mut self.voters, out) {
+                    Ok(()) if matches!(waiter.target, Target::Time(_)) => self.advance(ticket, out),
                     Ok(()) => {}
                     Err(_) if self.voters.epoch.is_none() => {
                         self.deny(ticket, peers.denial(out.now), out);

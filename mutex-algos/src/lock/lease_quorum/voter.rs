@@ -19,7 +19,7 @@ use super::timer::TimerKind;
 use super::votes::{Limit, Term, Votes};
 use super::{Config, Contact, Membership, Record, Storage, nanos};
 use crate::error::expect;
-use crate::named::{Event, LockStatus, NotReady, Ticket, VoterStatus};
+use crate::named::{Event, LockStatus, NotReady, Target, Ticket, VoterStatus};
 use crate::{Error, FencingToken};
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -87,10 +87,17 @@ impl Voter {
     pub(super) fn on_request(
         &mut self,
         from: NodeId,
-        request: Request,
+        mut request: Request,
         out: &mut Effects<'_>,
     ) -> Result<(), Error> {
         expect(request.is_valid(), from)?;
+        // Rule 28.
+        for op in &mut request.segment.ops {
+            if let ClientOp::Claim(_, Target::Time(_), waiting) = op {
+                let lead = nanos(Target::lead(Duration::from_nanos(request.lease)));
+                waiting.wanted = waiting.wanted.max(out.wall_token().saturating_add(lead));
+            }
+        }
         let ops = &request.segment.ops;
         self.needed = ops.iter().map(ClientOp::token).fold(self.needed, FencingToken::max);
         let is_claim = |op: &ClientOp| matches!(op, ClientOp::Claim(..) | ClientOp::Announce(..));

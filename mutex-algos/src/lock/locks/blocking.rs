@@ -31,6 +31,8 @@ use std::time::Duration;
 
 use protocol_net::ServerAddress;
 
+#[cfg(feature = "ids")]
+pub use self::handles::Worker;
 pub use self::handles::{Guard, Observer, Semaphore, Term};
 use self::node_thread::NodeThread;
 use super::{Config, JoinError, LockError};

@@ -10,7 +10,7 @@ use crate::Error;
 use crate::lease_quorum;
 
 /// The version of the messages. A node with another is refused.
-const PROTOCOL: &str = "rota-locks/4";
+const PROTOCOL: &str = "rota-locks/5";
 
 /// How long a shutdown waits to deliver releases. After that, the leases must expire.
 const LINGER: Duration = Duration::from_millis(250);

@@ -10,7 +10,7 @@ use crate::named::Target;
 #[derive(Debug, Clone)]
 #[must_use = "it holds nothing until it is acquired"]
 pub struct Semaphore {
-    locks: Locks,
+    pub(super) locks: Locks,
     target: Result<Target, Error>,
 }
 

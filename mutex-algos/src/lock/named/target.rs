@@ -2,6 +2,7 @@
 
 use alloc::sync::Arc;
 use alloc::vec::Vec;
+use core::time::Duration;
 use core::{fmt, slice};
 
 use super::Name;
@@ -22,6 +23,9 @@ pub enum Target {
     All(Names),
     /// Like `All`, with a value that the observers of each name see.
     Leadership(Names, Value),
+    /// Like `Lock`, with a token that is a time: the Unix nanoseconds by the wall clocks of a majority
+    /// of the voters, plus a [lead](Self::lead). As always it is above the last, so it may be later.
+    Time(Name),
 }
 
 /// The size of a semaphore, from 1 to 1,024.
@@ -56,7 +60,9 @@ impl Target {
     /// The names of its locks, sorted. There is at least one.
     pub fn names(&self) -> &[Name] {
         match self {
-            Self::Lock(name) | Self::Read(name) | Self::Permit(name, _) => slice::from_ref(name),
+            Self::Lock(name) | Self::Read(name) | Self::Permit(name, _) | Self::Time(name) => {
+                slice::from_ref(name)
+            }
             Self::All(names) | Self::Leadership(names, _) => &names.0,
         }
     }
@@ -64,6 +70,12 @@ impl Target {
     /// The size of the semaphore, if it is one.
     pub fn permits(&self) -> Option<Permits> {
         if let Self::Permit(_, permits) = self { Some(*permits) } else { None }
+    }
+
+    /// How far the token of a [`Time`](Self::Time) is ahead: a quarter of the lease, and at most a second.
+    /// Any voter can give that much.
+    pub fn lead(lease: Duration) -> Duration {
+        (lease / 4).min(Duration::from_secs(1))
     }
 
     pub(crate) fn value(&self) -> Option<&Value> {
@@ -74,7 +86,7 @@ impl Target {
     pub(crate) fn sole_name(&self) -> Option<&Name> {
         match self {
             Self::Lock(name) | Self::Read(name) | Self::Permit(name, _) => Some(name),
-            Self::All(_) | Self::Leadership(..) => None,
+            Self::All(_) | Self::Leadership(..) | Self::Time(_) => None,
         }
     }
 

@@ -48,7 +48,7 @@ fn exclusion_and_tokens_hold_and_progress_returns() {
         }
     });
     println!("{schedules} schedules: {counts:#?}");
-    assert!(counts.len() == 16 && counts.values().all(|&count| count > schedules / 20));
+    assert!(counts.len() == 17 && counts.values().all(|&count| count > schedules / 20));
     assert!(counts["locks"] > 3 * counts["leases lost"]);
 }
 
@@ -314,6 +314,7 @@ impl<'a> Schedule<'a> {
                         Target::Permit(..) => "permits",
                         Target::All(_) => "multi-locks",
                         Target::Leadership(..) => "terms",
+                        Target::Time(_) => "times",
                         _ => "locks",
                     });
                     self.requests.entry(ticket).and_modify(|holds| *holds = true);
@@ -386,6 +387,7 @@ impl<'a> Schedule<'a> {
 pub(super) fn any_target(rng: &mut Xoshiro256PlusPlus) -> Target {
     let lock = name(pick(&["a", "a", "b"], rng));
     match rng.random_range(0..11) {
+        0 if rng.random() => Target::Time(lock),
         0..3 => Target::Lock(lock),
         3 | 4 => Target::Read(lock),
         5 | 6 => permit("s", pick(&[2, 2, 2, 3], rng)),

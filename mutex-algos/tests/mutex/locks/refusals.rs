@@ -30,7 +30,7 @@ async fn the_first_release_and_this_one_refuse_each_other() {
         Node::start(machine(), None, old(guest_id().unwrap(), &cluster.addresses[0])).unwrap();
     let failures = client.troubles().wait_for(|it| !it.is_empty()).await.unwrap().clone();
     assert!(
-        failures[&NodeId(0)].is_refusal && failures[&NodeId(0)].reason.contains("rota-locks/4")
+        failures[&NodeId(0)].is_refusal && failures[&NodeId(0)].reason.contains("rota-locks/5")
     );
 }
 

@@ -1,4 +1,4 @@
-//! A request that has not entered, and what each voter has said to it: rules 1, 3, 4, 23 and 26.
+//! A request that has not entered, and what each voter has said to it: rules 1, 3, 4, 23, 26 and 28.
 
 use alloc::boxed::Box;
 use alloc::vec;
@@ -118,7 +118,7 @@ impl Waiter {
         now: Nanos,
     ) -> bool {
         // A try cannot ask more voters later, and observers listen to all.
-        let needs_all = self.wait == Wait::Try || self.target.value().is_some();
+        let needs_all = self.wait == Wait::Try || self.target.value().is_some() || self.is_time();
         let all = voters.all().collect();
         let chosen = if needs_all { all } else { voters.first_choice(now) };
         let name = self.target.sole_name().filter(|_| chosen != all && chosen.contains(CHAIR));
@@ -247,15 +247,20 @@ impl Waiter {
         let with = |fits: &dyn Fn(Vote) -> bool| -> VoterSet {
             self.effective(fresh.iter().filter(|&it| self.vote(it).is_some_and(fits)).collect())
         };
-        let lowest = |needs_ceiling: bool| {
-            let is_backed = |&(token, slot): &(FencingToken, u16)| {
-                voters.elect(with(&|it| {
-                    it.slot == slot && it.floor < token && (token <= it.ceiling || !needs_ceiling)
-                }))
-            };
-            offers().filter_map(|it| Some((it.floor.next().ok()?, it.slot))).filter(is_backed).min()
+        let is_backed = |(token, slot): (FencingToken, u16), needs_ceiling: bool| {
+            voters.elect(with(&|it| {
+                it.slot == slot && it.floor < token && (token <= it.ceiling || !needs_ceiling)
+            }))
         };
-        let (token, slot) = lowest(true).ok_or_else(|| lowest(false).map(|(token, _)| token))?;
+        let lowest = |needs_ceiling: bool| {
+            let tokens = offers().filter_map(|it| Some((it.floor.next().ok()?, it.slot)));
+            tokens.filter(|&it| is_backed(it, needs_ceiling)).min()
+        };
+        // Rule 28.
+        let highest =
+            || offers().map(|it| (it.ceiling, it.slot)).filter(|&it| is_backed(it, true)).max();
+        let chosen = if self.is_time() { highest() } else { lowest(true) };
+        let (token, slot) = chosen.ok_or_else(|| lowest(false).map(|(token, _)| token))?;
         let backing = with(&|vote| vote.slot == slot);
         let full = backing.without(self.need_chair());
         let (proxies, has_other_slots) = (backing.without(full), backing != fresh);
@@ -270,6 +275,7 @@ impl Waiter {
     ) -> Result<Option<Election>, Denial> {
         let now = out.now;
         match self.count(voters, now) {
+            Ok(_) if self.awaits_clocks_until(voters, now).is_some() => {}
             Ok(election) => return Ok(Some(election)),
             Err(Some(higher)) if higher > self.wanted => {
                 self.wanted = higher;
@@ -341,7 +347,13 @@ impl Waiter {
             self.must_ask_again().then(|| PATIENCE.max((now - self.asked_at) / 2))
         };
         let retry = pause.map(|pause| now.saturating_add(pause.min(beat)));
-        let times = [deadline, settles, retry, self.last_call(voters)];
+        let times = [
+            deadline,
+            settles,
+            retry,
+            self.last_call(voters),
+            self.awaits_clocks_until(voters, now),
+        ];
         if let Some(time) = times.into_iter().flatten().min()
             && self.wakes_at.is_none_or(|set| time < set)
         {
@@ -365,6 +377,17 @@ impl Waiter {
         let Wait::AtMost(limit) = self.wait else { return None };
         let ahead = (nanos(limit) / 2).min(voters.lease / 4);
         (!self.wants_position).then(|| self.deadline(voters).saturating_sub(ahead))
+    }
+
+    fn is_time(&self) -> bool {
+        matches!(self.target, Target::Time(_))
+    }
+
+    /// Rule 28: until when it waits for more votes. With all of them, no clock that is behind has a say.
+    fn awaits_clocks_until(&self, voters: &Electorate, now: Nanos) -> Option<Nanos> {
+        let end = self.asked_at.saturating_add(voters.lease / 32);
+        let is_missing = |voter| self.vote(voter).is_none();
+        (self.is_time() && now < end && voters.all().any(is_missing)).then_some(end)
     }
 
     /// Rule 23: whether a quorum has voted, but not for one slot.

@@ -3,9 +3,9 @@
 use alloc::vec::Vec;
 use core::ops::Bound::{Excluded, Unbounded};
 
-use super::Votes;
 use super::claim::{Mode, State};
 use super::table::{ClaimId, Claims, LockId};
+use super::{Limit, Votes};
 use crate::FencingToken;
 use crate::lease_quorum::Nanos;
 use crate::lease_quorum::effects::Effects;
@@ -107,6 +107,10 @@ impl Votes {
         while let Some(id) = self.table.first_queued(lock)
             && let State::Queued { wanted, wish } = self.table[id].state
         {
+            // Rule 28. The disk is reserving more, and the claim is served then.
+            if wanted > limit && matches!(self.term.limit, Limit::Reserved(_)) {
+                return;
+            }
             // Rule 15.
             if self.votes_by_proxy(lock) {
                 if self.table[lock].queue().is_some_and(|queue| !queue.placed.is_empty()) {

@@ -40,6 +40,15 @@ pub struct Observer {
     pub(super) node: Arc<NodeThread>,
 }
 
+/// A worker number for 63-bit ids: see [`locks::Worker`].
+#[cfg(feature = "ids")]
+#[derive(Debug)]
+#[must_use = "the number is released when this is dropped"]
+pub struct Worker {
+    inner: locks::Worker,
+    _node: Arc<NodeThread>,
+}
+
 impl Guard {
     /// The name of the lock. Of a multi-lock, it is the first in sorted order.
     pub fn name(&self) -> &str {
@@ -121,6 +130,28 @@ impl Semaphore {
     /// Like [`acquire`](Self::acquire), but waits at most `limit`.
     pub fn acquire_within(&self, limit: Duration) -> Result<Guard, LockError> {
         self.node.guard(self.inner.acquire_within(limit))
+    }
+
+    /// Waits for a worker number: see [`locks::Semaphore::acquire_worker`].
+    #[cfg(feature = "ids")]
+    pub fn acquire_worker(&self) -> Result<Worker, LockError> {
+        Ok(Worker {
+            inner: self.node.wait(self.inner.acquire_worker())?,
+            _node: Arc::clone(&self.node),
+        })
+    }
+}
+
+#[cfg(feature = "ids")]
+impl uuid_gen::snowflake::WorkerLease for Worker {
+    type Error = LockError;
+
+    fn worker(&self) -> u64 {
+        self.inner.worker()
+    }
+
+    fn times(&mut self) -> Result<std::ops::Range<u64>, LockError> {
+        self.inner.times()
     }
 }
 
