@@ -3,6 +3,7 @@
 mod backup;
 mod change;
 mod compare;
+mod conflicts;
 mod connect;
 mod group;
 mod print;
@@ -46,6 +47,8 @@ pub(crate) enum Command {
     Search(read::Search),
     /// Print each change in a subtree
     Watch(watch::Args),
+    /// Print the writes that have lost to concurrent ones, in a symmetric group
+    Conflicts(conflicts::Args),
     /// Hand a context to other servers
     Delegate(change::Delegate),
     /// Issue, narrow and revoke capability tokens
@@ -82,6 +85,7 @@ pub(crate) fn run(command: Command) -> Result<(), Failure> {
         Command::Tree(args) => block_on(args.run())?,
         Command::Search(args) => block_on(args.run())?,
         Command::Watch(args) => block_on(args.run())?,
+        Command::Conflicts(args) => block_on(args.run())?,
         Command::Delegate(args) => block_on(args.run())?,
         Command::Token(command) => block_on(command.run())?,
         Command::Status(args) => block_on(args.run())?,

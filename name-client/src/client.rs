@@ -2,6 +2,7 @@
 
 mod admin;
 mod config;
+mod conflicts;
 mod export;
 mod import;
 mod listing;
@@ -25,6 +26,7 @@ use protocol_net::endpoint::{Handler, Options, Peer};
 use tokio::runtime::Handle;
 
 pub use self::config::ClientConfig;
+pub use self::conflicts::LostWrite;
 pub use self::export::Backup;
 pub use self::listing::Listing;
 pub use self::mirror::Mirror;

@@ -12,8 +12,8 @@ pub mod wire;
 use std::time::Duration;
 
 pub use client::{
-    Backup, Client, ClientConfig, Difference, Leftovers, Listing, Mirror, Offer, Registration,
-    Trace, Watch, WatchEvent, delegation,
+    Backup, Client, ClientConfig, Difference, Leftovers, Listing, LostWrite, Mirror, Offer,
+    Registration, Trace, Watch, WatchEvent, delegation,
 };
 pub use error::{Cause, Error, MembershipError};
 #[cfg(feature = "dns")]

@@ -111,7 +111,7 @@ pub struct ServerConfig {
 pub enum Mode {
     /// Raft: an elected leader, called the primary, takes the updates while a majority is up.
     Primary,
-    /// Every member takes updates, also when it is cut off. Conflicts go by last-writer-wins.
+    /// Every member takes updates, also when it is cut off. Each field of an entry is merged by itself.
     Symmetric,
 }
 

@@ -58,6 +58,12 @@ impl Attribute {
         within_limit(attribute.bytes(), owner).map(|_| attribute)
     }
 
+    /// What removes the attribute with this key.
+    #[cfg(feature = "service")]
+    pub(crate) fn removal(key: CompactString) -> Self {
+        Self::of_label(key, Vec::new())
+    }
+
     pub(crate) fn folded_key(&self, case: CaseRule) -> CompactString {
         case.key(&self.key).into()
     }

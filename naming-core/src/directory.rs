@@ -11,6 +11,7 @@ mod subtrees;
 mod transaction;
 pub(crate) mod view;
 mod watch;
+mod written;
 
 use alloc::collections::{BTreeMap, BTreeSet};
 use core::time::Duration;
@@ -21,6 +22,7 @@ use self::history::History;
 use self::transaction::Transaction;
 pub use self::view::View;
 pub use self::watch::Changes;
+pub(crate) use self::written::Written;
 use crate::chunked::ChunkedVec;
 use crate::tree::{Body, Id};
 use crate::{
@@ -180,7 +182,8 @@ impl<A: Clone + PartialEq> Directory<A> {
         now: Duration,
         update: &Update<A>,
     ) -> Result<Commit<A>, Error> {
-        self.apply_checked(caller, now, update, |_| Ok(()))
+        let revision = self.next_revision();
+        Transaction::run(self, revision, |transaction| transaction.apply(caller, now, update))
     }
 
     /// Repeats a commit of another copy of this directory.
@@ -262,21 +265,24 @@ impl<A: Clone + PartialEq> Directory<A> {
         self.history.clear();
     }
 
-    /// `check` sees the key of each name that the update touches, and may still refuse it.
-    pub(crate) fn apply_checked<E: From<Error>>(
+    /// Also returns what the update has written, by the key of each name. `check` sees each key that
+    /// it touches, and may still refuse it.
+    #[cfg(feature = "service")]
+    pub(crate) fn apply_noting<E: From<Error>>(
         &mut self,
         caller: &dyn Authority,
         now: Duration,
         update: &Update<A>,
         check: impl Fn(&Name) -> Result<(), E>,
-    ) -> Result<Commit<A>, E> {
-        let revision = self.next_revision();
-        Transaction::run(self, revision, |transaction| {
-            transaction.expire(now);
-            transaction.perform(caller, now, update)?;
-            transaction.check_size()?;
+    ) -> Result<(Commit<A>, BTreeMap<Name, Written>), E> {
+        let (revision, mut written) = (self.next_revision(), None);
+        let commit = Transaction::run(self, revision, |transaction| {
+            transaction.written = Some(BTreeMap::new());
+            transaction.apply(caller, now, update)?;
+            written = transaction.written.take();
             transaction.touched().try_for_each(check)
-        })
+        })?;
+        Ok((commit, written.unwrap_or_default()))
     }
 
     pub(crate) fn commit_changes(

@@ -3,6 +3,7 @@
 mod cache;
 mod command;
 mod config;
+mod conflict;
 mod effects;
 mod error;
 mod guard;
@@ -15,11 +16,11 @@ mod request;
 mod resolver;
 mod server;
 mod sync_batch;
-mod version_vector;
 mod zone;
 
-pub use command::{Command, Conflict, Event};
+pub use command::{Command, Event};
 pub use config::{Caching, Config, Navigation, Replicas};
+pub use conflict::{Conflict, ConflictCursor, ConflictPage, Field, MAX_CONFLICTS, Value};
 pub use effects::{Stored, Timer};
 pub use error::{ConfigError, Error, NotSymmetric, Rejection, ReplayError};
 pub use guard::{Credential, Guard};

@@ -1,9 +1,10 @@
 //! Prints entries as text. Control characters from a server are escaped before they reach the
 //! terminal.
 
+use std::borrow::Cow;
 use std::time::{Duration, SystemTime};
 
-use name_server::{HOLDER, Record, jsonl};
+use name_server::{Address, HOLDER, Record, jsonl};
 use naming_core::printable;
 use naming_core::{Binding, Name, Revision};
 
@@ -37,12 +38,10 @@ impl Style {
 }
 
 pub(super) fn print_in_full(heading: &str, record: &Record) -> Result<(), Failure> {
-    print_line(format_args!("{heading}{}", binding(record)))?;
+    print_line(format_args!("{heading}{}", binding(&record.binding)))?;
     for attribute in record.attributes.iter().filter(|it| it.key() != HOLDER) {
         for value in attribute.values() {
-            let text = str::from_utf8(value)
-                .map_or_else(|_| value.escape_ascii().to_string().into(), printable);
-            print_line(format_args!("    {}={text}", printable(attribute.key())))?;
+            print_line(format_args!("    {}={}", printable(attribute.key()), self::value(value)))?;
         }
     }
     record
@@ -51,10 +50,15 @@ pub(super) fn print_in_full(heading: &str, record: &Record) -> Result<(), Failur
         .try_for_each(|&end| print_line(format_args!("    (leased until {})", timestamp(end))))
 }
 
-/// The entry's binding, as the text that follows its name on a line.
-pub(super) fn binding(record: &Record) -> String {
-    let addresses = record.addresses().iter().map(|it| ["  ", &printable(it.as_str())].concat());
-    match &record.binding {
+/// One value of an attribute.
+pub(super) fn value(bytes: &[u8]) -> Cow<'_, str> {
+    str::from_utf8(bytes).map_or_else(|_| bytes.escape_ascii().to_string().into(), printable)
+}
+
+/// An entry's binding, as the text that follows its name on a line.
+pub(super) fn binding(binding: &Binding<Address>) -> String {
+    let addresses = binding.addresses().iter().map(|it| ["  ", &printable(it.as_str())].concat());
+    match binding {
         Binding::Alias(target) => format!("  -> {target}"),
         Binding::Reference(target) => format!("  => {target}"),
         Binding::Delegation(servers) => {
@@ -72,7 +76,7 @@ pub(super) fn label(name: &Name) -> String {
 }
 
 /// Formats a time, capped at the end of the year 9999, which is the last that RFC 3339 can write.
-fn timestamp(since_epoch: Duration) -> humantime::Rfc3339Timestamp {
+pub(super) fn timestamp(since_epoch: Duration) -> humantime::Rfc3339Timestamp {
     humantime::format_rfc3339_seconds(
         SystemTime::UNIX_EPOCH + since_epoch.min(Duration::from_secs(253_402_300_799)),
     )

@@ -132,7 +132,7 @@ impl Tree {
                 0 => record.name.to_string(),
                 level => "  ".repeat(level) + &print::label(&record.name),
             };
-            print_line(heading + &print::binding(record))
+            print_line(heading + &print::binding(&record.binding))
         };
         let everything = naming_core::Search::new(Filter::everything());
         print_matches(&self.options.client()?, &self.context, everything, print).await.map(drop)

@@ -73,7 +73,7 @@ impl Args {
         if !self.json {
             return format!(
                 "{revision}  {kind}  {name}{}",
-                record.map(print::binding).unwrap_or_default()
+                record.map(|it| print::binding(&it.binding)).unwrap_or_default()
             );
         }
         let (name, entry) =

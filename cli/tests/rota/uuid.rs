@@ -126,12 +126,12 @@ fn runs_on_one_state_file_rise_past_its_mark_and_damage_stops_them() {
     let tomorrow = || SystemTime::now() + Duration::from_hours(24);
     let first = V7::from_parts(SystemRng::new(), tomorrow).with_state(file).generate().unwrap();
 
-    let mut last = Details::of(first).time;
-    for flags in ["-7", "-t", "-6", "-7"] {
-        let time = Details::of(printed_by(with_state(flags))[0]).time;
-        assert!(time > last, "{flags}");
-        last = time;
-    }
+    let ids = ["-7", "-t", "-6", "-7"].map(|flags| {
+        let id = printed_by(with_state(flags))[0];
+        assert!(Details::of(id).time > Details::of(first).time, "{flags}");
+        id
+    });
+    assert!(ids[0] < ids[3]);
     std::fs::write(&path, "").unwrap();
     let outcome = with_state("-7").assert().code(2).stdout("");
     assert!(String::from_utf8_lossy(&outcome.get_output().stderr).contains("it is empty"));

@@ -47,8 +47,6 @@ pub(crate) struct Dispatcher {
     /// The outcome of the last update that the server itself has given the node.
     pub(crate) outcome: Option<Outcome<Address>>,
     pub(crate) conflicts: u64,
-    /// The names that have lost a binding in a conflict, since maintenance last ran.
-    pub(crate) losers: Vec<Name>,
 }
 
 pub(crate) enum Replication {
@@ -98,7 +96,7 @@ impl Setup {
         if let Some(tokens) = &self.tokens {
             node = node.with_guard(tokens.clone());
         }
-        let dispatcher = Dispatcher { storage, outcome: None, conflicts: 0, losers: Vec::new() };
+        let dispatcher = Dispatcher { storage, outcome: None, conflicts: 0 };
         let router = Router::new(
             dispatcher,
             me,
@@ -149,12 +147,12 @@ impl EventHandler for Dispatcher {
             Event::Conflict(conflict) => {
                 self.conflicts += 1;
                 // Attributes and addresses may hold secrets.
-                let lost = if conflict.lost.is_some() { "a binding" } else { "a removal" };
-                warn!(name = %conflict.name, %lost, "a write has lost to a newer one");
-                self.losers.extend(conflict.lost.map(|record| record.name));
+                warn!(name = %conflict.name, "a write has lost to a concurrent one; see `rota name conflicts`");
             }
             Event::ClockAhead { .. } => {
-                warn!("a peer's clock is ahead, so its writes are put off");
+                warn!(
+                    "a member's clock is far ahead of this one's, so its writes win conflicts, and leases end early there"
+                );
             }
             _ => {}
         }

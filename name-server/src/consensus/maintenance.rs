@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use name_model::reserved::{REVOCATIONS, revocations, revoke};
-use name_model::{Address, CASE, Update};
-use naming_core::{Binding, Directory, Error, Name, ReadDirectory};
+use name_model::reserved::REVOCATIONS;
+use name_model::{Address, Update};
+use naming_core::{Directory, ReadDirectory};
 
 /// Takes the leases that end by `until` off the revocations. Release 24e7bd1 stored such leases, and
 /// a wall clock that is wrong for a moment would end them for good.
@@ -16,21 +16,4 @@ pub(crate) fn keep_revocations(directory: &Directory<Address>, until: Duration) 
     let leased = revocations.filter(|&it| directory.expiry(it).is_some_and(is_due));
     let renewals = leased.flat_map(|it| Update::new().rebind_to(it.name(), it.binding()));
     renewals.fold(Update::new(), Update::followed_by)
-}
-
-/// Binds the revocations among `losers` again. Otherwise a revoked administrator could undo the
-/// revocation, at a member of a symmetric group that has yet to hear of it.
-pub(crate) fn restore_revocations(zone: &Name, losers: &[Name]) -> Result<Update, Error> {
-    let list = revocations(zone)?;
-    let is_listed =
-        |name: &&Name| name.parent().is_some_and(|it| it.sort_key(CASE) == list.sort_key(CASE));
-    let ids: Vec<name_client::TokenId> =
-        losers.iter().filter(is_listed).filter_map(|it| it.label()?.parse().ok()).collect();
-    if ids.is_empty() {
-        return Ok(Update::new());
-    }
-    // The list itself may have been replaced.
-    Ok(Update::new()
-        .overwrite(list, Binding::Context(Vec::new()))?
-        .followed_by(revoke(zone, &ids)?))
 }

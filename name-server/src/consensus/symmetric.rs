@@ -1,4 +1,4 @@
-//! A symmetric group: multi-leader, with last-writer-wins. The node replicates by itself, and this
+//! A symmetric group: multi-leader, merged field by field. The node replicates by itself, and this
 //! module stores its records.
 
 mod serials;
@@ -18,7 +18,7 @@ use tokio::time::sleep;
 use tracing::info;
 
 use super::dispatch::{Host, HostState, Replication, Setup, directory};
-use super::maintenance::{keep_revocations, restore_revocations};
+use super::maintenance::keep_revocations;
 use super::publications::Publications;
 use super::queues::symmetric::{Item, Queue};
 use super::{GroupStatus, decode_part};
@@ -115,9 +115,8 @@ impl Group {
         if !self.is_formed() {
             return;
         }
-        let losers = std::mem::take(&mut node.effect_handler.handler.losers);
         let (directory, mut last) = (directory(node, zone), locked(&self.maintained));
-        if losers.is_empty() && last.as_ref().is_some_and(|(at, _)| *at == directory.revision()) {
+        if last.as_ref().is_some_and(|(at, _)| *at == directory.revision()) {
             return;
         }
         let is_first = last.is_none();
@@ -130,7 +129,6 @@ impl Group {
         let publications = caught_up.unwrap_or_else(|| Publications::new(directory));
         let mut update = publications.end_orphans(directory, protocol_net::now().wall);
         *last = Some((directory.revision(), publications));
-        update = update.followed_by(restore_revocations(zone, &losers).unwrap_or_default());
         if is_first {
             update = update.followed_by(keep_revocations(directory, Duration::MAX));
         }

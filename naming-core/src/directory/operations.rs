@@ -3,6 +3,7 @@
 use alloc::vec::Vec;
 use core::time::Duration;
 
+use super::Directory;
 use super::transaction::Transaction;
 use super::view::access::{Follow, Located};
 use crate::limits::MAX_CONTEXT_MOVES;
@@ -16,6 +17,17 @@ use crate::{
 const LARGE_WEIGHT: usize = 8 << 10;
 
 impl<A: Clone + PartialEq> Transaction<'_, A> {
+    pub(super) fn apply(
+        &mut self,
+        caller: &dyn Authority,
+        now: Duration,
+        update: &Update<A>,
+    ) -> Result<(), Error> {
+        self.expire(now);
+        self.perform(caller, now, update)?;
+        self.check_size()
+    }
+
     pub(super) fn perform(
         &mut self,
         caller: &dyn Authority,
@@ -47,11 +59,11 @@ impl<A: Clone + PartialEq> Session<'_, '_, A> {
             Action::Rename(to) => self.rename(name, to),
             Action::AddAddress(address) => {
                 let (id, name) = self.existing(name, Rights::BIND)?;
-                self.transaction.edit(id, &name).names.add_address(&name, address.clone()).map(drop)
+                self.edit_binding(id, &name).names.add_address(&name, address.clone()).map(drop)
             }
             Action::RemoveAddress(address) => {
                 let (id, name) = self.existing(name, Rights::BIND)?;
-                self.transaction.edit(id, &name).names.remove_address(&name, address).map(drop)
+                self.edit_binding(id, &name).names.remove_address(&name, address).map(drop)
             }
             Action::SetAttribute(attribute) | Action::CreateAttribute(attribute) => {
                 let (id, name) = self.existing(name, Rights::BIND)?;
@@ -60,15 +72,14 @@ impl<A: Clone + PartialEq> Session<'_, '_, A> {
                 {
                     return Err(Error::AttributeTaken { at: name, key: attribute.key().into() });
                 }
-                self.transaction
-                    .edit(id, &name)
+                self.edit_attribute(id, &name, attribute)
                     .names
                     .put_attribute(&name, Attribute::clone(attribute))
                     .map(drop)
             }
             Action::AddAttributeValues(attribute) => {
                 let (id, name) = self.existing(name, Rights::BIND)?;
-                let names = &mut self.transaction.edit(id, &name).names;
+                let names = &mut self.edit_attribute(id, &name, attribute).names;
                 attribute.values().try_for_each(|it| {
                     names.add_attribute_value(&name, attribute.key(), it).map(drop)
                 })
@@ -129,7 +140,7 @@ impl<A: Clone + PartialEq> Session<'_, '_, A> {
             return Err(Error::IsAContext { at: name });
         }
         binding.check(&name)?;
-        let directory = self.transaction.edit(id, &name);
+        let directory = self.edit_binding(id, &name);
         directory.set_lease(id, None);
         directory.set_binding(id, &name, binding.clone());
         Ok(())
@@ -150,7 +161,7 @@ impl<A: Clone + PartialEq> Session<'_, '_, A> {
             _ if must_stay => return Err(Error::IsAContext { at: name }),
             _ => binding.clone(),
         };
-        self.transaction.edit(id, &name).set_binding(id, &name, binding);
+        self.edit_binding(id, &name).set_binding(id, &name, binding);
         Ok(())
     }
 
@@ -239,6 +250,18 @@ impl<A: Clone + PartialEq> Session<'_, '_, A> {
         let Transaction { directory, revision, .. } = &*self.transaction;
         self.transaction.entry(id).kind() == EntryKind::Context
             || directory.version(id) == *revision && directory.record(id).weight() > LARGE_WEIGHT
+    }
+
+    fn edit_binding(&mut self, id: Id, name: &Name) -> &mut Directory<A> {
+        self.transaction.note(name, |it| it.binding = true);
+        self.transaction.edit(id, name)
+    }
+
+    fn edit_attribute(&mut self, id: Id, name: &Name, attribute: &Attribute) -> &mut Directory<A> {
+        let (case, is_removal) =
+            (self.transaction.directory.names.case_rule(), attribute.values().len() == 0);
+        self.transaction.note(name, |it| it.note_attribute(attribute.folded_key(case), is_removal));
+        self.transaction.edit(id, name)
     }
 
     fn locate(&self, name: &Name, follow: Follow) -> Result<Located<'_, A>, Error> {

@@ -7,10 +7,10 @@ use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::vec::Vec;
 use core::time::Duration;
 
-use super::Directory;
 use super::history::ProtectionChange;
 use super::size::PER_CHANGE;
 use super::subtrees::Subtrees;
+use super::{Directory, Written};
 use crate::tree::{Extent, Id};
 use crate::{Change, Commit, Entry, Error, Name, Protection, Record, Revision};
 
@@ -27,6 +27,8 @@ pub(super) struct Transaction<'a, A> {
     old_size: usize,
     can_undo: bool,
     pub(super) tally: Tally,
+    /// By the key of each name, if the caller wants to know.
+    pub(super) written: Option<BTreeMap<Name, Written>>,
 }
 
 /// What the parts of one update have done so far.
@@ -80,6 +82,7 @@ impl<'a, A: Clone + PartialEq> Transaction<'a, A> {
             old_size,
             can_undo,
             tally,
+            written: None,
         }
     }
 
@@ -103,6 +106,12 @@ impl<'a, A: Clone + PartialEq> Transaction<'a, A> {
     pub(super) fn depend_on(&mut self, name: &Name) {
         if !self.can_undo {
             self.tally.subtrees.add(name.key(self.directory.names.case_rule()));
+        }
+    }
+
+    pub(super) fn note(&mut self, name: &Name, note: impl FnOnce(&mut Written)) {
+        if let Some(written) = &mut self.written {
+            note(written.entry(name.key(self.directory.names.case_rule())).or_default());
         }
     }
 
@@ -137,6 +146,7 @@ impl<'a, A: Clone + PartialEq> Transaction<'a, A> {
 
     pub(super) fn put(&mut self, record: Record<A>) -> Result<(), Error> {
         self.touch(&record.name);
+        self.note(&record.name, |it| it.is_new = true);
         self.unmeasured.insert(self.directory.store(Record { version: self.revision, ..record })?);
         Ok(())
     }
@@ -182,6 +192,7 @@ impl<'a, A: Clone + PartialEq> Transaction<'a, A> {
             return Err(Error::CannotBeLeased { at: name });
         }
         self.touch(&name);
+        self.note(&name, |it| it.lease = true);
         self.directory.set_lease(id, Some(expires));
         self.tally.has_renewed |= self.directory.version(id) != self.revision;
         Ok(())

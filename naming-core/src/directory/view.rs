@@ -152,7 +152,7 @@ impl<'a, A: Clone + PartialEq> View<'a, A> {
         Entry::new(&self.directory.names, id)
     }
 
-    pub(super) fn rights(self, name: &Name, protection: Option<&Protection>) -> Rights {
+    pub(crate) fn rights(self, name: &Name, protection: Option<&Protection>) -> Rights {
         let case = self.directory.names.case_rule();
         self.caller.rights(Place { name, protection, case }) & Rights::all()
     }

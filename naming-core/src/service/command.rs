@@ -2,12 +2,11 @@
 
 use alloc::vec::Vec;
 
-use lamport_clock::Timestamp;
 use protocol_core::NodeId;
 
 use super::message::Consistency;
-use super::{Credential, Error, Outcome, Request};
-use crate::{Changes, Delegate, Name, NameError, Record, Revision, ToName, Update};
+use super::{Conflict, Credential, Error, Outcome, Request};
+use crate::{Changes, Delegate, Name, NameError, Revision, ToName, Update};
 
 /// A command for a [`Node`](super::Node). The application picks each `id`, and the resulting events
 /// carry it.
@@ -126,31 +125,16 @@ pub enum Event<A> {
     /// too far behind, or had commits of an old primary, which are now lost.
     #[non_exhaustive]
     Reloaded { zone: Name, discarded: Revision },
-    /// Last-writer-wins has discarded a write in a symmetric zone.
+    /// This server of a symmetric zone has found that a write loses to a concurrent one. Each server reports it,
+    /// unless it is replaced before it gets there.
     Conflict(Conflict<A>),
-    /// The writes from a symmetric peer are delayed, because their stamps are more than
-    /// [`max_clock_ahead`](super::Config::max_clock_ahead) ahead.
+    /// The stamps of a symmetric peer are more than [`max_clock_ahead`](super::Config::max_clock_ahead) ahead.
+    /// Its writes are taken, and win against concurrent ones.
     #[non_exhaustive]
     ClockAhead { zone: Name, peer: NodeId },
     /// The addresses of servers that this one is about to ask, or to refer a client to. Servers
     /// whose delegation gives no address are left out.
     Introduced(Vec<Delegate>),
-}
-
-/// A write that lost to a newer one, whose server had not seen it. At least one server reports it,
-/// and several may.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
-#[non_exhaustive]
-pub struct Conflict<A> {
-    /// The name that was written.
-    pub name: Name,
-    /// The time of the losing write, and the server that took it.
-    pub stamp: Timestamp<NodeId>,
-    /// The entry that the losing write made, or `None` if it was a removal.
-    pub lost: Option<Record<A>>,
-    /// The entry that the name has now, if any.
-    pub kept: Option<Record<A>>,
 }
 
 fn zone_top(top: impl ToName) -> ZoneTop {

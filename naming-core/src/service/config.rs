@@ -41,7 +41,7 @@ pub struct Config {
     /// How far a secondary may lag its primary, or a follower its leader, and still answer; 60 s by
     /// default.
     pub max_staleness: Duration,
-    /// How far the stamps of a symmetric peer may be ahead of this node's clock; 10 s by default.
+    /// How far this node's stamps follow those of a symmetric peer whose clock is ahead; 10 s by default.
     pub max_clock_ahead: Duration,
     /// The most requests that the node has under way, and the most watches and updates that it
     /// holds for others; 10,000 by default.

@@ -39,7 +39,6 @@ pub struct Stored<A> {
 }
 
 /// An [`Effect`](protocol_core::Effect) without the type of the machine as a parameter.
-#[expect(clippy::large_enum_variant, reason = "each is passed on at once, and never stored")]
 pub(super) enum Output<A> {
     Send(NodeId, Message<A>),
     Emit(Event<A>),

@@ -122,6 +122,9 @@ pub enum ConfigError {
     /// The zone with this top is symmetric, and was given a log too.
     #[error("the zone `{0}` cannot both be symmetric and have a log")]
     SymmetricWithLog(Name),
+    /// The zone with this top is symmetric, and has more servers than a version vector holds.
+    #[error("the symmetric zone `{0}` has more than 4,096 servers")]
+    TooManyServers(Name),
 }
 
 /// Why a [`Stored`](super::Stored) record does not fit a server's copy of its zone.

@@ -1,94 +1,147 @@
-//! The last-writer-wins register of one name in a symmetric zone, and the rule for what is visible
-//! at the name.
+//! The writes to one name in a symmetric zone that no other write has replaced.
 //!
-//! Each of the three stamps only rises, and merging takes the maximum, so servers that have seen the
-//! same writes have the same stamps, in whatever order they saw them. What is visible at a name
-//! follows from the stamps alone:
-//!
-//! - The newest write at the name wins, unless it is older than the removal of a context above.
-//! - A binding below the name that is newer than its removal brings it back, as an empty context.
-//!
-//! So every visible entry lies in a visible context.
+//! It is a multi-value register for each field. A write replaces the writes to its field that its
+//! server has, and making or removing the entry replaces those to every field. Concurrent writes
+//! stay side by side, as *siblings*. What the name shows follows from them, in [`view`].
 
-use super::version_vector::{Stamp, VersionVector};
-use crate::{Name, Record};
+mod view;
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
-pub(super) struct Register {
-    /// The newest write that bound the name.
-    pub(super) bound: Option<Stamp>,
-    /// The newest write that left nothing below it: a removal, or a binding that is no context.
-    pub(super) cleared: Option<Stamp>,
-    /// The newest binding of any name below it.
-    #[cfg_attr(feature = "serde", serde(rename = "needed"))]
-    pub(super) bound_below: Option<Stamp>,
-    /// The version vector of the server that made the newest write. It tells a concurrent write,
-    /// which is a conflict, from one that was knowingly overwritten.
-    #[cfg_attr(feature = "serde", serde(rename = "knew"))]
-    pub(super) writer_version: VersionVector,
-    /// Whether the directory shows the newest write. Once overridden, a write never becomes live
-    /// again.
-    #[cfg_attr(feature = "serde", serde(rename = "stands"))]
-    pub(super) is_live: bool,
+use alloc::boxed::Box;
+use alloc::collections::BTreeSet;
+use alloc::vec::Vec;
+use core::time::Duration;
+
+use lamport_clock::Timestamp;
+use protocol_core::NodeId;
+
+pub(super) use self::view::Setting;
+use super::Field;
+use crate::{Attribute, Binding, CaseRule, Name, Record};
+
+pub(super) type Stamp = Timestamp<NodeId>;
+pub(super) type VersionVector = lamport_clock::VersionVector<NodeId>;
+
+pub(super) struct Register<A> {
+    pub(super) writes: Vec<Write<A>>,
 }
 
-/// A register as it is sent and stored, with the entry of its newest write if that is live and has
-/// not expired.
+/// What one update did to one field. Its serde form is stored, and must not change.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub(super) struct Write<A> {
-    /// The key of the name.
-    pub(super) key: Name,
-    pub(super) register: Register,
-    pub(super) record: Option<Record<A>>,
+    pub(super) stamp: Stamp,
+    pub(super) content: Content<A>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Visible {
-    NewestWrite,
-    EmptyContext,
-    Nothing,
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub(super) enum Content<A> {
+    Binding {
+        /// The name's last label, if it is spelled otherwise than its key.
+        label: Option<Box<str>>,
+        /// `None` for a removal.
+        binding: Option<Binding<A>>,
+        expires: Option<Duration>,
+    },
+    /// A new end for the lease of the binding with the stamp `of`.
+    Renewal { of: Stamp, expires: Duration },
+    /// One with no value is a removal.
+    Attribute(Attribute),
+    /// Losing writes were dropped. This has no effect, but makes the peers fetch the register.
+    Trim,
 }
 
-impl Register {
-    pub(super) fn newest(&self) -> Option<Stamp> {
-        self.bound.max(self.cleared)
+impl<A> Register<A> {
+    pub(super) const EMPTY: Self = Self { writes: Vec::new() };
+
+    /// Takes in a peer's writes. Each side's version vector says which writes it has seen, so one that
+    /// it has seen and does not have was replaced there.
+    pub(super) fn merge(
+        &mut self,
+        writes: Vec<Write<A>>,
+        [ours, theirs]: [&VersionVector; 2],
+        case: CaseRule,
+    ) {
+        // A register that is gone had ended, by this server's clock. The peer's says otherwise.
+        if self.writes.is_empty() {
+            return self.writes = writes;
+        }
+        let id = |write: &Write<A>| (write.stamp, write.field(case));
+        let kept: BTreeSet<_> =
+            writes.iter().filter(|it| ours.contains(&it.stamp)).map(id).collect();
+        self.writes.retain(|write| !theirs.contains(&write.stamp) || kept.contains(&id(write)));
+        self.writes.extend(writes.into_iter().filter(|write| !ours.contains(&write.stamp)));
     }
 
-    pub(super) fn is_removal(&self) -> bool {
-        self.cleared > self.bound
+    /// The latest stamp of each server that has a write here.
+    pub(super) fn latest_stamps(&self) -> VersionVector {
+        let mut latest = VersionVector::new();
+        // The servers of a zone fit in a vector.
+        self.writes.iter().for_each(|write| _ = latest.insert(&write.stamp));
+        latest
     }
 
-    pub(super) fn is_context(&self) -> bool {
-        self.bound > self.cleared
+    /// Drops the removals of attributes that compete with no value, and the marks of trimming.
+    pub(super) fn drop_tombstones(&mut self, case: CaseRule) {
+        let has_value = |write: &&Write<A>| {
+            matches!(write.content, Content::Attribute(_)) && !write.is_tombstone()
+        };
+        let set: BTreeSet<_> =
+            self.writes.iter().filter(has_value).map(|it| it.field(case)).collect();
+        self.writes.retain(|write| match write.content {
+            Content::Attribute(_) => set.contains(&write.field(case)),
+            Content::Trim => false,
+            _ => true,
+        });
+    }
+}
+
+impl<A> Write<A> {
+    /// The writes that make `record` from nothing.
+    pub(super) fn all_of(stamp: Stamp, key: &Name, record: Record<A>) -> Vec<Self> {
+        let binding = Self::binding(stamp, key, &record.name, Some(record.binding), record.expires);
+        let attributes =
+            record.attributes.into_iter().map(|it| Self { stamp, content: Content::Attribute(it) });
+        [binding].into_iter().chain(attributes).collect()
     }
 
-    /// `cleared_above` is the newest `cleared` above the name.
-    pub(super) fn visible(&self, cleared_above: Option<Stamp>) -> Visible {
-        let has_newer_descendant = self.bound_below > self.cleared.max(cleared_above);
-        if self.is_live
-            && self.newest() > cleared_above
-            && (self.is_context() || !has_newer_descendant)
-        {
-            Visible::NewestWrite
-        } else if has_newer_descendant {
-            Visible::EmptyContext
-        } else {
-            Visible::Nothing
+    pub(super) fn binding(
+        stamp: Stamp,
+        key: &Name,
+        name: &Name,
+        binding: Option<Binding<A>>,
+        expires: Option<Duration>,
+    ) -> Self {
+        let label = name.label().filter(|_| name.label() != key.label()).map(Box::from);
+        Self { stamp, content: Content::Binding { label, binding, expires } }
+    }
+
+    pub(super) fn field(&self, case: CaseRule) -> Option<Field> {
+        match &self.content {
+            Content::Binding { .. } => Some(Field::Binding),
+            Content::Renewal { .. } => Some(Field::Lease),
+            Content::Attribute(it) => Some(Field::Attribute(it.folded_key(case).into())),
+            Content::Trim => None,
         }
     }
 
-    /// The stamps of the writes at the name itself.
-    pub(super) fn own_stamps(&self) -> impl Iterator<Item = Stamp> + use<> {
-        self.bound.into_iter().chain(self.cleared)
-    }
-
-    pub(super) fn is_covered_by(&self, version_vector: &VersionVector) -> bool {
-        self.own_stamps().chain(self.bound_below).all(|stamp| version_vector.covers(stamp))
+    /// Whether it is only kept until every server has seen it.
+    pub(super) fn is_tombstone(&self) -> bool {
+        match &self.content {
+            Content::Binding { binding, .. } => binding.is_none(),
+            Content::Renewal { .. } => false,
+            Content::Attribute(attribute) => attribute.values().len() == 0,
+            Content::Trim => true,
+        }
     }
 
     pub(super) fn weight(&self) -> usize {
-        20 * (3 + self.writer_version.stamps().len())
+        64 + match &self.content {
+            Content::Binding { label, binding, .. } => {
+                label.as_deref().map_or(0, str::len) + binding.as_ref().map_or(0, Binding::weight)
+            }
+            Content::Attribute(attribute) => attribute.weight(),
+            Content::Renewal { .. } | Content::Trim => 0,
+        }
     }
 }

@@ -11,6 +11,7 @@ mod primary;
 mod quorum;
 mod symmetric;
 
+use alloc::boxed::Box;
 use alloc::collections::BTreeMap;
 use alloc::sync::Arc;
 use alloc::vec::Vec;
@@ -21,21 +22,22 @@ use protocol_core::NodeId;
 use self::peer_sync::PeerSync;
 use self::primary::PrimaryState;
 pub(super) use self::primary::Write;
+pub(super) use self::symmetric::OldWrite;
 use self::symmetric::Registers;
 use super::effects::Effects;
 use super::message::{Consistency, Wire};
+use super::register::VersionVector;
 use super::sync_batch::{Position, SyncMessage};
-use super::version_vector::VersionVector;
 use super::zone::Replication;
 use super::{
-    AddressType, Config, ConfigError, Error, LogStatus, Rejection, ReplayError, Request, Stored,
-    Zone,
+    AddressType, Config, ConfigError, ConflictCursor, ConflictPage, Error, LogStatus, Rejection,
+    ReplayError, Request, Stored, Zone,
 };
 use crate::{Authority, Directory, Name, Revision, Update};
 
 pub(super) struct Replica<A> {
     copy: ZoneCopy<A>,
-    scheme: Scheme,
+    scheme: Scheme<A>,
     peers: BTreeMap<NodeId, PeerSync<A>>,
 }
 
@@ -45,9 +47,9 @@ struct ZoneCopy<A> {
     directory: Arc<Directory<A>>,
 }
 
-enum Scheme {
+enum Scheme<A> {
     Primary(PrimaryState),
-    Symmetric(Registers),
+    Symmetric(Box<Registers<A>>),
     /// Replicated by a log, whose status at the last poll is kept here.
     Log(LogStatus),
 }
@@ -67,22 +69,25 @@ impl<A: AddressType> Replica<A> {
             zone.servers.iter().filter(is_peer).map(|&peer| (peer, PeerSync::new())).collect();
         let mut scheme = match zone.replication {
             Replication::Primary => Scheme::Primary(PrimaryState::new(me, &zone)),
-            Replication::Symmetric => Scheme::Symmetric(Registers::new(me, config)),
+            Replication::Symmetric if zone.servers.len() > lamport_clock::MAX_VECTOR_LEN => {
+                return Err(ConfigError::TooManyServers(zone.top));
+            }
+            Replication::Symmetric => Scheme::Symmetric(Registers::new(me, config).into()),
             Replication::Log => Scheme::Log(LogStatus::default()),
         };
         let mut copy = ZoneCopy { directory: zone.first_directory(config.case)?.into(), zone };
         let key = copy.zone.top.key(config.case);
-        for Stored { batch, .. } in records.iter().filter(|it| it.zone.key(config.case) == key) {
-            let outcome = match &mut scheme {
-                Scheme::Primary(primary) => primary.recover(&mut copy, batch),
-                Scheme::Symmetric(registers) => registers.recover(&mut copy, batch, config),
-                Scheme::Log(_) => Err(ReplayError::OtherScheme),
-            };
-            outcome.map_err(|source| ConfigError::BadRecords {
-                zone: copy.zone.top.clone(),
-                source,
-            })?;
-        }
+        let own = records.iter().filter(|it| it.zone.key(config.case) == key);
+        let mut batches = own.map(|it| &it.batch);
+        let outcome = match &mut scheme {
+            Scheme::Primary(primary) => batches.try_for_each(|it| primary.recover(&mut copy, it)),
+            Scheme::Symmetric(registers) => {
+                registers.recover(&mut copy, &batches.collect::<Vec<_>>())
+            }
+            Scheme::Log(_) => batches.try_for_each(|_| Err(ReplayError::OtherScheme)),
+        };
+        outcome
+            .map_err(|source| ConfigError::BadRecords { zone: copy.zone.top.clone(), source })?;
         Ok(Self { copy, scheme, peers })
     }
 
@@ -156,7 +161,17 @@ impl<A: AddressType> Replica<A> {
     }
 
     pub(super) fn tombstones(&self) -> usize {
-        self.registers().map_or(0, Registers::tombstones)
+        self.registers().map_or(0, |registers| registers.tombstones(&self.copy))
+    }
+
+    /// Only a symmetric zone has any.
+    pub(super) fn conflicts(
+        &self,
+        start: (&Name, Option<&ConflictCursor>),
+        may_read: impl Fn(&Name) -> bool,
+        now: Duration,
+    ) -> Option<ConflictPage<A>> {
+        self.registers().map(|registers| registers.conflicts(&self.copy, start, may_read, now))
     }
 
     pub(super) fn synced_at(&self, peer: NodeId) -> Option<Duration> {
@@ -166,9 +181,7 @@ impl<A: AddressType> Replica<A> {
     pub(super) fn checkpoint(&self) -> impl Iterator<Item = Stored<A>> {
         let batches = match &self.scheme {
             Scheme::Primary(primary) => primary.checkpoint(&self.copy),
-            Scheme::Symmetric(registers) => {
-                [registers.batch_since(&self.copy, &VersionVector::default())].into()
-            }
+            Scheme::Symmetric(registers) => [registers.batch_since(&VersionVector::new())].into(),
             Scheme::Log(_) => Vec::new(),
         };
         batches.into_iter().map(|batch| Stored { zone: self.top().clone(), batch })
@@ -295,7 +308,7 @@ impl<A: AddressType> Replica<A> {
         let batch = match &mut self.scheme {
             Scheme::Primary(primary) => primary.apply(&mut self.copy, caller, update, out.now.wall),
             Scheme::Symmetric(registers) => {
-                registers.apply(&mut self.copy, caller, update, out.now.wall)
+                registers.apply(&mut self.copy, caller, update, out.now)
             }
             Scheme::Log(_) => Err(Error::Unavailable),
         };
@@ -331,7 +344,9 @@ impl<A: AddressType> Replica<A> {
         let unheard = match &mut self.scheme {
             Scheme::Primary(primary) => primary.tick(&self.copy.zone),
             Scheme::Symmetric(registers) => {
-                registers.collect_tombstones(&self.copy);
+                if let Some(batch) = registers.tick(&mut self.copy, out.now) {
+                    out.persist(&self.copy.zone.top, batch);
+                }
                 Vec::new()
             }
             Scheme::Log(_) => return,
@@ -373,7 +388,7 @@ impl<A: AddressType> Replica<A> {
                         primary.batch_since(&self.copy, from, revision)
                     }
                     (Scheme::Symmetric(registers), Position::Vector(version_vector)) => {
-                        Some(registers.batch_since(&self.copy, version_vector))
+                        Some(registers.batch_since(version_vector))
                     }
                     _ => None,
                 };
@@ -443,7 +458,7 @@ impl<A: AddressType> Replica<A> {
         }
     }
 
-    fn registers(&self) -> Option<&Registers> {
+    fn registers(&self) -> Option<&Registers<A>> {
         match &self.scheme {
             Scheme::Symmetric(registers) => Some(registers),
             _ => None,

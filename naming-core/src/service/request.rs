@@ -4,7 +4,7 @@ use alloc::vec::Vec;
 
 use protocol_core::NodeId;
 
-use super::Error;
+use super::{Conflict, ConflictCursor, ConflictPage, Error};
 use crate::directory::view::access::Follow;
 use crate::update::Action;
 use crate::{Changes, Name, NameError, Page, Record, Revision, Search, ToName, Update};
@@ -33,6 +33,8 @@ pub enum Request<A> {
     Changes(Name, Option<Revision>),
     /// An update within the zone of its first name. It is applied at most once.
     Update(Update<A>),
+    /// A page of the [losing writes](Conflict) at and below a name, within its zone and where the caller may read.
+    Conflicts(Name, Option<ConflictCursor>),
 }
 
 /// The answer to a [`Request`].
@@ -52,6 +54,8 @@ pub enum Answer<A> {
     /// For `Update`: the update is on the server's stable storage, or committed in its log, at this
     /// revision.
     Updated(Revision),
+    /// The answer to [`Request::Conflicts`].
+    Conflicts(ConflictPage<A>),
 }
 
 /// How a request ended.
@@ -98,7 +102,7 @@ impl<A> Request<A> {
             Self::Lookup(name) | Self::Synonyms(name) | Self::Changes(name, _) => {
                 (name.clone(), Follow::Target)
             }
-            Self::Entry(name) => (name.clone(), Follow::Entry),
+            Self::Entry(name) | Self::Conflicts(name, _) => (name.clone(), Follow::Entry),
             Self::Search(base, search) => search.route(base),
             Self::Update(update) => match update.iter().next() {
                 Some((name, action)) => (name, action.follow()),
@@ -126,6 +130,7 @@ impl<A> Request<A> {
             | Self::Entry(name)
             | Self::Synonyms(name)
             | Self::Search(name, _)
+            | Self::Conflicts(name, _)
             | Self::Changes(name, _) => change(name, follow),
             Self::Update(update) => update.change_each(|name, action| {
                 change(name, action.follow());
@@ -164,6 +169,7 @@ impl<A> Answer<A> {
             Self::Page(page) => page.entries.iter().map(Record::weight).sum(),
             Self::Changes(changes) => changes.commits.iter().map(crate::Commit::weight).sum(),
             Self::Updated(_) => 0,
+            Self::Conflicts(page) => page.conflicts.iter().map(Conflict::weight).sum(),
         }
     }
 }

@@ -7,9 +7,9 @@ use core::time::Duration;
 
 use protocol_core::NodeId;
 
-use super::register::Write;
-use super::version_vector::VersionVector;
-use crate::{Change, Record, Revision};
+use super::register::{VersionVector, Write};
+use super::replica::OldWrite;
+use crate::{Change, Name, Record, Revision};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
@@ -84,7 +84,12 @@ pub(super) enum Item<A> {
     Change(Change<A>),
     /// Ends the changes of one commit.
     Commit(Revision),
-    Write(Box<Write<A>>),
+    /// Only in the records of release 24e7bd1.
+    #[cfg_attr(feature = "serde", serde(rename = "Write"))]
+    #[cfg_attr(not(feature = "serde"), expect(dead_code))]
+    OldWrite(Box<OldWrite<A>>),
+    /// The key of a name, and writes of its register. A batch has all of them, or none.
+    Writes(Box<(Name, Vec<Write<A>>)>),
 }
 
 impl<A> SyncMessage<A> {
@@ -105,12 +110,8 @@ impl<A> Item<A> {
         match self {
             Self::Entry(record) => record.weight(),
             Self::Change(change) => change.weight(),
-            Self::Commit(_) => 24,
-            Self::Write(write) => {
-                write.key.weight()
-                    + write.register.weight()
-                    + write.record.as_ref().map_or(0, Record::weight)
-            }
+            Self::Commit(_) | Self::OldWrite(_) => 24,
+            Self::Writes(item) => item.0.weight() + item.1.iter().map(Write::weight).sum::<usize>(),
         }
     }
 }

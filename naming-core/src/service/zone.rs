@@ -16,7 +16,7 @@ pub struct Zone {
     pub(super) servers: Vec<NodeId>,
     pub(super) replication: Replication,
     pub(super) waits_for_majority: bool,
-    protection: Option<Protection>,
+    pub(super) protection: Option<Protection>,
     indexes: Vec<String>,
     history: Option<usize>,
 }
@@ -53,7 +53,7 @@ impl Zone {
         Self { waits_for_majority: false, ..self }
     }
 
-    /// Lets every server take updates, with no primary. Each name is then last-writer-wins.
+    /// Lets every server take updates, with no primary. Each [`Field`](super::Field) is then merged by itself.
     pub fn symmetric(self) -> Self {
         Self { replication: Replication::Symmetric, ..self }
     }

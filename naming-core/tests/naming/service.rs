@@ -1,6 +1,7 @@
 //! Servers and agents in the simulator.
 
 mod caches;
+mod conflicts;
 mod faults;
 mod golden;
 mod guards;
@@ -8,6 +9,7 @@ mod hierarchy;
 mod log;
 mod majority;
 mod malformed;
+mod merges;
 mod models;
 mod navigation;
 mod primary;

@@ -1,6 +1,8 @@
 //! One comparison: ours and the peer in turn, several times, and the median.
 
 use std::error::Error;
+use std::sync::Barrier;
+use std::thread;
 
 /// Odd, so that the median is a pair that really ran.
 const PAIRS: usize = 7;
@@ -88,4 +90,19 @@ impl Case {
             Unit::Cost(_) => self.theirs / self.ours,
         }
     }
+}
+
+/// The joint rate of two threads.
+pub(crate) fn on_two_threads(
+    run: impl Fn() -> Result<f64, Failure> + Sync,
+) -> Result<f64, Failure> {
+    let start = Barrier::new(2);
+    let run = || {
+        start.wait();
+        run()
+    };
+    thread::scope(|scope| {
+        let other = scope.spawn(run);
+        Ok(run()? + other.join().map_err(|_| Failure::other("a thread panicked"))??)
+    })
 }

@@ -1,19 +1,20 @@
-//! Ids against `uuid` with `fast-rng`, `uuid7`, `fast-uuid-v7` and a bare cipher.
+//! Ids against `uuid` with `fast-rng`, `uuid7`, `fast-uuid-v7`, `ferroid` and a bare cipher.
 //!
 //! Each side writes its ids into a buffer that stays in the cache. They are checked between the
 //! timed sections, so that the check does not blur the ratio.
 
 use std::hint::black_box;
-use std::sync::Barrier;
-use std::thread;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
+use ferroid::generator::BasicSnowflakeGenerator;
+use ferroid::time::{CachedClock, DirectClock};
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha12Rng;
 use uuid::Uuid;
-use uuid_gen::{IdGenerator, SharedV7, V4, V7};
+use uuid_gen::snowflake::{FixedWorker, Layout, Snowflake};
+use uuid_gen::{IdGenerator, SharedV7, SystemClock, V4, V7, WallClock};
 
-use crate::case::{Case, Failure};
+use crate::case::{Case, Failure, on_two_threads};
 
 const BATCH: usize = 1024;
 const RUN: Duration = Duration::from_millis(300);
@@ -23,7 +24,7 @@ pub(crate) fn cases() -> Result<Vec<Case>, Failure> {
     let v4 = || rate(Expected::V4, each(|| uuid_gen::v4().map_err(Failure::other)));
     let v7 = || rate(Expected::RisingV7, each(|| uuid_gen::v7().map_err(Failure::other)));
     // What `v7()` is, on a clock that never reuses a reading.
-    let exact = SharedV7::from_clock(SystemTime::now);
+    let exact = SharedV7::from_clock(|| SystemClock.now());
     let v7_exact = || rate(Expected::RisingV7, each(|| exact.generate().map_err(Failure::other)));
     let v7_batch =
         || rate(Expected::RisingV7, |ids| SharedV7::global().fill(ids).map_err(Failure::other));
@@ -50,7 +51,7 @@ pub(crate) fn cases() -> Result<Vec<Case>, Failure> {
             Ok(())
         })
     };
-    Ok(vec![
+    let uuids = [
         Case::measure("uuid/v4", UNIT, v4, uuid_v4)?,
         Case::measure("uuid/v7", UNIT, v7, uuid_v7)?,
         Case::measure("uuid/v7-exact-clock", UNIT, v7_exact, uuid_v7)?,
@@ -66,13 +67,15 @@ pub(crate) fn cases() -> Result<Vec<Case>, Failure> {
         Case::measure("uuid/v7-vs-uuid7", UNIT, v7, uuid7)?,
         Case::measure("uuid/v7-vs-fast-uuid-v7", UNIT, v7, fast)?,
         Case::measure("uuid/v4-vs-raw-chacha", UNIT, v4, cipher)?,
-    ])
+    ];
+    Ok([&uuids[..], &snowflakes()?].concat())
 }
 
 #[derive(Debug, Clone, Copy)]
 enum Expected {
     Distinct,
     V4,
+    Rising,
     RisingV7,
 }
 
@@ -83,6 +86,7 @@ impl Expected {
         let follows = |before: u128, id: Uuid| match self {
             Self::Distinct => before != id.as_u128(),
             Self::V4 => before != id.as_u128() && id.get_version_num() == 4,
+            Self::Rising => before < id.as_u128(),
             Self::RisingV7 => before < id.as_u128() && id.get_version_num() == 7,
         };
         let step = |before, &id: &Uuid| follows(before, id).then(|| id.as_u128());
@@ -113,15 +117,29 @@ fn rate(
     Ok(count as f64 / spent.as_secs_f64() / 1e6)
 }
 
-/// The joint rate of two threads.
-fn on_two_threads(run: impl Fn() -> Result<f64, Failure> + Sync) -> Result<f64, Failure> {
-    let start = Barrier::new(2);
-    let run = || {
-        start.wait();
-        run()
+ferroid::define_snowflake_id!(FerroidId, u64, reserved: 1, timestamp: 41, machine_id: 2, sequence: 20);
+
+/// With 20 bits for the counter, which neither side can fill in a millisecond.
+fn snowflakes() -> Result<[Case; 2], Failure> {
+    let layout = Layout::new(Duration::ZERO, 2, 20).map_err(Failure::other)?;
+    let ours = || {
+        let mut ids = Snowflake::new(layout, FixedWorker(1)).map_err(Failure::other)?;
+        rate_of_rising(|| ids.generate().map_err(Failure::other))
     };
-    thread::scope(|scope| {
-        let other = scope.spawn(run);
-        Ok(run()? + other.join().map_err(|_| Failure::other("a thread panicked"))??)
-    })
+    let cached = || {
+        let ids = BasicSnowflakeGenerator::new(1, CachedClock::<1>::with_epoch(Duration::ZERO));
+        rate_of_rising(|| Ok(FerroidId::to_raw(ids.next_id(|_| ()))))
+    };
+    let direct = || {
+        let ids = BasicSnowflakeGenerator::new(1, DirectClock::<1>::with_epoch(Duration::ZERO));
+        rate_of_rising(|| Ok(FerroidId::to_raw(ids.next_id(|_| ()))))
+    };
+    Ok([
+        Case::measure("uuid/snowflake-vs-ferroid", UNIT, ours, cached)?,
+        Case::measure("uuid/snowflake-vs-ferroid-without-thread", UNIT, ours, direct)?,
+    ])
+}
+
+fn rate_of_rising(mut next: impl FnMut() -> Result<u64, Failure>) -> Result<f64, Failure> {
+    rate(Expected::Rising, each(|| next().map(|id| Uuid::from_u64_pair(0, id))))
 }

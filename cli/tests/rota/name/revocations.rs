@@ -119,21 +119,29 @@ fn no_clock_ends_a_revocation() {
 
 #[test]
 fn a_member_that_has_yet_to_hear_of_a_revocation_cannot_undo_it() {
-    let keys = Keys::new();
-    let group = Group::start(2, &format!("--mode symmetric {}", keys.server_flag()));
-    let (admin, rogue) = (keys.flag("admin"), keys.issue("rogue", "/ --rights all"));
-    let at =
-        |member, words: &str| format!("{words} --timeout 30s --server {}", group.address(member));
-    group.output(&at(0, &format!("set /.revoked a=b --parents {admin}")));
-    until(|| group.command(&at(1, &format!("show /.revoked {admin}"))).0 == 0);
-    group.cut_off(0);
-    // Each is one request, which stays with the member that it is sent to.
-    let id = Token::load(keys.path("rogue")).unwrap().id();
-    group.output(&at(0, &format!("bind /.revoked/{id} revoked {admin}")));
-    group.output(&at(1, &format!("unbind /.revoked {rogue}")));
-    group.heal();
-    until(|| group.log(0).contains("has lost") || group.log(1).contains("has lost"));
-    until(|| (0..2).all(|member| group.command(&at(member, &format!("list {rogue}"))).0 == 1));
+    for attempt in ["unbind /.revoked -r", "bind /.revoked/ID other --lease 1s"] {
+        let keys = Keys::new();
+        let group = Group::start(2, &format!("--mode symmetric {}", keys.server_flag()));
+        let (admin, rogue) = (keys.flag("admin"), keys.issue("rogue", "/ --rights all"));
+        let at = |member, words: &str| {
+            format!("{words} --timeout 30s --server {}", group.address(member))
+        };
+        group.output(&at(0, &format!("set /.revoked a=b --parents {admin}")));
+        until(|| group.command(&at(1, &format!("show /.revoked {admin}"))).0 == 0);
+        group.cut_off(0);
+        // Each is one request, which stays with the member that it is sent to.
+        let id = Token::load(keys.path("rogue")).unwrap().id().to_string();
+        group.output(&at(0, &format!("bind /.revoked/{id} revoked {admin}")));
+        group.output(&at(1, &format!("{} {rogue}", attempt.replace("ID", &id))));
+        group.heal();
+        let has_synced = |member| group.command(&at(member, &format!("export / {admin}"))).0 == 0;
+        let shown =
+            |member| group.command(&at(member, &format!("resolve /.revoked/{id} {admin}"))).1;
+        for member in 0..2 {
+            until(|| has_synced(member) && shown(member) == "revoked\n");
+            assert_eq!(group.command(&at(member, &format!("list {rogue}"))).0, 1);
+        }
+    }
 }
 
 #[test]

@@ -80,15 +80,66 @@ fn what_needs_a_primary_is_refused_with_the_reason() {
 }
 
 #[test]
-fn a_conflict_is_logged_without_the_values() {
+fn a_conflict_is_listed_until_its_field_is_written_and_logged_without_the_values() {
     let group = formed();
+    let run =
+        |member, words: &str| group.output(&format!("{words} --server {}", group.address(member)));
+    run(0, "bind /ann db:0");
+    run(0, "bind /gone db:0");
+    until(|| (0..3).all(|index| tree_at(&group, index).contains("gone")));
     group.cut_off(0);
-    for member in [0, 1] {
-        let entry = format!("/ann db://ann:sesame@db --attr pin=sesame{member}");
-        group.output(&format!("bind {entry} --server {}", group.address(member)));
+    for words in ["bind /ann db:1 --replace", "set /ann Pin=sesame0", "unbind /gone"] {
+        run(0, words);
+    }
+    for words in ["set /ann Pin=sesame1 note=x", "set /gone note=x"] {
+        run(1, words);
     }
     group.heal();
-    let logs = || (0..3).map(|member| group.log(member)).collect::<String>();
-    until(|| logs().contains("a write has lost to a newer one name=/ann"));
-    assert!(!logs().contains("sesame"));
+    until(|| (0..3).all(|member| run(member, "conflicts --json").lines().count() == 2));
+    assert_eq!(run(2, "list -l"), "ann  db:1\n    note=x\n    Pin=sesame1\n");
+
+    let mut listed: serde_json::Value =
+        serde_json::from_str(&run(2, "conflicts /ann --json")).unwrap();
+    let (time, server) = (listed["time"].take(), group.address(0).to_string());
+    let expected = serde_json::json!({
+        "name": "/ann", "field": "attribute", "key": "Pin", "kept": ["sesame1"], "lost": ["sesame0"], "time": null, "server": server,
+    });
+    assert_eq!(listed, expected);
+    let written = format!("(written {} at {server})", time.as_str().unwrap());
+    assert_eq!(
+        run(1, "conflicts /ann"),
+        format!("/ann  attribute Pin\n    kept  sesame1\n    lost  sesame0  {written}\n")
+    );
+    assert!(
+        run(0, "conflicts /gone")
+            .starts_with("/gone  attribute note\n    kept  (not set)\n    lost  x  ")
+    );
+    assert!(group.log(2).contains("name=/ann") && !group.log(2).contains("sesame"));
+
+    run(2, "set /ann pin=sesame1");
+    until(|| run(0, "conflicts /ann").is_empty());
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn racing_sets_of_different_attributes_all_stay() {
+    let group = formed();
+    let clients = [0, 1].map(|member| Client::new(patient([group.address(member)])).unwrap());
+    clients[0].bind("/a", at("db:1")).await.unwrap();
+    until(|| (0..3).all(|index| tree_at(&group, index).contains("db:1")));
+    let set = |member: usize, round| {
+        clients[member].update(
+            name_server::Update::new()
+                .set_attribute("/a", &format!("k{member}-{round}"), "v")
+                .unwrap(),
+        )
+    };
+    for round in 0..40 {
+        tokio::try_join!(set(0, round), set(1, round)).unwrap();
+    }
+    until(|| {
+        (0..3).all(|it| {
+            group.output(&format!("show /a --server {}", group.address(it))).lines().count() == 81
+        })
+    });
+    assert_eq!(clients[1].conflicts("/").await.unwrap(), []);
 }

@@ -81,7 +81,7 @@ impl Worker {
             Some(probe) => Some(self.prober.run(probe).await),
             None => None,
         };
-        // In a symmetric group the later write wins, so one from an old copy would undo what clients have done.
+        // In a symmetric group the later of two concurrent writes wins, so one from an old copy could hide what clients have done.
         let is_current = match &self.leader.member.group {
             Group::Symmetric(group) => group.catch_up().await,
             Group::Raft(_) => true,

@@ -1,16 +1,21 @@
-//! Symmetric (multi-writer) replication: any server takes updates, and each name is
-//! last-writer-wins.
+//! Symmetric (multi-writer) replication: any server takes updates, and each field of an entry is
+//! merged by itself.
 //!
-//! 1. An update gets one stamp from a hybrid clock, and writes the [`Register`] of each name that
-//!    it changes.
-//! 2. A server sends its [`VersionVector`], and gets each register with a stamp beyond that. Stamps
+//! 1. An update gets one stamp from a hybrid clock, and adds a write to the [`Register`] of each
+//!    name for each field that it sets. Stamps only choose among concurrent writes.
+//! 2. A server sends its [`VersionVector`], and gets each register with a stamp beyond that. Writes
 //!    that it has seen are ignored, so a late message brings nothing back.
 //! 3. Each server ends leases by its own clock. That is not a write, so it cannot override a
 //!    renewal.
-//! 4. The register of a name with no visible entry is a tombstone. It is dropped once every peer
-//!    has seen it, and all that they wrote before then has arrived. Any write yet to come is newer.
+//! 4. Removals, and the register of a name that shows nothing, are tombstones. One is dropped once
+//!    every peer has seen it, and all that they wrote before then has arrived. Any write yet to come
+//!    has seen it.
 
+mod conflicts;
+mod local;
 mod merge;
+mod migration;
+mod show;
 
 use alloc::boxed::Box;
 use alloc::collections::{BTreeMap, BTreeSet};
@@ -19,47 +24,58 @@ use core::ops::Bound::{Excluded, Unbounded};
 use core::time::Duration;
 use core::{iter, mem};
 
-use lamport_clock::HybridClock;
-use protocol_core::NodeId;
+use lamport_clock::{HybridClock, LeapFilter};
+use protocol_core::{NodeId, Now};
 
+pub(in crate::service) use self::migration::OldWrite;
 use super::ZoneCopy;
 use crate::limits::MAX_LABEL_BYTES;
-use crate::service::effects::Effects;
 use crate::service::error::MAX_SYMMETRIC_NAME_BYTES;
-use crate::service::register::{Register, Write};
+use crate::service::register::{Register, Stamp, VersionVector, Write};
 use crate::service::sync_batch::{Item, Position, SyncBatch};
-use crate::service::version_vector::{Stamp, VersionVector};
-use crate::service::{AddressType, Config, Error, Event, NotSymmetric, ReplayError};
-use crate::update::Action;
-use crate::{Authority, Binding, CaseRule, Change, Name, Record, Update};
+use crate::service::{AddressType, Config, Error, Field, NotSymmetric};
+use crate::weight::page_len;
+use crate::{CaseRule, Name, Record};
 
 /// The registers of a zone. Every name in here is a key, with its case folded if case is ignored.
-pub(super) struct Registers {
+pub(super) struct Registers<A> {
     clock: HybridClock<NodeId>,
+    leaps: LeapFilter,
     version_vector: VersionVector,
-    by_name: BTreeMap<Name, Register>,
-    /// An index of the registers by each of their own stamps.
+    by_name: BTreeMap<Name, Register<A>>,
+    /// An index of the registers by each server's latest stamp in them.
     by_stamp: BTreeSet<(NodeId, u64, Name)>,
-    tombstones: BTreeSet<Name>,
+    /// The names that may have a tombstone.
+    untidy: BTreeSet<Name>,
+    /// The losing writes of each name that has any.
+    losers: BTreeMap<Name, BTreeSet<(Stamp, Field)>>,
     /// Each peer's version vector in its last complete batch, and when that batch was requested.
     peer_versions: BTreeMap<NodeId, (VersionVector, Duration)>,
-    /// The minimum of all version vectors at the last collection of tombstones, unless leases have
+    /// The writes that every server had at the last collection of tombstones, unless leases have
     /// ended since.
     collected_at: Option<VersionVector>,
+    /// The servers whose clocks have been reported as ahead since the last tick.
+    ahead: BTreeSet<NodeId>,
+    /// Whether it has taken an update since its start.
+    has_written: bool,
 }
 
-impl Registers {
+impl<A: AddressType> Registers<A> {
     pub(super) fn new(me: NodeId, config: &Config) -> Self {
-        let clock = HybridClock::new(me, ()).with_max_ahead(config.max_clock_ahead);
-        let (version_vector, by_name, by_stamp, tombstones, peer_versions) = Default::default();
+        let (leaps, version_vector, by_name, by_stamp, untidy, losers, peer_versions, ahead) =
+            Default::default();
         Self {
-            clock,
+            clock: HybridClock::new(me, ()).with_max_ahead(config.max_clock_ahead),
+            leaps,
             version_vector,
             by_name,
             by_stamp,
-            tombstones,
+            untidy,
+            losers,
             peer_versions,
             collected_at: None,
+            ahead,
+            has_written: false,
         }
     }
 
@@ -67,192 +83,131 @@ impl Registers {
         &self.version_vector
     }
 
-    pub(super) fn tombstones(&self) -> usize {
-        self.tombstones.len()
+    pub(super) fn tombstones(&self, copy: &ZoneCopy<A>) -> usize {
+        self.untidy.iter().filter(|key| !copy.has(key)).count()
     }
 
     pub(super) fn synced_at(&self, peer: NodeId) -> Option<Duration> {
         self.peer_versions.get(&peer).map(|&(_, at)| at)
     }
 
-    pub(super) fn apply<A: AddressType>(
-        &mut self,
-        copy: &mut ZoneCopy<A>,
-        caller: &dyn Authority,
-        update: &Update<A>,
-        now: Duration,
-    ) -> Result<Option<SyncBatch<A>>, Error> {
-        update.actions().try_for_each(check_action)?;
-        let case = copy.directory.names().case_rule();
-        for expired in copy.directory_mut().apply(now, &Update::new())?.changes {
-            self.tombstones.insert(expired.name().key(case));
-            self.collected_at = None;
-        }
-        let mut batch = None;
-        if !update.is_empty() {
-            let stamp = self.clock.tick_at(now).map_err(|_| Error::ClockOverflow)?;
-            let commit = copy
-                .directory_mut()
-                .apply_checked(caller, now, update, |key| check_key(key).map_err(Error::from))?;
-            if !commit.changes.is_empty() {
-                let before = self.version_vector.clone();
-                commit
-                    .changes
-                    .iter()
-                    .for_each(|change| self.write(change, stamp, &copy.zone.top, case));
-                self.version_vector.add(stamp);
-                batch = Some(self.batch_since(copy, &before));
-            }
-        }
-        if copy.zone.servers.len() == 1 {
-            self.collect_tombstones(copy);
-        }
-        Ok(batch)
-    }
-
-    pub(super) fn batch_since<A: AddressType>(
-        &self,
-        copy: &ZoneCopy<A>,
-        peer_version: &VersionVector,
-    ) -> SyncBatch<A> {
-        let newer_from = |latest: &Stamp| {
-            let server = *latest.node();
-            let first = (server, peer_version.counter_of(server).saturating_add(1), Name::root());
-            self.by_stamp
-                .range(first..)
-                .take_while(move |(origin, ..)| *origin == server)
-                .map(|(.., key)| key)
+    /// Rule 2.
+    pub(super) fn batch_since(&self, peer_version: &VersionVector) -> SyncBatch<A> {
+        let newer_from = |(&server, _): (&NodeId, u64)| {
+            let first = (server, peer_version.get(&server).saturating_add(1), Name::root());
+            let later = self.by_stamp.range(first..);
+            later.take_while(move |(origin, ..)| *origin == server).map(|(.., key)| key)
         };
-        let keys: BTreeSet<&Name> =
-            self.version_vector.stamps().iter().flat_map(newer_from).collect();
-        let write = |key: &Name| {
-            let register = self.by_name[key].clone();
-            let record = copy.record(key).filter(|_| register.is_live);
-            Item::Write(Box::new(Write { key: key.clone(), register, record }))
-        };
-        let (from, to) =
-            (Position::Vector(peer_version.clone()), Position::Vector(self.version_vector.clone()));
-        SyncBatch { from, to, items: keys.into_iter().map(write).collect() }
-    }
-
-    /// Returns whether the batch was accepted.
-    pub(super) fn receive<A: AddressType>(
-        &mut self,
-        copy: &mut ZoneCopy<A>,
-        from: NodeId,
-        batch: SyncBatch<A>,
-        asked_at: Duration,
-        out: &mut Effects<'_, A>,
-    ) -> bool {
-        let Ok(theirs) = self.check(copy, &batch).cloned() else { return false };
-        if !self.version_vector.covers_all(&theirs) {
-            if theirs
-                .stamps()
-                .iter()
-                .max()
-                .is_some_and(|latest| self.clock.observe_at(latest, out.now.wall).is_err())
+        let keys: BTreeSet<&Name> = self.version_vector.iter().flat_map(newer_from).collect();
+        let mut items = Vec::with_capacity(keys.len());
+        for key in keys {
+            // With its siblings, a register can be larger than a message.
+            let mut rest = &self.by_name[key].writes[..];
+            while let Some(page @ [_, ..]) =
+                rest.split_off(..page_len(rest.iter().map(Write::weight)))
             {
-                out.emit(Event::ClockAhead { zone: copy.zone.top.clone(), peer: from });
-                return false;
+                items.push(Item::Writes(Box::new((key.clone(), page.to_vec()))));
             }
-            for conflict in self.merge(copy, &batch.items, &theirs, out.now.wall) {
-                out.emit(Event::Conflict(conflict));
-            }
-            out.persist(&copy.zone.top, batch);
         }
-        let (reported, synced_at) = self.peer_versions.entry(from).or_default();
-        reported.add_all(&theirs);
-        *synced_at = asked_at.min(out.now.monotonic).max(*synced_at);
-        true
+        let [from, to] =
+            [peer_version, &self.version_vector].map(|it| Position::Vector(it.clone()));
+        SyncBatch { from, to, items }
     }
 
-    pub(super) fn recover<A: AddressType>(
-        &mut self,
-        copy: &mut ZoneCopy<A>,
-        batch: &SyncBatch<A>,
-        config: &Config,
-    ) -> Result<(), ReplayError> {
-        let theirs = self.check(copy, batch)?;
-        self.merge(copy, &batch.items, theirs, Duration::ZERO);
-        let latest = self.version_vector.stamps().iter().max().map_or(0, Stamp::counter);
-        self.clock = HybridClock::resume(*self.clock.node(), latest, ())
-            .with_max_ahead(config.max_clock_ahead);
-        Ok(())
+    /// Returns what must be stored.
+    pub(super) fn tick(&mut self, copy: &mut ZoneCopy<A>, now: Now) -> Option<SyncBatch<A>> {
+        self.ahead.clear();
+        self.collect_tombstones(copy);
+        // A server that has lost its disk may not write before it has its earlier writes back.
+        let may_write = self.has_written || self.peer_versions.len() + 1 == copy.zone.servers.len();
+        may_write.then(|| self.trim(copy, now)).flatten()
     }
 
-    pub(super) fn collect_tombstones<A>(&mut self, copy: &ZoneCopy<A>) {
+    /// Rule 4.
+    fn collect_tombstones(&mut self, copy: &ZoneCopy<A>) {
         let peers = copy.zone.servers.iter().filter(|&server| server != self.clock.node());
-        let empty = VersionVector::default();
         let stable = peers.fold(self.version_vector.clone(), |all, peer| {
-            all.minimum(
-                self.peer_versions.get(peer).map_or(&empty, |(version_vector, _)| version_vector),
-            )
+            self.peer_versions
+                .get(peer)
+                .map_or_else(VersionVector::new, |(theirs, _)| all.intersection(theirs))
         });
         if self.collected_at.as_ref() == Some(&stable) {
             return;
         }
-        // Innermost first. A tombstone stays while there is a register below it, which it may
-        // override.
-        for key in mem::take(&mut self.tombstones).into_iter().rev() {
-            if self.by_name[&key].is_covered_by(&stable) && self.below(&key).next().is_none() {
-                self.edit(&key, |register| *register = Register::default());
-                self.by_name.remove(&key);
+        // Innermost first. A name keeps its writes while one below it may come back.
+        for key in mem::take(&mut self.untidy).into_iter().rev() {
+            let Some(register) = self.by_name.get(&key) else { continue };
+            let is_stable = register.writes.iter().all(|write| stable.contains(&write.stamp));
+            if is_stable && copy.has(&key) {
+                self.edit(&key, |register| register.drop_tombstones(copy.case()));
+                self.untidy.remove(&key);
+            } else if is_stable
+                && !self.losers.contains_key(&key)
+                && !self.has_registers_below(&key)
+            {
+                self.edit(&key, |register| register.writes.clear());
             } else {
-                self.tombstones.insert(key);
+                self.untidy.insert(key);
             }
         }
         self.collected_at = Some(stable);
     }
 
-    /// Updates the registers for a change that this server has made to its directory.
-    fn write<A>(&mut self, change: &Change<A>, stamp: Stamp, top: &Name, case: CaseRule) {
-        let key = change.name().key(case);
-        let is_removal = matches!(change, Change::Removed(_));
-        let is_context = matches!(change, Change::Put(Record { binding: Binding::Context(_), .. }));
-        let writer_version = self.version_vector.clone();
-        self.edit(&key, |register| {
-            register.bound = register.bound.max((!is_removal).then_some(stamp));
-            register.cleared = register.cleared.max((!is_context).then_some(stamp));
-            (register.writer_version, register.is_live) = (writer_version, true);
-        });
-        if is_removal {
-            self.tombstones.insert(key);
-        } else {
-            self.mark_ancestors(&key, Some(stamp), top);
-            self.tombstones.remove(&key);
-        }
+    /// The wall time, without a leap that would put this server's stamps ahead for good.
+    fn steady_time(&mut self, now: Now) -> Duration {
+        let time = self.leaps.filter(now.wall, now.monotonic);
+        Duration::new(time.as_secs().try_into().unwrap_or(0), time.subsec_nanos())
     }
 
-    /// Raises `bound_below` in the contexts above `key`, and returns those that changed.
-    fn mark_ancestors(&mut self, key: &Name, stamp: Option<Stamp>, top: &Name) -> Vec<Name> {
-        let mut raised = Vec::new();
-        for context in contexts_above(key, top) {
-            let register = self.by_name.entry(context.clone()).or_default();
-            if register.bound_below < stamp {
-                register.bound_below = stamp;
-                raised.push(context);
-            }
-        }
-        raised
+    fn next_stamp(&mut self, now: Now) -> Result<Stamp, Error> {
+        let time = self.steady_time(now);
+        self.clock.tick_at(time).map_err(|_| Error::ClockOverflow)
     }
 
-    fn edit(&mut self, key: &Name, change: impl FnOnce(&mut Register)) {
-        let register = self.by_name.entry(key.clone()).or_default();
-        let entry = |stamp: Stamp| (*stamp.node(), stamp.counter(), key.clone());
-        register.own_stamps().for_each(|stamp| _ = self.by_stamp.remove(&entry(stamp)));
+    /// Ends the writes that have `stamp`, and returns them.
+    fn commit(&mut self, stamp: Stamp) -> SyncBatch<A> {
+        let before = self.version_vector.clone();
+        self.version_vector.insert(&stamp).expect("the servers of a zone fit in a vector");
+        self.batch_since(&before)
+    }
+
+    /// Changes a register, and keeps the indexes in step.
+    fn edit(&mut self, key: &Name, change: impl FnOnce(&mut Register<A>)) {
+        let register = self.by_name.entry(key.clone()).or_insert(Register::EMPTY);
+        let entry = |(&server, counter): (&NodeId, u64)| (server, counter, key.clone());
+        register.latest_stamps().iter().for_each(|it| _ = self.by_stamp.remove(&entry(it)));
         change(register);
-        self.by_stamp.extend(register.own_stamps().map(entry));
+        register.writes.shrink_to_fit();
+        self.by_stamp.extend(register.latest_stamps().iter().map(entry));
+        if register.writes.is_empty() {
+            self.by_name.remove(key);
+        } else if register.writes.iter().any(Write::is_tombstone) {
+            self.untidy.insert(key.clone());
+        }
     }
 
-    fn below(&self, key: &Name) -> impl Iterator<Item = &Name> {
-        let later = self.by_name.range((Excluded(key), Unbounded)).map(|(name, _)| name);
-        later.take_while(|name| name.is_within(key, CaseRule::Sensitive))
+    fn has_registers_below(&self, key: &Name) -> bool {
+        let next = self.by_name.range((Excluded(key), Unbounded)).next();
+        next.is_some_and(|(name, _)| name.is_within(key, CaseRule::Sensitive))
     }
 }
 
 impl<A: AddressType> ZoneCopy<A> {
+    fn case(&self) -> CaseRule {
+        self.directory.names().case_rule()
+    }
+
+    fn has(&self, key: &Name) -> bool {
+        self.directory.names().find_without_aliases(key).is_some()
+    }
+
     fn record(&self, key: &Name) -> Option<Record<A>> {
         self.directory.names().find_without_aliases(key).map(|id| self.directory.record(id))
+    }
+
+    fn children(&self, key: &Name) -> usize {
+        let names = self.directory.names();
+        names.find_without_aliases(key).map_or(0, |id| names.tree().node(id).children().len())
     }
 }
 
@@ -262,16 +217,7 @@ fn contexts_above(key: &Name, top: &Name) -> impl Iterator<Item = Name> + use<> 
     iter::successors(key.parent(), Name::parent).take_while(move |context| context.depth() > depth)
 }
 
-fn check_action<A>(action: &Action<A>) -> Result<(), NotSymmetric> {
-    match action {
-        Action::Expect(_) | Action::ExpectAttribute(_) => Err(NotSymmetric::Condition),
-        Action::Rename(_) => Err(NotSymmetric::Move),
-        Action::Protect(_) => Err(NotSymmetric::Protection),
-        _ => Ok(()),
-    }
-}
-
-/// A key is sent as a name, and becomes the spelling of a context that a merge brings back. No
+/// A key is sent as a name, and can become the spelling of a context that a merge brings back. No
 /// spelling is over three times as long as its key, so however servers mix them, a name stays
 /// within its limit.
 fn check_key(key: &Name) -> Result<(), NotSymmetric> {

@@ -19,8 +19,10 @@ use crate::service::message::{
 };
 use crate::service::replica::Replica;
 use crate::service::zone::Replication;
-use crate::service::{AddressType, Answer, Error, Event, NotSymmetric, Outcome, Request};
-use crate::{Authority, Binding, CaseRule, Delegate, Name, View};
+use crate::service::{
+    AddressType, Answer, ConflictCursor, ConflictPage, Error, Event, NotSymmetric, Outcome, Request,
+};
+use crate::{Authority, Binding, CaseRule, Delegate, Name, Rights, View};
 
 impl<A: AddressType> Server<A> {
     pub(super) fn step(
@@ -87,6 +89,9 @@ impl<A: AddressType> Server<A> {
                             }
                             (true, _) => return Ok(Reply::Ticket(self.tickets.issue(from, out))),
                         },
+                        Request::Conflicts(_, cursor) => {
+                            conflicts(replica, view, (walk, cursor.as_ref()), now)
+                        }
                         request => read(view, request, walk),
                     };
                     lifetime = lifetime.min(config.lifetime_of(&result).saturating_sub(lag));
@@ -171,6 +176,24 @@ fn read<A: AddressType>(
         Answer::Changes(_) => Err(crate::Error::StartAgain.into()),
         _ => Err(Error::TooLarge),
     }
+}
+
+/// The base may be a name that a conflict has removed, so it must exist only if there are none.
+fn conflicts<A: AddressType>(
+    replica: &Replica<A>,
+    view: View<'_, A>,
+    (walk, cursor): (Walk, Option<&ConflictCursor>),
+    now: Duration,
+) -> Result<Answer<A>, Error> {
+    // Only the top of a symmetric zone can have a protection.
+    let protection = replica.zone().protection.as_ref();
+    let may_read = |name: &Name| view.rights(name, protection).contains(Rights::READ);
+    let page = replica.conflicts((&walk.name, cursor), may_read, now);
+    let page = page.unwrap_or(ConflictPage { conflicts: Vec::new(), next: None });
+    if page.conflicts.is_empty() && cursor.is_none() {
+        view.finish_walk(walk)?.existing(Rights::READ)?;
+    }
+    Ok(Answer::Conflicts(page))
 }
 
 /// Replaces each name that leaves the zone with what its aliases make of it.

@@ -11,11 +11,11 @@ use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
+use super::conflicts::conflicts_at;
 use super::models::{self, markers, with_marker};
-use super::tap::Journal;
 use super::world::{Built, Plan, World, ms, secs, zone};
 
-const SERVERS: [NodeId; 4] = [NodeId(0), NodeId(1), NodeId(2), NodeId(3)];
+pub(super) const SERVERS: [NodeId; 4] = [NodeId(0), NodeId(1), NodeId(2), NodeId(3)];
 const SEEDS: u64 = 150;
 
 /// A wall time after the end of each short lease, and before that of any long one. The simulator
@@ -45,45 +45,73 @@ fn operation(update: Update<u32>, rng: &mut ChaCha8Rng) -> Built {
     }
 }
 
+/// `ROTA_SCHEDULES=N` runs that many in place of `usual`.
+pub(super) fn seeds(usual: u64) -> u64 {
+    std::env::var("ROTA_SCHEDULES").map_or(usual, |text| text.parse().unwrap())
+}
+
+pub(super) fn faulty_links(seed: u64, rng: &mut ChaCha8Rng) -> protocol_sim::Config {
+    // Links that lose nothing hold their messages through a partition, and deliver them late.
+    let (loss, slowest) = (*[0.0, 0.02, 0.2].choose(rng).unwrap(), *[5, 400].choose(rng).unwrap());
+    let links = protocol_sim::Config::new(4).seed(seed).loss(loss).duplication(loss).reorder(true);
+    links.delay(ms(1)..=ms(slowest)).wall_skew(secs(2)).drift(0.001).write_delay(ms(20))
+}
+
+/// Returns whether it did. If not, `server` is up.
+pub(super) fn inject_fault(
+    world: &mut World,
+    server: NodeId,
+    seed: u64,
+    rng: &mut ChaCha8Rng,
+) -> bool {
+    match rng.random_range(0..40) {
+        0 | 1 => world.inject([Fault::Partition(
+            SERVERS.sample(rng, 2).take(1 + seed as usize % 2).copied().collect(),
+        )]),
+        2 | 3 => world.inject([Fault::Heal]),
+        4 => world.inject([Fault::Crash(server)]),
+        5 | 6 => world.inject([Fault::Restart(server)]),
+        7 => world.wait(secs(5)),
+        _ if world.sim.machine(server).is_none() => world.inject([Fault::Restart(server)]),
+        8 => world.compact(server),
+        _ => return false,
+    }
+    true
+}
+
+pub(super) fn heal(world: &mut World) {
+    world.inject([Fault::Heal]);
+    for server in SERVERS {
+        if world.sim.machine(server).is_none() {
+            world.inject([Fault::Restart(server)]);
+        }
+    }
+    world.wait(secs(60));
+}
+
 /// A world that has healed, and what its clients did and were told.
 struct Run {
     world: World,
     /// An update's index is the number of its marker, and one less than the id of its request.
     updates: Vec<Update<u32>>,
-    /// For each epoch: the updates that its primary held when promoted, and the index of the next.
-    promotions: Vec<(BTreeSet<usize>, usize)>,
-    /// Each confirmed update, and the server that confirmed it.
-    confirmed: Vec<(usize, NodeId)>,
+    confirmed: BTreeSet<usize>,
     /// The updates whose clients were told that they had not been applied.
     refused: BTreeSet<usize>,
 }
 
-fn run(seed: u64, zone: Zone, promotes: bool, journal: Option<Journal>) -> Run {
+fn run(seed: u64, zone: Zone, promotes: bool) -> Run {
     let rng = &mut ChaCha8Rng::seed_from_u64(seed);
     let case = [CaseRule::Sensitive, CaseRule::Insensitive][seed as usize % 2];
-    // Links that lose nothing hold their messages through a partition, and deliver them late.
-    let (loss, slowest) = (*[0.0, 0.02, 0.2].choose(rng).unwrap(), *[5, 400].choose(rng).unwrap());
-    let links = protocol_sim::Config::new(4).seed(seed).loss(loss).duplication(loss).reorder(true);
-    let links =
-        links.delay(ms(1)..=ms(slowest)).wall_skew(secs(2)).drift(0.001).write_delay(ms(20));
-    let plan = Plan { links, journal, ..Plan::new(4, [zone]) };
+    let plan = Plan { links: faulty_links(seed, rng), ..Plan::new(4, [zone]) };
     let mut world = plan.configure(move |_, config| config.case = case).start();
-    let (mut updates, mut promotions) = (Vec::new(), vec![(BTreeSet::new(), 0)]);
+    let (mut updates, mut epoch) = (Vec::new(), 0);
     for _ in 0..200 {
         let server = *SERVERS.choose(rng).unwrap();
-        match rng.random_range(0..40) {
-            0 | 1 => world.inject([Fault::Partition(
-                SERVERS.sample(rng, 2).take(1 + seed as usize % 2).copied().collect(),
-            )]),
-            2 | 3 => world.inject([Fault::Heal]),
-            4 => world.inject([Fault::Crash(server)]),
-            5 | 6 => world.inject([Fault::Restart(server)]),
-            7 => world.wait(secs(5)),
-            _ if world.sim.machine(server).is_none() => world.inject([Fault::Restart(server)]),
-            8 => world.compact(server),
-            9 if promotes => {
-                world.command(server, Command::promote("/", promotions.len() as u64));
-                promotions.push((markers(world.directory(server, "/")), updates.len()));
+        match rng.random_range(0..31) {
+            _ if inject_fault(&mut world, server, seed, rng) => {}
+            0 if promotes => {
+                epoch += 1;
+                world.command(server, Command::promote("/", epoch));
             }
             _ => {
                 let update = (0..rng.random_range(1..=2))
@@ -95,23 +123,17 @@ fn run(seed: u64, zone: Zone, promotes: bool, journal: Option<Journal>) -> Run {
         }
         world.wait(ms(*[0, 10, 300].choose(rng).unwrap()));
     }
-    world.inject([Fault::Heal]);
-    for server in SERVERS {
-        if world.sim.machine(server).is_none() {
-            world.inject([Fault::Restart(server)]);
-        }
-    }
-    world.wait(secs(60));
-    let (mut confirmed, mut refused) = (Vec::new(), BTreeSet::new());
+    heal(&mut world);
+    let (mut confirmed, mut refused) = (BTreeSet::new(), BTreeSet::new());
     for (_, event) in world.events() {
         let Event::Done { id, outcome, .. } = event else { continue };
         match outcome.result {
-            Ok(_) => confirmed.push((id as usize - 1, *outcome.path.last().unwrap())),
+            Ok(_) => _ = confirmed.insert(id as usize - 1),
             Err(Error::OutcomeUnknown) => {}
             Err(_) => _ = refused.insert(id as usize - 1),
         }
     }
-    Run { world, updates, promotions, confirmed, refused }
+    Run { world, updates, confirmed, refused }
 }
 
 /// Each entry comes once, and after the context that holds it: no orphan, and no cycle.
@@ -129,19 +151,14 @@ fn records(world: &World, server: NodeId) -> Vec<Record<u32>> {
 }
 
 #[test]
-fn healed_secondaries_equal_their_primary_and_lose_only_what_a_promotion_may() {
+fn healed_secondaries_equal_their_primary_and_lose_no_confirmed_update() {
     let mut kept = 0;
     for seed in 0..SEEDS {
         let zone = zone("/", &SERVERS).keep_history([1, 10_000][seed as usize / 2 % 2]);
-        let Run { mut world, updates, promotions, confirmed, refused } =
-            run(seed, zone, seed % 5 > 0, None);
-        let (primary, epoch) = world.node(SERVERS[0]).primary("/").unwrap();
-        let (mut durable, first) = promotions[epoch as usize].clone();
-        durable.extend(
-            confirmed.iter().filter(|&&(index, by)| index >= first && by == primary).map(|it| it.0),
-        );
+        let Run { mut world, updates, confirmed, refused } = run(seed, zone, seed % 5 > 0);
+        let (primary, _) = world.node(SERVERS[0]).primary("/").unwrap();
         let healed = world.directory(primary, "/");
-        assert!(markers(healed).is_superset(&durable), "seed {seed} has lost an update");
+        assert!(markers(healed).is_superset(&confirmed), "seed {seed} has lost an update");
         assert!(markers(healed).is_disjoint(&refused), "seed {seed} has applied a refused update");
         assert_eq!(
             models::contents(healed),
@@ -156,13 +173,14 @@ fn healed_secondaries_equal_their_primary_and_lose_only_what_a_promotion_may() {
             }
             world.inject(SERVERS.map(Fault::Restart));
         }
-        kept += durable.len();
+        kept += confirmed.len();
     }
     assert!(kept > 10 * SEEDS as usize, "{kept}");
 }
 
+/// `merges.rs` has the model. Here there are also aliases, leases and spellings.
 #[test]
-fn healed_symmetric_servers_are_equal_and_hold_the_last_write_to_each_name() {
+fn healed_symmetric_servers_are_equal_and_stay_so() {
     // Each server numbers its own revisions.
     let contents = |world: &World, server| {
         let mut records = records(world, server);
@@ -172,30 +190,31 @@ fn healed_symmetric_servers_are_equal_and_hold_the_last_write_to_each_name() {
         records
     };
     let mut kept = 0;
-    for seed in 0..SEEDS {
-        let journal = Journal::default();
+    for seed in 0..seeds(SEEDS) {
         let Run { mut world, confirmed, refused, .. } =
-            run(seed, zone("/", &SERVERS).symmetric(), false, Some(journal.clone()));
-        let (healed, durable) =
-            (world.directory(SERVERS[0], "/"), confirmed.iter().map(|it| it.0).collect());
-        assert!(markers(healed).is_superset(&durable), "seed {seed} has lost an update");
+            run(seed, zone("/", &SERVERS).symmetric(), false);
+        let healed = world.directory(SERVERS[0], "/");
+        assert!(markers(healed).is_superset(&confirmed), "seed {seed} has lost an update");
         assert!(markers(healed).is_disjoint(&refused), "seed {seed} has applied a refused update");
-        assert_eq!(
-            models::contents(healed),
-            models::last_writer_wins(healed, &journal.take(), HEALED_AT),
-            "seed {seed}"
-        );
 
         let expected = contents(&world, SERVERS[0]);
+        let conflicts = conflicts_at(&mut world, SERVERS[0], "/").unwrap();
         for _ in 0..2 {
             for server in SERVERS {
                 assert_eq!(contents(&world, server), expected, "seed {seed}, server {server}");
-                assert_eq!(world.node(server).tombstones("/"), 0, "seed {seed}");
+                assert_eq!(
+                    conflicts_at(&mut world, server, "/").unwrap(),
+                    conflicts,
+                    "seed {seed}"
+                );
+                // Each conflict may keep its name, and those above it.
+                let needed = conflicts.iter().map(|it| it.name.labels().count()).sum();
+                assert!(world.node(server).tombstones("/") <= needed, "seed {seed}");
             }
             world.inject(SERVERS.map(Fault::Restart));
             world.wait(secs(30));
         }
-        kept += durable.len();
+        kept += confirmed.len();
     }
     assert!(kept > 10 * SEEDS as usize, "{kept}");
 }

@@ -2,10 +2,14 @@
 //! fields by position and in one that uses their names.
 
 use naming_core::service::Stored;
-use naming_core::{Binding, CaseRule, Directory, Namespace, Protection, Revision, Rights, Update};
+use naming_core::{
+    Binding, CaseRule, Directory, Namespace, Protection, Record, Revision, Rights, Update,
+};
 use protocol_core::NodeId;
 use serde::de::DeserializeOwned;
 
+use super::faults::{self, heal};
+use super::models::contents;
 use super::tap::Address;
 use super::world::{Built, Plan, name, secs, zone};
 
@@ -91,6 +95,47 @@ fn a_server_starts_from_its_records() {
         for records in stored::<Vec<Stored<Address>>>(stem) {
             let node = plan.node(SERVERS[0], &records);
             assert_eq!(node.directory("/").unwrap().names(), expected.names(), "{stem}");
+        }
+    }
+}
+
+/// Each group has four servers that were stopped amid seeded writes and partitions. The file has
+/// whether it ignores case, and for each server its records and the entries that it showed.
+#[test]
+fn a_symmetric_group_that_had_diverged_opens_whole_and_converges() {
+    type Group = (bool, Vec<(Vec<Stored<Address>>, Vec<Record<Address>>)>);
+    let bytes = std::fs::read("tests/naming/service/golden/diverged.postcard").unwrap();
+    for (index, (ignores_case, servers)) in
+        postcard::from_bytes::<Vec<Group>>(&bytes).unwrap().into_iter().enumerate()
+    {
+        let case = if ignores_case { CaseRule::Insensitive } else { CaseRule::Sensitive };
+        let plan = || {
+            Plan::new(4, [zone("/", &faults::SERVERS).symmetric()])
+                .configure(move |_, it| it.case = case)
+        };
+        // After the short leases.
+        let lasting = |mut directory: Directory<Address>| {
+            directory.apply(secs(1_767_225_600 + 500), &Update::new()).unwrap();
+            contents(&directory)
+        };
+        let mut world = plan().start();
+        world.inject(faults::SERVERS.map(protocol_sim::Fault::Crash));
+        for (server, (records, shown)) in faults::SERVERS.into_iter().zip(servers) {
+            let shown = Directory::with_top("/", case)
+                .unwrap()
+                .restore(Revision::default(), shown)
+                .unwrap();
+            let opened = plan().node(server, &records).directory("/").unwrap().clone();
+            assert_eq!(lasting(opened), lasting(shown), "group {index}");
+            world.restart_from(server, records);
+        }
+        // The second time, each has old records and new ones.
+        for _ in 0..2 {
+            heal(&mut world);
+            world.wait(secs(100));
+            let all = faults::SERVERS.map(|server| contents(world.directory(server, "/")));
+            assert!(all.iter().all(|it| *it == all[0]), "group {index}: {all:?}");
+            world.inject(faults::SERVERS.map(protocol_sim::Fault::Restart));
         }
     }
 }

@@ -1,18 +1,18 @@
 //! Servers that all take updates.
 
-use naming_core::service::{Conflict, Error, Event, NotSymmetric};
-use naming_core::{Protection, Record, Update};
+use naming_core::service::{Error, Event, NotSymmetric};
+use naming_core::{Protection, Update};
 use protocol_core::NodeId;
 use protocol_sim::Fault;
 
-use super::world::{Built, Plan, World, not_found, secs, zone};
+use super::world::{Plan, World, not_found, secs, zone};
 
-const SERVERS: [NodeId; 3] = [NodeId(0), NodeId(1), NodeId(2)];
-const A: NodeId = SERVERS[0];
-const B: NodeId = SERVERS[1];
-const C: NodeId = SERVERS[2];
+pub(super) const SERVERS: [NodeId; 3] = [NodeId(0), NodeId(1), NodeId(2)];
+pub(super) const A: NodeId = SERVERS[0];
+pub(super) const B: NodeId = SERVERS[1];
+pub(super) const C: NodeId = SERVERS[2];
 
-fn plan() -> Plan {
+pub(super) fn plan() -> Plan {
     Plan::new(3, [zone("/", &SERVERS).symmetric()])
 }
 
@@ -21,41 +21,10 @@ fn tombstones(world: &World) -> [usize; 3] {
 }
 
 #[track_caller]
-fn assert_all_hold(world: &World, names: &[&str]) {
+pub(super) fn assert_all_hold(world: &World, names: &[&str]) {
     for server in SERVERS {
         assert_eq!(world.names(server), names, "at {server}");
     }
-}
-
-/// From `start`, A applies `earlier` and C `later`, neither knowing of the other.
-fn race(start: Built, earlier: Built, later: Built) -> World {
-    let mut world = plan().start();
-    world.update(A, start);
-    world.inject([Fault::Partition(vec![C])]);
-    world.update(A, earlier);
-    world.update(C, later);
-    world.inject([Fault::Heal]);
-    world.wait(secs(3));
-    world
-}
-
-/// The name, the server and the address of each write that was reported lost.
-fn losers(world: &mut World) -> Vec<(String, NodeId, Option<u32>)> {
-    let loser = |Conflict { name, stamp, lost, .. }: Conflict<u32>| {
-        (
-            name.to_string(),
-            *stamp.node(),
-            lost.as_ref().and_then(|it: &Record<u32>| it.addresses().first().copied()),
-        )
-    };
-    let mut losers: Vec<_> = (world.events().into_iter())
-        .filter_map(
-            |(_, event)| if let Event::Conflict(it) = event { Some(loser(it)) } else { None },
-        )
-        .collect();
-    losers.sort();
-    losers.dedup();
-    losers
 }
 
 #[test]
@@ -85,7 +54,8 @@ fn a_name_deleted_during_a_partition_stays_deleted() {
         world.inject(SERVERS.map(Fault::Restart));
         world.wait(secs(5));
         assert_all_hold(&world, &["/kept"]);
-        assert_eq!((tombstones(&world), losers(&mut world)), ([0; 3], vec![]));
+        assert_eq!(tombstones(&world), [0; 3]);
+        assert!(!world.events().iter().any(|(_, event)| matches!(event, Event::Conflict(_))));
     }
 }
 
@@ -105,49 +75,6 @@ fn a_message_from_before_a_collected_delete_brings_nothing_back() {
         }
         assert_eq!(node.directory("/").unwrap().records().count(), 1);
     }
-}
-
-#[test]
-fn the_newest_write_wins_and_the_loser_is_reported() {
-    let (bind, unbind) =
-        (|address| Update::new().rebind("/a", address), || Update::new().unbind("/a"));
-    let cases = [
-        (bind(1), bind(2), Ok(2), Some(1)),
-        (bind(1), unbind(), not_found("/a"), Some(1)),
-        (unbind(), bind(2), Ok(2), None),
-    ];
-    for (earlier, later, expected, lost) in cases {
-        let mut world = race(bind(0), earlier, later);
-        for server in SERVERS {
-            assert_eq!(world.resolve(server, "/a"), expected);
-        }
-        assert_eq!(losers(&mut world), [("/a".into(), A, lost)]);
-    }
-}
-
-#[test]
-fn writes_that_follow_each_other_or_agree_are_no_conflict() {
-    let bind = |text, address| Update::new().create_context_all("/svc")?.rebind(text, address);
-    let mut world = race(Update::new().bind("/a", 0), bind("/svc/x", 1), bind("/svc/y", 2));
-    world.update(B, bind("/svc/x", 3));
-    world.update(C, bind("/svc/x", 4));
-    assert_all_hold(&world, &["/a", "/svc", "/svc/x", "/svc/y"]);
-    assert_eq!(losers(&mut world), []);
-}
-
-#[test]
-fn a_removed_context_takes_older_bindings_along_and_returns_for_newer_ones() {
-    let start = || Update::new().create_context_all("/c/d")?.bind("/c/old", 0);
-    let (remove, bind) =
-        (|| Update::new().unbind_recursive("/c"), || Update::new().bind("/c/d/new", 1));
-
-    let mut world = race(start(), bind(), remove());
-    assert_all_hold(&world, &[]);
-    assert_eq!(losers(&mut world), [("/c/d/new".into(), A, Some(1))]);
-
-    let mut world = race(start(), remove(), bind());
-    assert_all_hold(&world, &["/c", "/c/d", "/c/d/new"]);
-    assert_eq!(losers(&mut world), [("/c".into(), A, None), ("/c/d".into(), A, None)]);
 }
 
 #[test]
@@ -203,35 +130,19 @@ fn what_cannot_converge_is_refused() {
 }
 
 #[test]
-fn writes_from_a_clock_far_ahead_wait_until_their_time_and_are_reported() {
-    let mut world = plan().links(|it| it.wall_skew(secs(600))).start();
-    for server in SERVERS {
-        world.update(server, Update::new().bind(format!("/{server}"), 0));
+fn one_reading_in_the_future_does_not_stay_in_a_servers_stamps() {
+    use naming_core::service::Command;
+    use protocol_core::{Effect, Input, Now, Protocol};
+    let (mut node, mut effects) = (plan().node(A, &[]), Vec::new());
+    for (wall, monotonic) in [(1000, 0), (1 << 32, 1), (1002, 2)] {
+        let (now, update) =
+            (Now { wall: secs(wall), monotonic: secs(monotonic) }, Update::new().rebind("/a", 1));
+        node.handle(now, Input::Command(Command::apply(0, "/", update.unwrap())), &mut effects)
+            .unwrap();
     }
-    assert!(world.events().iter().any(|(_, event)| matches!(event, Event::ClockAhead { .. })));
-    assert!(SERVERS.iter().any(|&server| world.names(server).len() < 3));
-    world.wait(secs(600));
-    assert_all_hold(&world, &["/0", "/1", "/2"]);
-}
-
-#[test]
-fn a_large_batch_that_is_delayed_comes_again_only_once_a_tick() {
-    let mut world = plan().links(|it| it.wall_skew(secs(600))).start();
-    for server in SERVERS {
-        let bind = |all: Update<u32>, number| all.bind(format!("/{server}-{number}"), 0);
-        world.update(server, (0..2000).try_fold(Update::new(), bind));
-    }
-    world.events();
-    world.wait(secs(3));
-    assert!((1..=12).contains(&world.events().len()));
-}
-
-#[test]
-fn a_write_loses_to_the_same_binding_with_a_shorter_lease() {
-    let leased = |length| Update::new().rebind("/a", 1)?.lease("/a", secs(length));
-    let start = || Update::new().bind("/a", 0);
-    for earlier in [Update::new().rebind("/a", 1), leased(100)] {
-        assert_eq!(losers(&mut race(start(), earlier, leased(10))), [("/a".into(), A, Some(1))]);
-    }
-    assert_eq!(losers(&mut race(start(), leased(10), leased(10))), []);
+    let last = effects
+        .iter()
+        .rev()
+        .find_map(|it| if let Effect::Persist(it) = it { Some(it) } else { None });
+    assert_eq!(serde_json::json!(last)["shipment"]["to"]["Seen"][0][0], 1_002_000_000_000_u64);
 }

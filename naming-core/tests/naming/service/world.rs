@@ -14,7 +14,7 @@ use protocol_core::NodeId;
 use protocol_sim::{Fault, Simulation};
 
 use super::shared_log::{Member, SharedLog};
-use super::tap::{Address, Journal, Tap, Traffic};
+use super::tap::{Address, Tap, Traffic};
 
 pub(crate) type Built = Result<Update<Address>, naming_core::Error>;
 type Configure = Box<dyn Fn(NodeId, &mut Config)>;
@@ -36,8 +36,6 @@ pub(crate) struct Plan {
     pub(crate) guard: Option<Admit>,
     /// Replicates each server's first zone.
     pub(crate) log: Option<SharedLog>,
-    /// Collects every commit to the zone `/`.
-    pub(crate) journal: Option<Journal>,
 }
 
 pub(crate) struct World {
@@ -74,14 +72,7 @@ impl Plan {
     /// The links repeat a few messages, so a partition drops what it cuts off.
     pub(crate) fn new(nodes: usize, zones: impl Into<Vec<Zone>>) -> Self {
         let links = protocol_sim::Config::new(nodes).duplication(1e-9).step_limit(1_000_000);
-        Self {
-            links,
-            zones: zones.into(),
-            configure: Box::new(|_, _| {}),
-            guard: None,
-            log: None,
-            journal: None,
-        }
+        Self { links, zones: zones.into(), configure: Box::new(|_, _| {}), guard: None, log: None }
     }
 
     pub(crate) fn links(
@@ -137,13 +128,7 @@ impl Plan {
             // A crash may have lost writes that the checkpoint covers.
             *replaced = records.len().min(*replaced);
             let node = plan.node(me, &[checkpoint, &records[*replaced..]].concat());
-            Tap {
-                me,
-                node,
-                records: records.len(),
-                traffic: tapped.clone(),
-                journal: plan.journal.clone(),
-            }
+            Tap { me, node, records: records.len(), traffic: tapped.clone() }
         });
         let (credential, events, last_id) = Default::default();
         let mut world = World { sim: sim.unwrap(), traffic, credential, events, setup, last_id };
@@ -243,8 +228,13 @@ impl World {
     }
 
     pub(crate) fn lose_disk(&mut self, node: NodeId) {
-        let records = self.sim.machine(node).unwrap().records;
-        self.setup.borrow_mut().checkpoints.insert(node, (Vec::new(), records));
+        self.restart_from(node, Vec::new());
+    }
+
+    /// Restarts a node with these records in place of its own.
+    pub(crate) fn restart_from(&mut self, node: NodeId, records: Vec<Stored<Address>>) {
+        let replaced = self.sim.machine(node).map_or(0, |tap| tap.records);
+        self.setup.borrow_mut().checkpoints.insert(node, (records, replaced));
         self.inject([Fault::Restart(node)]);
     }
 
