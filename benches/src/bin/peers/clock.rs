@@ -54,8 +54,8 @@ pub(crate) fn cases() -> Result<Vec<Case>, Failure> {
 }
 
 fn rate_of(mut clock: impl Clock<Node = u128>) -> Result<f64, Failure> {
-    let clock = black_box(&mut clock);
-    rate_of_rising_stamps("our clock", || clock.tick().map_err(Failure::other))
+    // Otherwise the compiler turns a loop of plain ticks into one addition.
+    rate_of_rising_stamps("our clock", || black_box(&mut clock).tick().map_err(Failure::other))
 }
 
 fn rate_of_hybrid(mut clock: impl Clock<Node = u128>) -> Result<f64, Failure> {
