@@ -114,6 +114,14 @@ fn a_hybrid_clock_writes_four_times_a_second_and_peers_accept_it_after_each_cras
 }
 
 #[test]
+fn a_jump_past_the_reservation_takes_one_write() {
+    let store = Memory::default();
+    let mut clock = Durable::new(LamportClock::new(0), &store).unwrap();
+    assert_eq!(clock.observe(&Timestamp::new(1 << 30, 1)), Ok(Timestamp::new((1 << 30) + 1, 0)));
+    assert_eq!(store.writes.get(), 1);
+}
+
+#[test]
 fn the_jump_bound_counts_from_the_stored_mark_and_nothing_wraps_round() {
     let store = Memory { mark: Cell::new(u64::MAX - 3), ..Memory::default() };
     let start = || Durable::new(LamportClock::new(0), &store).unwrap();
