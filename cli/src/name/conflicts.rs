@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use name_server::{Address, HOLDER, LostWrite};
+use name_server::{Address, HOLDER, LostWrite, Update};
 use naming_core::service::{Conflict, Field, Value};
 use naming_core::{Binding, Name, printable};
 use serde_json::json;
@@ -20,13 +20,22 @@ pub(crate) struct Args {
     /// Print one JSON object a conflict
     #[arg(long)]
     json: bool,
+    /// Keep the binding that the name shows, and drop those that lost. This also works on a context
+    #[arg(long, conflicts_with = "json")]
+    keep: bool,
     #[command(flatten)]
     options: ReadOptions,
 }
 
 impl Args {
     pub(super) async fn run(self) -> Result<(), Failure> {
-        let all = self.options.client()?.conflicts(&self.context).await?;
+        let client = self.options.client()?;
+        if self.keep {
+            let binding = client.entry(&self.context).await?.binding;
+            client.update(Update::new().overwrite(&self.context, binding).map_err(Failure::input)?).await?;
+            return Ok(());
+        }
+        let all = client.conflicts(&self.context).await?;
         all.iter().try_for_each(if self.json { print_object } else { print_text })
     }
 }

@@ -47,7 +47,7 @@ pub(super) enum Content<A> {
     Renewal { of: Stamp, expires: Duration },
     /// One with no value is a removal.
     Attribute(Attribute),
-    /// Losing writes were dropped. This has no effect, but makes the peers fetch the register.
+    /// Writes were dropped. This has no effect, but makes the peers fetch the register.
     Trim,
 }
 

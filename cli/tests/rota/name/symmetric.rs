@@ -118,6 +118,9 @@ fn a_conflict_is_listed_until_its_field_is_written_and_logged_without_the_values
 
     run(2, "set /ann pin=sesame1");
     until(|| run(0, "conflicts /ann").is_empty());
+    let before = run(0, "resolve /ann");
+    run(0, "conflicts /ann --keep");
+    assert_eq!(run(0, "resolve /ann"), before);
 }
 
 #[tokio::test(flavor = "multi_thread")]

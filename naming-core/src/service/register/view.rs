@@ -7,8 +7,9 @@
 //!    binding that it has not seen.
 //! 3. A name with entries below it is a context. Only a binding with addresses and no lease can win
 //!    there. If none does, the context is empty.
-//! 4. Attributes show only with a winning binding, so they revive nothing. Of the writes to each
-//!    the newest wins. If together they pass an entry's limits, the newest that fit are shown.
+//! 4. Attributes show only with a winning binding, so they revive nothing. Those that came with a
+//!    leased binding show only with that one. Of the writes to each the newest wins. If together they
+//!    pass an entry's limits, the newest that fit are shown.
 //! 5. A write *loses* if its field shows something else, unless it has ended with a lease.
 
 use alloc::collections::BTreeMap;
@@ -76,13 +77,18 @@ impl<A: Clone + PartialEq> Register<A> {
         let binding = binding.or_else(|| is_context.then(empty));
         let expires = winner.and_then(|it| it.expires);
         // Rule 4.
-        let attributes =
-            if winner.is_some() || is_top { self.attributes(case) } else { BTreeMap::new() };
+        let mut hidden = self.leased_bindings();
+        hidden.retain(|&stamp| winner.is_none_or(|it| it.write.stamp != stamp));
+        let is_shown = winner.is_some() || is_top;
+        let attributes = if is_shown { self.attributes(case, &hidden) } else { BTreeMap::new() };
 
         // Rule 5.
         let has_ended = live.is_empty() && self.bindings().next().is_some();
+        let is_live = |stamp| live.iter().any(|it| it.write.stamp == stamp);
         let is_loser = |write: &&Write<A>| match &write.content {
             Content::Binding { binding: None, .. } => binding.is_some(),
+            Content::Binding { binding: Some(it), .. } if is_context && *it == empty() => false,
+            Content::Attribute(_) if hidden.contains(&write.stamp) && !is_live(write.stamp) => false,
             Content::Binding { .. } => {
                 live.iter().any(|it| it.write.stamp == write.stamp && shown_as(it) != binding)
             }
@@ -108,6 +114,17 @@ impl<A: Clone + PartialEq> Register<A> {
         })
     }
 
+    pub(in crate::service) fn leased_bindings(&self) -> Vec<Stamp> {
+        self.bindings().filter(|it| it.expires.is_some()).map(|it| it.write.stamp).collect()
+    }
+
+    /// The winner, if it has a lease and another binding takes over when that ends.
+    pub(in crate::service) fn passing_winner(&self, key: &Name, setting: Setting) -> Option<Stamp> {
+        let view = self.view(key, setting);
+        let live = self.bindings().filter(|it| it.expires.is_none_or(|end| end > setting.now));
+        view.winner.filter(|_| view.expires.is_some() && live.count() > 1)
+    }
+
     /// Rule 1: each binding, with the end of its lease.
     fn bindings(&self) -> impl Iterator<Item = Live<'_, A>> {
         self.writes.iter().filter_map(|write| {
@@ -130,9 +147,9 @@ impl<A: Clone + PartialEq> Register<A> {
     }
 
     /// Rule 4.
-    fn attributes(&self, case: CaseRule) -> BTreeMap<CompactString, &Attribute> {
+    fn attributes(&self, case: CaseRule, hidden: &[Stamp]) -> BTreeMap<CompactString, &Attribute> {
         let with_key = |write: &'_ Write<A>| match &write.content {
-            Content::Attribute(attribute) => {
+            Content::Attribute(attribute) if !hidden.contains(&write.stamp) => {
                 Some((Reverse(write.stamp), attribute.folded_key(case)))
             }
             _ => None,

@@ -200,6 +200,44 @@ fn a_renewal_outlasts_a_concurrent_change_of_address() {
 }
 
 #[test]
+fn a_leased_binding_takes_its_attributes_along_and_leaves_what_it_hid() {
+    let lasting = |address| bind(address)?.set_attribute("/a", "k", "1");
+    let leased = |seconds| {
+        let attributes = bind(2)?.set_attribute("/a", "k", "2")?.set_attribute("/a", "l", "2")?;
+        attributes.lease("/a", secs(seconds))
+    };
+    let race = |earlier, later| race(Update::new().bind("/b", 0), earlier, later);
+    for address in [1, 2] {
+        let mut world = race(lasting(address), leased(60));
+        assert_eq!(shown(&world, "/a"), "[2] k=2 l=2 leased");
+        world.update(C, lease(60));
+        world.update(C, unbind());
+        assert_eq!((shown(&world, "/a"), listed(&mut world)), (format!("[{address}] k=1"), vec![]));
+    }
+    for mut world in [race(lasting(1), leased(1)), race(leased(1), lasting(1))] {
+        assert_eq!((shown(&world, "/a"), listed(&mut world)), ("[1] k=1".into(), vec![]));
+        world.update(B, bind(3));
+        assert_eq!(shown(&world, "/a"), "[3] k=1");
+    }
+    let mut world = race(leased(60), lasting(1));
+    assert_eq!(listed(&mut world), ["/a [2]<[1]", "/a k=2<k=1", "/a l=2<-"]);
+}
+
+#[test]
+fn the_binding_of_a_context_is_settled_by_writing_it_again() {
+    let below = || Update::new().create_context_all("/a")?.bind("/a/x", 0);
+    let start = || Update::new().bind("/b", 0);
+    let mut world = race(start(), below(), bind(1));
+    assert_eq!((shown(&world, "/a"), listed(&mut world)), ("[1]".into(), vec![]));
+
+    let mut world = race(start(), below(), Update::new().bind_alias("/a", "/b"));
+    assert_eq!(listed(&mut world), ["/a /b<[]"]);
+    world.update(B, Update::new().overwrite("/a", Binding::Context(vec![])));
+    assert_eq!(listed(&mut world), [""; 0]);
+    assert_all_hold(&world, &["/a", "/a/x", "/b"]);
+}
+
+#[test]
 fn attributes_that_only_fit_apart_are_listed_until_there_is_room() {
     let fill = (1..MAX_ATTRIBUTES)
         .try_fold(bind(0).unwrap(), |all, key| all.set_attribute("/a", &key.to_string(), "0"));
@@ -216,13 +254,14 @@ fn only_the_newest_losers_are_kept_but_a_binding_outlasts_a_lease_that_hides_it(
         (0..MAX_CONFLICTS + 5)
             .try_fold(update?, |all, number| all.bind(format!("/n{number:05}"), address))
     };
-    let leased = bind(2).and_then(|it| it.lease("/a", secs(60)));
-    let mut world = race(Update::new().bind("/b", 0), flood(bind(1), 1), flood(leased, 2));
+    let first = |address| bind(address)?.bind("/.revoked", address);
+    let leased = first(2).and_then(|it| it.lease("/a", secs(60)));
+    let mut world = race(Update::new().bind("/b", 0), flood(first(1), 1), flood(leased, 2));
     world.wait(secs(3));
     let all = listed(&mut world);
     assert_eq!(
-        (all.len(), &all[..2]),
-        (MAX_CONFLICTS, &["/a [1]<[2]".into(), "/n00006 [1]<[2]".into()][..])
+        (all.len(), all[..3].join(", ")),
+        (MAX_CONFLICTS, "/.revoked [1]<[2], /a [1]<[2], /n00007 [1]<[2]".into())
     );
     world.wait(secs(60));
     assert_eq!(shown(&world, "/a"), "[1]");

@@ -32,12 +32,18 @@ impl<A: AddressType> Registers<A> {
                 (self.next_stamp(now)?, |key: &Name| check_key(key).map_err(Error::from));
             let (commit, mut written) =
                 copy.directory_mut().apply_noting(caller, now.wall, update, check)?;
-            let (mut keys, mut parents) = (Vec::new(), BTreeSet::new());
+            let (mut keys, mut parents, mut released) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
             for change in commit.changes {
                 let key = change.name().key(copy.case());
                 if let Change::Removed(name) = change {
-                    self.edit(&key, |it| {
-                        it.writes = vec![Write::binding(stamp, &key, &name, None, None)];
+                    let has_parent = key.parent().is_some_and(|parent| copy.has(&parent));
+                    let setting = copy.setting(&key, now.wall);
+                    self.edit(&key, |it| match it.passing_winner(&key, setting) {
+                        Some(winner) if has_parent => {
+                            it.release(stamp, winner);
+                            released.insert(key.clone());
+                        }
+                        _ => it.writes = vec![Write::binding(stamp, &key, &name, None, None)],
                     });
                     parents.extend(key.parent());
                 } else {
@@ -56,7 +62,7 @@ impl<A: AddressType> Registers<A> {
                 keys.push(key);
             }
             if !keys.is_empty() {
-                keys.retain(|key| self.losers.contains_key(key));
+                keys.retain(|key| self.losers.contains_key(key) || released.contains(key));
                 self.show(copy, keys, now.wall);
                 (batch, self.has_written) = (Some(self.commit(stamp)), true);
             }
@@ -112,7 +118,7 @@ impl<A: AddressType> Registers<A> {
                     set.into_iter().map(|it| Write { stamp, content: Content::Attribute(it) }),
                 );
                 match winner.zip(record.expires) {
-                    _ if written.binding => register.bind(stamp, key, record),
+                    _ if written.binding => register.bind(stamp, winner, key, record),
                     Some((of, expires)) if written.lease => register.renew(stamp, of, expires),
                     _ => {}
                 }
@@ -141,8 +147,10 @@ impl<A: AddressType> Registers<A> {
 
 impl<A: AddressType> Register<A> {
     /// The new binding has the lease as it is now, so it replaces the renewals too.
-    fn bind(&mut self, stamp: Stamp, key: &Name, record: Record<A>) {
-        self.writes.retain(|it| matches!(it.content, Content::Attribute(_)));
+    fn bind(&mut self, stamp: Stamp, winner: Option<Stamp>, key: &Name, record: Record<A>) {
+        let leased = self.leased_bindings();
+        let is_hidden = |stamp| leased.contains(&stamp) && Some(stamp) != winner;
+        self.writes.retain(|it| matches!(it.content, Content::Attribute(_)) && !is_hidden(it.stamp));
         self.writes.push(Write::binding(
             stamp,
             key,
@@ -150,6 +158,13 @@ impl<A: AddressType> Register<A> {
             Some(record.binding),
             record.expires,
         ));
+    }
+
+    /// Removes a leased binding as if its lease had ended: its holder knows of no other.
+    fn release(&mut self, stamp: Stamp, winner: Stamp) {
+        let is_renewal = |it: &Write<A>| matches!(it.content, Content::Renewal { of, .. } if of == winner);
+        self.writes.retain(|it| it.stamp != winner && !is_renewal(it));
+        self.writes.push(Write { stamp, content: Content::Trim });
     }
 
     /// The renewals of a losing binding stay with that.
