@@ -1,5 +1,6 @@
 //! How much min-entropy a source has, by the ten non-IID estimators of NIST SP 800-90B, section
-//! 6.3, and which extractor suits it.
+//! 6.3, and which extractor suits it. [`Iid`] is the standard's other track, and [`Restart`] has its
+//! restart tests.
 //!
 //! The result is an estimate and not a certification. The estimators see only what a few simple
 //! models can predict: the output of any good pseudorandom generator scores well.
@@ -24,10 +25,12 @@ mod drift;
 mod estimates;
 mod estimators;
 mod fit;
+mod iid;
 mod markov_chain;
 mod recording;
 #[cfg(feature = "report")]
 mod report;
+mod restart;
 mod sequence;
 mod statistics;
 mod summary;
@@ -37,6 +40,8 @@ pub use self::advice::Advice;
 pub use self::assessment::Assessment;
 pub use self::estimates::{Estimates, Estimator, Track};
 pub use self::fit::{Dependence, InputTest, OutputTest};
+pub use self::iid::{Iid, IidTest, Outcome, SHUFFLES, ShuffleCounts, Verdict};
 pub use self::recording::{Interval, MAX_SAMPLES, Recording, RecordingError};
+pub use self::restart::{RESTARTS, Restart, RestartError, RestartFailure};
 pub use self::statistics::Statistics;
 pub use self::warning::Warning;

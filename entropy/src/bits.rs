@@ -3,8 +3,10 @@
 use alloc::vec::Vec;
 use core::ops::Range;
 
+use crate::wiped::Wiped;
+
 /// A string of bits, packed most significant first: the input of extractors that work on bits,
-/// and the output of all of them.
+/// and the output of all of them. Its memory is wiped when it is dropped.
 ///
 /// ```
 /// let mut bits = entropy::Bits::from(vec![0xA5]);
@@ -17,14 +19,14 @@ use core::ops::Range;
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Bits {
-    pub(crate) bytes: Vec<u8>,
+    pub(crate) bytes: Wiped<u8>,
     pub(crate) tail: Tail,
 }
 
 impl Bits {
     /// An empty string of bits.
     pub const fn new() -> Self {
-        Self { bytes: Vec::new(), tail: Tail::EMPTY }
+        Self { bytes: Wiped::new(), tail: Tail::EMPTY }
     }
 
     /// The number of bits.
@@ -80,6 +82,16 @@ impl Bits {
         self.tail = Tail::new(joined as u8, len % 8);
     }
 
+    /// Appends whole words.
+    #[inline]
+    pub(crate) fn push_words(&mut self, words: impl ExactSizeIterator<Item = u64>) {
+        if self.tail != Tail::EMPTY {
+            return words.for_each(|word| self.push_word(word, 64));
+        }
+        self.bytes.reserve(8 * words.len());
+        self.bytes.extend(words.flat_map(u64::to_be_bytes));
+    }
+
     /// The 64 bits from `start` on, the first one highest. Past the end are zeros.
     #[inline]
     pub(crate) fn word_at(&self, start: u64) -> u64 {
@@ -111,7 +123,7 @@ impl Bits {
 
 impl From<Vec<u8>> for Bits {
     fn from(bytes: Vec<u8>) -> Self {
-        Self { bytes, tail: Tail::EMPTY }
+        Self { bytes: Wiped(bytes), tail: Tail::EMPTY }
     }
 }
 

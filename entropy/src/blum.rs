@@ -1,11 +1,11 @@
 //! Blum's extractor for Markov sources.
 
 use alloc::vec;
-use alloc::vec::Vec;
 use core::mem::take;
 
 use crate::elias::Block;
 use crate::setting::{SettingError, within};
+use crate::wiped::Wiped;
 use crate::{Bits, Extractor};
 
 /// Blum's extractor, from "Independent unbiased coin flips from a correlated biased source: a
@@ -44,7 +44,7 @@ pub struct Blum {
     /// How many more bits must arrive before `state` is known.
     unknown: u32,
     /// The exits collected so far, indexed by state.
-    exits: Vec<Block>,
+    exits: Wiped<Block>,
     bits_in: u64,
     bits_out: u64,
 }
@@ -57,7 +57,7 @@ impl Blum {
     ///
     /// If `order` is above 16.
     pub fn new(order: u32) -> Result<Self, SettingError> {
-        let exits = vec![Block::EMPTY; 1 << within("the order", 0..=16, order)?];
+        let exits = Wiped(vec![Block::EMPTY; 1 << within("the order", 0..=16, order)?]);
         Ok(Self { order, block_len: 2, state: 0, unknown: order, exits, bits_in: 0, bits_out: 0 })
     }
 

@@ -1,14 +1,13 @@
 //! Conditioning with SHA-256.
 
-use alloc::collections::VecDeque;
-use alloc::vec::Vec;
 use core::fmt;
 use core::marker::PhantomData;
 
 use sha2::{Digest, Sha256};
 
 use crate::health::Claim;
-use crate::{Bits, Extractor, Noise};
+use crate::history::History;
+use crate::{Bits, Conditioning, Extractor, Noise};
 
 /// The entropy that 256 bits of output need: 64 more, as SP 800-90C asks for full entropy.
 const CREDIT: u32 = 320;
@@ -38,6 +37,7 @@ const CREDIT: u32 = 320;
 /// ```
 pub struct Conditioner<N: ?Sized> {
     block_bytes: u64,
+    block_entropy: f64,
     hash: Sha256,
     hashed_bytes: u64,
     /// The current chunk as bytes. Between calls it holds the bits that do not fill a byte.
@@ -53,9 +53,11 @@ impl<N: Noise + ?Sized> Conditioner<N> {
     /// Credits each sample with the entropy of `claim`. If the claim is for wider samples than
     /// these, as for bytes where these are bits, as many as make up that width share the credit.
     pub fn new(claim: Claim) -> Self {
-        let samples = claim.samples_for_entropy(CREDIT) * claim.sample_bits().div_ceil(N::WIDTH);
+        let samples = claim.samples_for_entropy(CREDIT);
+        let sample_bits = claim.sample_bits().next_multiple_of(N::WIDTH);
         Self {
-            block_bytes: (u64::from(samples) * u64::from(N::WIDTH)).div_ceil(8),
+            block_bytes: (u64::from(samples) * u64::from(sample_bits)).div_ceil(8),
+            block_entropy: f64::from(samples) * claim.min_entropy(),
             hash: Sha256::new(),
             hashed_bytes: 0,
             encoded: Bits::new(),
@@ -67,11 +69,19 @@ impl<N: Noise + ?Sized> Conditioner<N> {
         }
     }
 
+    /// What SP 800-90B credits a digest with, if the claim is true. It is full entropy.
+    pub fn conditioning(&self) -> Conditioning {
+        let (input_bits, input_entropy) = (self.block_bytes as f64 * 8.0, self.block_entropy);
+        Conditioning { input_bits, output_bits: 256.0, width: 256.0, input_entropy }
+    }
+
     /// Rules 2 and 3: outputs the block's digest, unless it is a repeat.
     fn flush_block(&mut self, out: &mut Bits) {
         let digest = self.hash.finalize_reset();
         self.hashed_bytes = 0;
-        self.has_seen_a_cycle = self.has_seen_a_cycle || !self.history.admit(&digest);
+        // Hashed again, so that memory holds no output.
+        let fingerprint = u64::from_be_bytes(Sha256::digest(digest).as_chunks().0[0]);
+        self.has_seen_a_cycle = self.has_seen_a_cycle || !self.history.admit(fingerprint);
         if self.has_seen_a_cycle {
             return;
         }
@@ -88,7 +98,7 @@ impl<N: Noise + ?Sized> Extractor for Conditioner<N> {
     fn push(&mut self, noise: &N, out: &mut Bits) {
         self.samples_in += noise.count();
         let mut encoded = core::mem::take(&mut self.encoded);
-        noise.encode(&mut encoded);
+        noise.pack(0..noise.count(), N::WIDTH, &mut encoded);
         let mut rest = encoded.bytes();
         while !rest.is_empty() {
             let len = (self.block_bytes - self.hashed_bytes).min(rest.len() as u64);
@@ -130,34 +140,5 @@ impl<N: Noise + ?Sized> Extractor for Conditioner<N> {
 impl<N: Noise + ?Sized> fmt::Debug for Conditioner<N> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         crate::extractor::describe("Conditioner", self, f)
-    }
-}
-
-/// Fingerprints of earlier digests: hashed again, so that memory holds no output.
-#[derive(Default)]
-struct History {
-    recent: VecDeque<u64>,
-    /// Gosper's loop detector: at index k, the latest digest whose number ends in k zero bits.
-    checkpoints: Vec<u64>,
-    count: u64,
-}
-
-impl History {
-    const RECENT: usize = 64;
-
-    /// Records `digest`. Returns false if it is a repeat of a remembered one.
-    fn admit(&mut self, digest: &[u8]) -> bool {
-        let fingerprint = u64::from_be_bytes(Sha256::digest(digest).as_chunks().0[0]);
-        if self.recent.contains(&fingerprint) || self.checkpoints.contains(&fingerprint) {
-            return false;
-        }
-        self.recent.truncate(Self::RECENT - 1);
-        self.recent.push_front(fingerprint);
-        self.count += 1;
-        match self.checkpoints.get_mut(self.count.trailing_zeros() as usize) {
-            Some(checkpoint) => *checkpoint = fingerprint,
-            None => self.checkpoints.push(fingerprint),
-        }
-        true
     }
 }

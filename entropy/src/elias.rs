@@ -47,6 +47,12 @@ impl Elias {
     }
 }
 
+impl Drop for Elias {
+    fn drop(&mut self) {
+        zeroize::Zeroize::zeroize(&mut self.block.bits);
+    }
+}
+
 impl Default for Elias {
     fn default() -> Self {
         Self::new()

@@ -2,6 +2,7 @@
 
 use core::fmt;
 
+use crate::health::Alarm;
 use crate::{Bits, Extractor, Source};
 
 /// How many bits or intervals in a row may yield nothing before the source counts as stuck.
@@ -51,13 +52,11 @@ impl<S: Source, E: Extractor<Chunk = S::Chunk>> Extraction<S, E> {
     ///
     /// After [`Error::Source`] or [`Error::Stuck`], a later call tries the source again. While the
     /// source [has failed](Source::has_failed) there are no bytes, and the extractor's unfinished
-    /// work is dropped. [`Error::Cycling`] lasts until a [`restart`](Self::restart).
+    /// work is dropped. [`Error::Cycling`] and [`Error::Alarm`] last until a [`restart`](Self::restart).
     pub fn next_bytes(&mut self) -> Result<Option<&[u8]>, Error<S::Error>> {
         self.out.clear_bytes();
         while self.out.bytes().is_empty() {
-            if self.extractor.has_seen_a_cycle() {
-                return Err(Error::Cycling);
-            }
+            self.check_extractor()?;
             if self.source.has_failed() {
                 self.restart();
             }
@@ -65,10 +64,7 @@ impl<S: Source, E: Extractor<Chunk = S::Chunk>> Extraction<S, E> {
                 return Ok(None);
             }
             let outcome = self.advance();
-            if self.extractor.has_seen_a_cycle() {
-                self.out.clear();
-                return Err(Error::Cycling);
-            }
+            self.check_extractor().inspect_err(|_| self.out.clear())?;
             if self.source.has_failed() {
                 self.restart();
                 return outcome.and(Err(Error::Failed));
@@ -102,7 +98,15 @@ impl<S: Source, E: Extractor<Chunk = S::Chunk>> Extraction<S, E> {
 
     /// Whether the bytes that were returned earlier can no longer be trusted.
     pub(crate) fn is_tainted(&self) -> bool {
-        self.source.has_failed() || self.extractor.has_seen_a_cycle()
+        self.source.has_failed() || self.check_extractor().is_err()
+    }
+
+    fn check_extractor(&self) -> Result<(), Error<S::Error>> {
+        match self.extractor.alarm() {
+            Some(alarm) => Err(Error::Alarm(alarm)),
+            None if self.extractor.has_seen_a_cycle() => Err(Error::Cycling),
+            None => Ok(()),
+        }
     }
 
     fn advance(&mut self) -> Result<(), Error<S::Error>> {
@@ -142,7 +146,10 @@ pub enum Error<S> {
     /// The source [has failed](Source::has_failed), and gave no error of its own.
     #[error("the noise source reports that it has failed")]
     Failed,
-    /// The [`Conditioner`](crate::Conditioner) met the same block of noise twice.
+    /// The extractor's own health tests have failed.
+    #[error(transparent)]
+    Alarm(Alarm),
+    /// The extractor met the same block of noise twice.
     #[error("the noise source is in a cycle: a whole block of its samples came twice")]
     Cycling,
     /// The source goes on, but yields nothing.

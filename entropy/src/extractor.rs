@@ -3,11 +3,12 @@
 use core::fmt;
 
 use crate::Bits;
+use crate::health::Alarm;
 
 /// A streaming method that turns noise into unbiased bits.
 ///
 /// An extractor keeps a bounded amount of state, and its output does not depend on how the
-/// input is cut into chunks.
+/// input is cut into chunks. Those of this crate wipe their buffers when they are dropped.
 pub trait Extractor {
     /// [`Bits`], or a slice of intervals.
     type Chunk: ?Sized;
@@ -29,9 +30,16 @@ pub trait Extractor {
     fn block_len(&self) -> u64;
 
     /// Whether the noise has been found to repeat itself. The extractor then gives nothing until
-    /// [`finish`](Self::finish). In this crate, only the [`Conditioner`](crate::Conditioner) checks.
+    /// [`finish`](Self::finish). In this crate, the [`Conditioner`](crate::Conditioner) and
+    /// [`Toeplitz`](crate::Toeplitz) check.
     fn has_seen_a_cycle(&self) -> bool {
         false
+    }
+
+    /// The alarm of the extractor's own health tests, as [`Toeplitz`](crate::Toeplitz) has. It then gives
+    /// nothing until [`finish`](Self::finish).
+    fn alarm(&self) -> Option<Alarm> {
+        None
     }
 }
 

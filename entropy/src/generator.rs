@@ -1,11 +1,11 @@
 //! An extraction as a `rand_core` generator.
 
-use alloc::vec::Vec;
 use core::fmt;
 
 use rand_core::TryRng;
 use rand_core::utils::next_word_via_fill;
 
+use crate::wiped::Wiped;
 use crate::{Error, Extraction, Extractor, Source};
 
 /// Output is checked for repetition in blocks of this many bytes.
@@ -30,7 +30,7 @@ const LONGEST_PERIOD: u32 = 64;
 /// [`CryptoGenerator`](crate::CryptoGenerator).
 pub struct Generator<S, E> {
     extraction: Extraction<S, E>,
-    buffer: Vec<u8>,
+    buffer: Wiped<u8>,
     /// `buffer[taken..checked]` is ready to hand out.
     taken: usize,
     checked: usize,
@@ -118,7 +118,7 @@ impl<S: Source, E: Extractor<Chunk = S::Chunk>> TryRng for Generator<S, E> {
 
 impl<S, E> From<Extraction<S, E>> for Generator<S, E> {
     fn from(extraction: Extraction<S, E>) -> Self {
-        Self { extraction, buffer: Vec::new(), taken: 0, checked: 0 }
+        Self { extraction, buffer: Wiped::new(), taken: 0, checked: 0 }
     }
 }
 

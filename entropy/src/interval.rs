@@ -2,6 +2,7 @@
 
 use core::cmp::Ordering;
 
+use crate::wiped::Wiped;
 use crate::{Bits, Extractor};
 
 /// Compares the times between random events, as John Walker's `HotBits` does with radioactive
@@ -28,7 +29,8 @@ use crate::{Bits, Extractor};
 #[derive(Clone)]
 pub struct IntervalComparison<T> {
     reversal: bool,
-    unpaired: Option<T>,
+    /// At most one.
+    unpaired: Wiped<T>,
     intervals_in: u64,
     bits_out: u64,
 }
@@ -36,7 +38,7 @@ pub struct IntervalComparison<T> {
 impl<T> IntervalComparison<T> {
     /// An extractor with reversal on.
     pub const fn new() -> Self {
-        Self { reversal: true, unpaired: None, intervals_in: 0, bits_out: 0 }
+        Self { reversal: true, unpaired: Wiped::new(), intervals_in: 0, bits_out: 0 }
     }
 
     /// Turns the reversal of every second bit on or off.
@@ -67,7 +69,7 @@ impl<T: Ord + Clone> Extractor for IntervalComparison<T> {
     }
 
     fn finish(&mut self, _: &mut Bits) {
-        self.unpaired = None;
+        self.unpaired.clear();
     }
 
     fn noise_in(&self) -> u64 {
@@ -92,9 +94,9 @@ impl<T: Ord + Clone> core::fmt::Debug for IntervalComparison<T> {
 impl<T: Clone> IntervalComparison<T> {
     /// Rule 1: the first interval of the pair, if `interval` is the second.
     fn pair(&mut self, interval: &T) -> Option<T> {
-        let first = self.unpaired.take();
+        let first = self.unpaired.pop();
         if first.is_none() {
-            self.unpaired = Some(interval.clone());
+            self.unpaired.push(interval.clone());
         }
         first
     }

@@ -1,7 +1,7 @@
 #![cfg_attr(feature = "std", doc = include_str!("../README.md"))]
 #![cfg_attr(not(feature = "std"), doc = "Unbiased random bits from physical noise.")]
 #![no_std]
-// `pairs::pext` is the one module that may lift this.
+// `pairs::pext` and `toeplitz::clmul` are the modules that may lift this.
 #![deny(unsafe_code)]
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
@@ -14,6 +14,7 @@ pub mod assess;
 mod bits;
 mod blum;
 mod conditioner;
+mod conditioning;
 mod correlation;
 mod crypto_generator;
 mod elias;
@@ -21,6 +22,7 @@ mod extraction;
 mod extractor;
 mod generator;
 pub mod health;
+mod history;
 mod interval;
 mod pairs;
 mod peres;
@@ -30,13 +32,16 @@ pub mod read;
 mod sample;
 mod setting;
 mod source;
+mod toeplitz;
 mod von_neumann;
+mod wiped;
 
 pub use rand_core;
 
 pub use crate::bits::Bits;
 pub use crate::blum::Blum;
 pub use crate::conditioner::Conditioner;
+pub use crate::conditioning::Conditioning;
 pub use crate::correlation::{Correlation, Flaw};
 pub use crate::crypto_generator::CryptoGenerator;
 pub use crate::elias::Elias;
@@ -52,4 +57,5 @@ pub use crate::rank::Rank;
 pub use crate::sample::Sample;
 pub use crate::setting::SettingError;
 pub use crate::source::{LowBits, Source};
+pub use crate::toeplitz::{Toeplitz, ToeplitzError};
 pub use crate::von_neumann::VonNeumann;

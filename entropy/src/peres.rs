@@ -4,6 +4,7 @@ mod tree;
 
 use crate::pairs::Kernel;
 use crate::setting::{SettingError, within};
+use crate::wiped::Wiped;
 use crate::{Bits, Extractor};
 
 /// Peres' extractor, from "Iterating von Neumann's procedure for extracting random bits" (1992).
@@ -37,6 +38,7 @@ pub struct Peres {
     depth: u32,
     block_len: u64,
     block: Bits,
+    arena: Wiped<u8>,
     bits_in: u64,
     bits_out: u64,
 }
@@ -55,13 +57,14 @@ impl Peres {
             depth: 16,
             block_len: 1 << 23,
             block: Bits::new(),
+            arena: Wiped::new(),
             bits_in: 0,
             bits_out: 0,
         }
     }
 
     /// Sets the bits in a block, and forgets a block that was begun. The extractor needs memory
-    /// for two blocks.
+    /// for three blocks.
     ///
     /// # Errors
     ///
@@ -82,10 +85,18 @@ impl Peres {
         Ok(self)
     }
 
-    fn flush_block(&mut self, out: &mut Bits) {
-        let len_before = out.len();
-        self.kernel.run(tree::Walk { block: &mut self.block, depth: self.depth, out });
+    fn split_block(&mut self, block: &[u8], len: u64, out: &mut Bits) {
+        let (len, len_before) = (len as usize, out.len());
+        self.kernel.run(tree::Walk { block, len, depth: self.depth, arena: &mut self.arena, out });
         self.bits_out += out.len() - len_before;
+    }
+
+    fn flush_block(&mut self, out: &mut Bits) {
+        let (len, mut block) = (self.block.len(), core::mem::take(&mut self.block));
+        block.push_word(0, 7);
+        self.split_block(block.bytes(), len, out);
+        block.clear();
+        self.block = block;
     }
 }
 
@@ -103,7 +114,11 @@ impl Extractor for Peres {
         let mut start = 0;
         while start < noise.len() {
             let end = noise.len().min(start + self.block_len - self.block.len());
-            self.block.extend_from(noise, start..end);
+            if end - start == self.block_len && (start | end) % 8 == 0 {
+                self.split_block(&noise.bytes()[(start / 8) as usize..], self.block_len, out);
+            } else {
+                self.block.extend_from(noise, start..end);
+            }
             if self.block.len() == self.block_len {
                 self.flush_block(out);
             }

@@ -1,10 +1,9 @@
 //! Rank extraction from intervals.
 
-use alloc::vec::Vec;
-
 use num_bigint::BigUint;
 
 use crate::setting::{SettingError, within};
+use crate::wiped::Wiped;
 use crate::{Bits, Extractor};
 
 /// Takes its bits from the order in which a block of intervals came.
@@ -34,7 +33,7 @@ use crate::{Bits, Extractor};
 #[derive(Clone)]
 pub struct Rank<T> {
     block_len: usize,
-    block: Vec<T>,
+    block: Wiped<T>,
     intervals_in: u64,
     bits_out: u64,
 }
@@ -42,7 +41,7 @@ pub struct Rank<T> {
 impl<T> Rank<T> {
     /// An extractor with blocks of 64 intervals.
     pub const fn new() -> Self {
-        Self { block_len: 64, block: Vec::new(), intervals_in: 0, bits_out: 0 }
+        Self { block_len: 64, block: Wiped::new(), intervals_in: 0, bits_out: 0 }
     }
 
     /// Sets the intervals in a block, and forgets a block that was begun.
@@ -52,7 +51,7 @@ impl<T> Rank<T> {
     /// Unless `intervals` is from 2 to 1,024.
     pub fn with_block(self, intervals: u32) -> Result<Self, SettingError> {
         let block_len = within("the length of a block", 2..=1024, intervals)? as usize;
-        Ok(Self { block_len, block: Vec::new(), ..self })
+        Ok(Self { block_len, block: Wiped::new(), ..self })
     }
 }
 

@@ -101,6 +101,7 @@ where
 
         let (eights, rest) = samples.as_chunks();
         self.bits.clear();
+        self.bits.bytes.reserve(eights.len());
         self.bits.bytes.extend(eights.iter().map(pack));
         self.bits.extend(rest.iter().map(low_bit));
         Ok(Some(&self.bits))

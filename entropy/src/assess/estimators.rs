@@ -10,6 +10,8 @@ mod tuples;
 use std::vec;
 use std::vec::Vec;
 
+pub(super) use self::frequency::most_common_value;
+pub(super) use self::tuples::longest_repeat;
 use super::Estimator;
 use super::sequence::Sequence;
 

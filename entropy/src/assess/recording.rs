@@ -122,6 +122,12 @@ impl Recording {
         self.bits
     }
 
+    /// The same samples, each from the place that `from` gives for its own.
+    pub(super) fn reordered(&self, from: impl Fn(usize) -> usize) -> Self {
+        let samples = (0..self.samples.len()).map(|at| self.samples[from(at)]).collect();
+        Self { samples, ..*self }
+    }
+
     /// For intervals, whether they show neither drift nor dependence.
     pub(super) fn is_steady(&self) -> Option<bool> {
         self.is_steady

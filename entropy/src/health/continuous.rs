@@ -139,7 +139,7 @@ impl<T: Copy + Eq> Tests<T> {
 }
 
 impl Tests<bool> {
-    /// Tests each bit in turn, 64 at a step where no alarm is near.
+    /// Tests each bit in turn, or many at a step where no alarm is near.
     ///
     /// # Errors
     ///
@@ -148,6 +148,11 @@ impl Tests<bool> {
         self.status()?;
         let mut start = 0;
         while start < bits.len() {
+            let rest = &bits.bytes()[(start / 8) as usize..];
+            if start % 8 == 0 && rest.first_chunk().is_some_and(|window| self.pass_window(window)) {
+                start += 1024;
+                continue;
+            }
             let len = (bits.len() - start).min(self.left_in_window.clamp(1, 64).into()) as u32;
             let word = bits.word_at(start) >> (64 - len);
             if !self.pass_at_once(word, len) {
@@ -156,6 +161,34 @@ impl Tests<bool> {
             start += u64::from(len);
         }
         Ok(())
+    }
+
+    /// Counts `bytes`, if they are a whole window that is far from an alarm.
+    fn pass_window(&mut self, bytes: &[u8; 128]) -> bool {
+        if self.left_in_window > 0 || self.claim.window() != 1024 {
+            return false;
+        }
+        let words: [u64; 16] =
+            core::array::from_fn(|at| u64::from_be_bytes(bytes.as_chunks().0[at]));
+        // A run that reaches the cutoff covers a whole group of up to half its length.
+        let has_even_group = match self.repetition_cutoff {
+            63.. => has_even_group::<4>(bytes),
+            31.. => has_even_group::<2>(bytes),
+            _ => true,
+        };
+        let (first, last) = (words[0] >> 63 == 1, words[15] & 1 == 1);
+        let equal_to = |bit: bool, word: u64| if bit { word } else { !word };
+        let hits: u32 = words.iter().map(|&word| equal_to(first, word).count_ones()).sum();
+        let before = if self.run.value == Some(first) { self.run.count } else { 0 };
+        let passes = !has_even_group
+            && hits < self.proportion_cutoff
+            && before + equal_to(first, words[0]).leading_ones() < self.repetition_cutoff;
+        if passes {
+            self.run =
+                Tally { value: Some(last), count: equal_to(last, words[15]).trailing_ones() };
+            (self.samples, self.windows) = (self.samples + 1024, self.windows + 1);
+        }
+        passes
     }
 
     /// Counts the low `len` bits of `word`, if they are within the window and raise no alarm.
@@ -177,6 +210,12 @@ impl Tests<bool> {
         }
         passes
     }
+}
+
+/// Whether a group of `BYTES` bytes has only zeros, or only ones.
+fn has_even_group<const BYTES: usize>(bytes: &[u8; 128]) -> bool {
+    let groups = bytes.as_chunks::<BYTES>().0.iter();
+    groups.fold(false, |any, &group| any | (group == [0; BYTES]) | (group == [0xFF; BYTES]))
 }
 
 /// Whether `word` has `len` ones in a row.

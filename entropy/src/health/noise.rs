@@ -2,6 +2,7 @@
 
 use alloc::vec::Vec;
 use core::borrow::Borrow;
+use core::ops::Range;
 
 use super::{Alarm, Tests};
 use crate::{Bits, Sample};
@@ -15,12 +16,13 @@ impl<N: Samples + ?Sized> Noise for N {}
 pub trait Samples {
     type Sample: Copy + Eq;
     type Buffer: Default + Borrow<Self>;
-    /// The bits that [`encode`](Self::encode) writes for a sample.
+    /// All the bits of a sample.
     const WIDTH: u32;
 
     fn count(&self) -> u64;
     fn append_to(&self, buffer: &mut Self::Buffer);
-    fn encode(&self, out: &mut Bits);
+    /// Appends the low `bits` bits of each sample in `range`.
+    fn pack(&self, range: Range<u64>, bits: u32, out: &mut Bits);
     fn run_tests(&self, tests: &mut Tests<Self::Sample>) -> Result<(), Alarm>;
 }
 
@@ -37,8 +39,9 @@ impl Samples for Bits {
         buffer.extend_from(self, 0..self.len());
     }
 
-    fn encode(&self, out: &mut Bits) {
-        self.append_to(out);
+    #[inline]
+    fn pack(&self, range: Range<u64>, _: u32, out: &mut Bits) {
+        out.extend_from(self, range);
     }
 
     fn run_tests(&self, tests: &mut Tests<bool>) -> Result<(), Alarm> {
@@ -59,9 +62,23 @@ impl<T: Sample> Samples for [T] {
         buffer.extend_from_slice(self);
     }
 
-    fn encode(&self, out: &mut Bits) {
-        for sample in self {
-            out.bytes.extend_from_slice(sample.to_bytes().as_ref());
+    #[inline]
+    fn pack(&self, range: Range<u64>, bits: u32, out: &mut Bits) {
+        let samples = &self[range.start as usize..range.end as usize];
+        if bits == Self::WIDTH && out.len().is_multiple_of(8) {
+            let start = out.bytes.len();
+            out.bytes.resize(start + samples.len() * T::BYTES, 0);
+            let places = out.bytes[start..].chunks_exact_mut(T::BYTES);
+            return places
+                .zip(samples)
+                .for_each(|(place, it)| place.copy_from_slice(it.to_bytes().as_ref()));
+        }
+        for sample in samples {
+            let (bytes, mut len) = (sample.to_bytes(), (bits - 1) % 8 + 1);
+            for &byte in &bytes.as_ref()[T::BYTES - bits.div_ceil(8) as usize..] {
+                out.push_word((byte & u8::MAX >> (8 - len)).into(), len);
+                len = 8;
+            }
         }
     }
 

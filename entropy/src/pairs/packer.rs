@@ -1,4 +1,4 @@
-//! Appending up to 32 bits to a buffer, with no branch on the data.
+//! Appending up to 56 bits to a buffer, with no branch on the data.
 
 use crate::bits::Tail;
 
@@ -22,6 +22,16 @@ impl Packer {
     #[inline]
     pub(crate) fn append(&mut self, bits: u64, count: u32, buffer: &mut [u8]) {
         self.append_below::<{ usize::MAX }>(bits, count, buffer);
+    }
+
+    /// Like [`append`](Self::append), for up to 64 bits. It branches on their number.
+    #[inline]
+    pub(crate) fn append_long(&mut self, mut bits: u64, mut count: u32, buffer: &mut [u8]) {
+        if count > 56 {
+            self.append(bits >> 32, count - 32, buffer);
+            (bits, count) = (bits & 0xFFFF_FFFF, 32);
+        }
+        self.append(bits, count, buffer);
     }
 
     /// Like [`append`](Self::append), where the contents stay below `BYTES`, a power of two.

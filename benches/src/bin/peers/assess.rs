@@ -22,7 +22,11 @@ pub(crate) fn cases() -> Result<Vec<Case>, Failure> {
     .concat())
 }
 
-fn path(what: &'static str, variable: &'static str, within: &str) -> Result<PathBuf, Failure> {
+pub(crate) fn path(
+    what: &'static str,
+    variable: &'static str,
+    within: &str,
+) -> Result<PathBuf, Failure> {
     let path = std::env::var_os(variable).map(|root| Path::new(&root).join(within));
     let path = path.map(|path| path.components().collect::<PathBuf>());
     path.filter(|path| path.is_file()).ok_or(Failure::Unset { what, variable })
@@ -53,7 +57,7 @@ fn measure(
 }
 
 /// The user and system time so far of all threads of this process, and of its finished children.
-fn cpu_millis() -> Result<f64, Failure> {
+pub(crate) fn cpu_millis() -> Result<f64, Failure> {
     let micros = |who| {
         let usage = getrusage(who).map_err(Failure::other)?;
         Ok::<_, Failure>((usage.user_time() + usage.system_time()).num_microseconds())

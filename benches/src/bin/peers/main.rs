@@ -20,7 +20,9 @@ mod names;
 mod redis_lock;
 mod registry;
 mod server;
+mod toeplitz;
 mod uuid;
+mod validation;
 mod workers;
 
 use std::error::Error;
@@ -83,7 +85,14 @@ fn main() -> ExitCode {
             ("memory", lock::memory),
             ("large", lock::large),
         ],
-        Area::Entropy => &[("extract", entropy::cases), ("assess", assess::cases)],
+        Area::Entropy => &[
+            ("extract", entropy::cases),
+            ("toeplitz", toeplitz::short_blocks),
+            ("randextract", toeplitz::long_block),
+            ("assess", assess::cases),
+            ("iid", validation::iid),
+            ("restart", validation::restart),
+        ],
         Area::Uuid => &[("generate", uuid::cases)],
         Area::Names => &[
             ("resolve", names::cases),

@@ -4,7 +4,7 @@ use super::{min_entropy, upper_bound};
 use crate::assess::sequence::{Sequence, histogram};
 
 /// 6.3.1: from the share of the most common symbol.
-pub(super) fn most_common_value(sequence: &Sequence) -> f64 {
+pub(in crate::assess) fn most_common_value(sequence: &Sequence) -> f64 {
     let most = histogram(&sequence.symbols).into_iter().fold(0, u64::max);
     min_entropy(upper_bound(most as f64 / sequence.len() as f64, sequence.len()))
 }

@@ -85,6 +85,11 @@ impl Tuples {
     }
 }
 
+/// The length of the longest tuple that occurs twice.
+pub(in crate::assess) fn longest_repeat(symbols: &[u8]) -> u32 {
+    shared_prefixes(symbols).into_iter().fold(0, i32::max).unsigned_abs()
+}
+
 /// For the suffixes in sorted order, how many symbols each shares with the one before. The first
 /// shares none.
 fn shared_prefixes(symbols: &[u8]) -> Vec<i32> {
