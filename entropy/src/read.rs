@@ -5,6 +5,8 @@
 //! from 1.
 
 mod error;
+#[cfg(feature = "flac")]
+mod flac;
 mod format;
 mod packed;
 mod records;
@@ -15,10 +17,12 @@ mod u32_intervals;
 mod wav;
 
 pub use self::error::ReadError;
+#[cfg(feature = "flac")]
+pub use self::flac::FlacSamples;
 pub use self::packed::PackedBits;
 pub use self::samples::Samples;
 #[cfg(feature = "text")]
 pub use self::text::{
-    BinaryDigits, Column, Decimal, HeaderLine, ParseDecimalError, TextError, TextIntervals,
+    BinaryDigits, Column, Decimal, HeaderLine, HexDump, ParseDecimalError, TextError, TextIntervals, TextReadings,
 };
 pub use self::u32_intervals::U32Intervals;

@@ -2,13 +2,14 @@
 
 mod checks;
 mod job;
+mod toeplitz;
 
 use std::path::PathBuf;
 
 use clap::ValueEnum;
 
 use super::files::{Input, Output};
-use super::format::{Format, INTERVALS, InputArgs, name, require};
+use super::format::{Format, InputArgs, name, require};
 use crate::failure::Failure;
 
 #[derive(Debug, clap::Args)]
@@ -25,9 +26,15 @@ pub(super) struct Args {
     #[arg(long, value_name = "K")]
     order: Option<u32>,
     /// The bits or intervals in a block. Longer blocks yield more bits, but delay the first ones
-    /// [default: 8388608 for peres, 64 for elias and rank, 2 for markov]
-    #[arg(long, value_name = "N")]
+    /// [default: 8388608 for peres, 64 for elias and rank, 2 for markov]. For toeplitz, the samples in a block
+    #[arg(long, value_name = "N", required_if_eq("method", "toeplitz"))]
     block: Option<u32>,
+    /// Raw random bytes that are independent of the noise, for toeplitz. They may be public
+    #[arg(long, value_name = "FILE", required_if_eq("method", "toeplitz"))]
+    seed_file: Option<PathBuf>,
+    /// Let a block of toeplitz be up to 2^-K from uniform, at a cost of 2K bits [default: 64]
+    #[arg(long, value_name = "K")]
+    error_exponent: Option<u32>,
     /// The depth of the recursion, for peres [default: 16]
     #[arg(long, value_name = "D")]
     depth: Option<u32>,
@@ -38,7 +45,7 @@ pub(super) struct Args {
     #[arg(
         long,
         value_name = "H",
-        required_if_eq("method", "sha256"),
+        required_if_eq_any([("method", "sha256"), ("method", "toeplitz")]),
         allow_negative_numbers = true
     )]
     min_entropy: Option<f64>,
@@ -73,6 +80,8 @@ enum Method {
     Rank,
     /// On anything: 256 bits for every 320 that --min-entropy claims
     Sha256,
+    /// On anything, with a proof: what --min-entropy claims for a block, less 128 bits
+    Toeplitz,
 }
 
 pub(super) fn run(args: &Args) -> Result<(), Failure> {
@@ -87,14 +96,21 @@ impl Args {
         if self.method == Method::Markov { self.order.unwrap_or(8) } else { 0 }
     }
 
+    fn takes_whole_samples(&self) -> bool {
+        matches!(self.method, Method::Sha256 | Method::Toeplitz)
+    }
+
     fn checked_format(&self, input: &mut Input) -> Result<Format, Failure> {
-        use Method::{Elias, Interval, Markov, Peres, Rank, Sha256};
+        use Method::{Elias, Interval, Markov, Peres, Rank, Sha256, Toeplitz};
+use Format::{Bits, Digits, Flac, Hex, Readings, Samples, Text, U32be, U32le, Wav};
         require(
             "--method",
             &self.method,
             &[
                 ("--order", self.order.is_some(), &[Markov]),
-                ("--block", self.block.is_some(), &[Peres, Elias, Markov, Rank]),
+                ("--block", self.block.is_some(), &[Peres, Elias, Markov, Rank, Toeplitz]),
+("--seed-file", self.seed_file.is_some(), &[Toeplitz]),
+("--error-exponent", self.error_exponent.is_some(), &[Toeplitz]),
                 ("--depth", self.depth.is_some(), &[Peres]),
                 ("--no-reverse", self.no_reverse, &[Interval]),
             ],
@@ -103,27 +119,31 @@ impl Args {
         let format = self.source.format(
             input,
             match self.bits {
-                _ if on_intervals => Format::Text,
-                Some(_) => Format::Samples,
-                None => Format::Bits,
+                _ if on_intervals => Text,
+                Some(_) => Samples,
+                None => Bits,
             },
         )?;
-        if self.method == Sha256 && format == Format::Bits && !self.source.is_described() {
-            return Err(Failure::input(
-                "--method sha256 credits each sample with --min-entropy, so say what a sample is: \
-                 --format samples for a byte, as `assess` reads it, or --format bits",
-            ));
-        }
         let method = format!("--method {}", name(&self.method));
-        let is_one_digit = format == Format::Digits && self.bits == Some(1);
-        let on_bits = !on_intervals && self.method != Sha256;
+        let is_in_doubt = format == Bits && !self.source.is_described() && match (self.method, self.min_entropy) {
+            (Toeplitz, Some(claim)) => !toeplitz::suits_bits(claim, input)?,
+            _ => self.method == Sha256,
+        };
+        if is_in_doubt {
+            return Err(Failure::input(format!(
+                "{method} credits each sample with --min-entropy, so say what a sample is: \
+                 --format samples for a byte, as `assess` reads it, or --format bits",
+            )));
+        }
+        let is_one_digit = format == Digits && self.bits == Some(1);
+        let on_bits = !on_intervals && !self.takes_whole_samples();
         require(
             "--format",
             &format,
             &[
-                (&method, on_bits, &[Format::Bits, Format::Digits, Format::Samples, Format::Wav]),
-                (&method, on_intervals, INTERVALS),
-                ("--bits", self.bits.is_some() && !is_one_digit, &[Format::Samples]),
+                (&method, on_bits, &[Bits, Digits, Samples, Hex, Wav, Flac, Readings]),
+                (&method, on_intervals, &[U32be, U32le, Text, Readings]),
+                ("--bits", self.bits.is_some() && !is_one_digit, &[Samples, Hex]),
             ],
         )?;
         Ok(format)

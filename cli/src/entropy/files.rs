@@ -33,6 +33,19 @@ impl Input {
     }
 
     pub(super) fn content(&mut self) -> Result<Content, Failure> {
+        self.read_while(needs_more).map(recognise)
+    }
+
+    /// At least `len`, if the input has as many.
+    pub(super) fn first_bytes(&mut self, len: usize) -> Result<&[u8], Failure> {
+        self.read_while(|start| start.len() < len)
+    }
+
+    pub(super) fn start(&self) -> &[u8] {
+        &self.start
+    }
+
+    fn read_while(&mut self, needs_more: impl Fn(&[u8]) -> bool) -> Result<&[u8], Failure> {
         let mut buffer = [0; 8192];
         while needs_more(&self.start) {
             let read = self.rest().read(&mut buffer);
@@ -41,7 +54,7 @@ impl Input {
                 len => self.start.extend_from_slice(&buffer[..len]),
             }
         }
-        Ok(recognise(&self.start))
+        Ok(&self.start)
     }
 
     pub(super) fn reader(&self) -> impl Read {
@@ -76,7 +89,7 @@ impl Input {
         self.file.as_ref().map_or(Path::new("standard input"), |(path, _)| path)
     }
 
-    fn is_stored_at(&self, path: &Path) -> bool {
+    pub(super) fn is_stored_at(&self, path: &Path) -> bool {
         let own_path = self.file.as_ref().map_or(Path::new("/dev/stdin"), |(path, _)| path);
         is_same_file(own_path, path)
     }

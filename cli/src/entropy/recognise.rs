@@ -1,14 +1,13 @@
 //! What the first bytes of an input say about its format.
 
+use std::io::Read;
+
 use entropy::Source;
-use entropy::read::BinaryDigits;
+use entropy::read::{BinaryDigits, HexDump, TextIntervals};
 
 /// Files that hold noise in another form, by the bytes at an offset.
 const CONTAINERS: &[(usize, &[u8], &str)] = &[
-    (0, b"fLaC", "FLAC"),
     (0, b"riff\x2e\x91\xcf\x11", "W64"),
-    (0, b"RF64", "RF64"),
-    (0, b"BW64", "BW64"),
     (0, b"RIFX", "big-endian WAV"),
     (8, b"AIFF", "AIFF"),
     (8, b"AIFC", "AIFF-C"),
@@ -54,11 +53,13 @@ const ENOUGH_TEXT: usize = 64;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Content {
     Wav,
+    Flac,
     /// A container format that cannot be read, with its name.
     Container(&'static str),
     BinaryDigits,
     /// Binary digits in several columns, which may be several sources.
     BinaryColumns,
+    Hex,
     Text,
     Unknown,
 }
@@ -70,8 +71,10 @@ pub(super) fn needs_more(start: &[u8]) -> bool {
 
 pub(super) fn recognise(start: &[u8]) -> Content {
     let has = |offset, magic| start.get(offset..).is_some_and(|rest| rest.starts_with(magic));
-    if has(0, b"RIFF") && has(8, b"WAVE") {
+    if [b"RIFF", b"RF64", b"BW64"].iter().any(|magic| has(0, &magic[..])) && has(8, b"WAVE") {
         Content::Wav
+    } else if has(0, b"fLaC") {
+        Content::Flac
     } else if let Some((.., name)) = CONTAINERS.iter().find(|(at, magic, _)| has(*at, magic)) {
         Content::Container(name)
     } else if !is_text(start) {
@@ -80,11 +83,32 @@ pub(super) fn recognise(start: &[u8]) -> Content {
         let has_cells = |row: &&[u8]| row.trim_ascii().iter().any(|byte| b",;|\t".contains(byte));
         let is_table = rows(start).filter(has_cells).count() as u64 >= ENOUGH_DIGITS / 2;
         if is_table { Content::BinaryColumns } else { Content::BinaryDigits }
+    } else if is_hex(start) {
+        Content::Hex
     } else if start.len() >= ENOUGH_TEXT {
         Content::Text
     } else {
         Content::Unknown
     }
+}
+
+/// Whether many of the first values are negative. A few among intervals are more likely faults.
+pub(super) fn has_signs(text: TextIntervals<&[u8]>) -> bool {
+    let (mut readings, mut all, mut negative) = (text.into_readings(), 0, 0);
+    while let Ok(Some(chunk)) = readings.next_chunk() {
+        all += chunk.len();
+        negative += chunk.iter().filter(|&&reading| reading < 0).count();
+    }
+    negative >= 4 && 5 * negative >= all
+}
+
+/// Decimal numbers are hex digits too, so many must be letters, other than an exponent's.
+fn is_hex(start: &[u8]) -> bool {
+    let mut bytes = Vec::new();
+    // The last row may be cut. An error before that shows when the input is read.
+    _ = HexDump::new(start).read_to_end(&mut bytes);
+    let digits = bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]);
+    bytes.len() >= 16 && 4 * digits.filter(|&digit| digit > 9 && digit != 0xE).count() >= bytes.len()
 }
 
 /// The rows that are not comments.

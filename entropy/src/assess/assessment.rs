@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 
 use super::advice::Model;
 use super::sequence::Sequence;
-use super::{Advice, Estimates, Recording, Statistics, Track, Warning, estimators};
+use super::{Advice, Estimates, Iid, Recording, Statistics, Track, Warning, estimators};
 
 /// The results of assessing a recording. `Display` prints a summary.
 #[derive(Debug, Clone, PartialEq)]
@@ -24,6 +24,10 @@ pub struct Assessment {
     pub advice: Advice,
     /// Reasons to doubt these results. They are not part of the summary.
     pub warnings: Vec<Warning>,
+    /// The IID track's result, if you put it here. The summary and the report then show it. It is not
+    /// serialised with the rest.
+    #[cfg_attr(feature = "serde", serde(skip))]
+    pub iid: Option<Iid>,
 }
 
 impl Assessment {
@@ -46,7 +50,7 @@ impl Assessment {
         let samples = estimates.samples;
         let few = (samples < Self::ENOUGH_SAMPLES).then_some(Warning::FewSamples { samples });
         let warnings = few.into_iter().chain(recording.warning()).collect();
-        Self { advice: model.advise(estimates.assessed), estimates, statistics, warnings }
+        Self { advice: model.advise(estimates.assessed), estimates, statistics, warnings, iid: None }
     }
 
     /// The most entropy to [claim](crate::health::Claim) for a sample: the estimate, rounded down

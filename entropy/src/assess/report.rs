@@ -5,10 +5,10 @@ mod plots;
 use std::format;
 use std::string::String;
 
-use maud::{DOCTYPE, PreEscaped, html};
+use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::summary::CAVEAT;
-use super::{Assessment, Track};
+use super::{Assessment, Iid, Track, Verdict};
 
 const STYLE: &str = include_str!("report/style.css");
 
@@ -66,10 +66,29 @@ impl Assessment {
                             }
                         }
                     }
+                    @if let Some(iid) = &self.iid { (iid_section(iid)) }
                     p.digest { "SHA-256 of the samples: " (estimates.sha256) }
                 }
             }
         };
         page.into_string() + "\n"
+    }
+}
+
+fn iid_section(iid: &Iid) -> Markup {
+    html! {
+        h2 { "IID tests" }
+        p { @for sentence in iid.sentences() { (sentence) br; } }
+        table.iid {
+            tr { th { "Test" } th { "Statistic" } th { "Verdict" } th { "Against chance" } th { "Among its shuffles" } }
+            @for outcome in &iid.tests {
+                tr.warning[outcome.verdict == Verdict::Failed] {
+                    td { (outcome.test) }
+                    @for cell in outcome.cells() { td { (cell) } }
+                    td { @if outcome.shuffles.is_some() { (PreEscaped(plots::among(outcome.statistic, &outcome.shuffled))) } }
+                }
+            }
+        }
+        p { "The bars count the shuffles by their statistic, and the orange line is that of the samples in their own order. A test passes, and stops, once six shuffles lie on each side." }
     }
 }

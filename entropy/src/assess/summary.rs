@@ -18,6 +18,7 @@ impl fmt::Display for Assessment {
         for (name, [literal, bitstring]) in self.table() {
             writeln!(f, "{name:28}{literal:>14}{bitstring:>18}")?;
         }
+        self.iid.iter().try_for_each(|iid| writeln!(f, "\n{iid}"))?;
         write!(f, "\n{CAVEAT}\n\n{}", self.advice_sentences().join("\n"))
     }
 }
@@ -48,6 +49,10 @@ impl Assessment {
         if bits > 1 {
             findings.push(("Of the low bit", self.describe(&statistics.low_bit_autocorrelation)));
         }
+        findings.extend(self.iid.as_ref().map(|iid| match iid.assessed {
+            Some(assessed) => ("IID track", format!("passed, with {assessed:.6} bits a sample")),
+            None => ("IID track", "failed; the min-entropy above does not rest on it".into()),
+        }));
         findings
     }
 

@@ -37,6 +37,9 @@ pub enum ReadError {
     /// The header is not that of a WAV file with samples in it.
     #[error("not a usable WAV file: {0}")]
     BadWav(&'static str),
+    /// A FLAC file is damaged, or could not be read.
+    #[error("not a usable FLAC file")]
+    BadFlac(#[source] io::Error),
     /// The WAV file holds floating-point samples.
     #[error(
         "the WAV file has floating-point samples, whose low bit comes from scaling and rounding, \

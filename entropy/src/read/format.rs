@@ -1,6 +1,6 @@
 //! How a recording stores its samples, and where they stop.
 
-/// How samples are stored: little-endian, interleaved, and padded at the low end.
+/// How samples are stored: little-endian and interleaved.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Format {
     pub(super) channels: u16,
@@ -8,6 +8,18 @@ pub(super) struct Format {
     pub(super) width: usize,
     /// Significant bits a sample, from 1 to all of `width`.
     pub(super) bits: u32,
+    pub(super) padding: Padding,
+}
+
+/// Which end of a sample's bytes is unused.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Padding {
+    /// With zeros, as WAV has it.
+    Low,
+    /// With zeros or the sign, as `arecord -f S24_LE` has it.
+    High,
+    /// Both write the same header, so the first samples that are not silent must tell.
+    Unknown,
 }
 
 /// Where the samples stop.

@@ -25,11 +25,16 @@ impl<R: Read> Records<R> {
 
     /// Reads until there is a whole record, or the input ends.
     pub(super) fn fill(&mut self) -> Result<(), ReadError> {
-        while self.end - self.start < self.size {
+        self.fill_with(1)
+    }
+
+    /// Reads until there are `records`, or as many as fit, or the input ends.
+    pub(super) fn fill_with(&mut self, records: usize) -> Result<(), ReadError> {
+        while self.end - self.start < self.buffer.len().min(records * self.size) {
             self.buffer.copy_within(self.start..self.end, 0);
             self.end -= std::mem::take(&mut self.start);
             match self.reader.read(&mut self.buffer[self.end..]) {
-                Ok(0) if self.end == 0 => break,
+                Ok(0) if self.end == 0 || self.end >= self.size => break,
                 Ok(0) => return Err(ReadError::PartialRecord { extra: self.end, size: self.size }),
                 Ok(len) => self.end += len,
                 Err(error) if error.kind() == ErrorKind::Interrupted => {}

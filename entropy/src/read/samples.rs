@@ -3,7 +3,7 @@
 use std::io::{Read, Take};
 use std::vec::Vec;
 
-use super::format::{End, Format};
+use super::format::{End, Format, Padding};
 use super::records::Records;
 use super::{ReadError, wav};
 use crate::Source;
@@ -44,7 +44,7 @@ impl<R: Read> Samples<R> {
     ///
     /// If there is no such channel.
     pub fn bytes(reader: R, channel: u16, channels: u16) -> Result<Self, ReadError> {
-        Self::new(reader, Format { channels, width: 1, bits: 8 }, End::WholeFrame, channel)
+        Self::new(reader, Format { channels, width: 1, bits: 8, padding: Padding::Low }, End::WholeFrame, channel)
     }
 
     /// Declares that samples use only their low `bits` bits. A wider one is then an error.
@@ -76,6 +76,16 @@ impl<R: Read> Samples<R> {
         })
     }
 
+    /// Noise sets the low byte of nearly every sample, unless that is padding.
+    fn find_padding(&mut self) -> Result<(), ReadError> {
+        const FRAMES: usize = 64;
+        self.frames.fill_with(FRAMES)?;
+        let bytes = self.frames.bytes().iter().take(FRAMES * self.format.frame_size());
+        let uses_low_byte = bytes.step_by(4).any(|&byte| byte != 0);
+        self.format.padding = if uses_low_byte { Padding::High } else { Padding::Low };
+        Ok(())
+    }
+
     /// Decodes the buffered frames, up to the first sample that is too wide.
     fn decode<const WIDTH: usize>(&mut self) {
         let frames = self.frames.bytes().chunks_exact(self.format.frame_size());
@@ -85,6 +95,12 @@ impl<R: Read> Samples<R> {
             stored[..WIDTH].copy_from_slice(&frame[self.offset..][..WIDTH]);
             u32::from_le_bytes(stored)
         }));
+        if self.format.padding == Padding::High {
+            // Moved up, but for a top byte that is neither zero nor the sign, which then shows as wide.
+            let is_sign = |sample: u32| sample >> 23 == 0x1FF;
+            let moved = |sample: u32| if is_sign(sample) { sample << 8 } else { sample.rotate_left(8) };
+            self.chunk.iter_mut().for_each(|sample| *sample = moved(*sample));
+        }
         let padding = WIDTH as u32 * 8 - self.format.bits;
         if self.bits < WIDTH as u32 * 8 {
             let unused = !(u32::MAX >> (32 - self.bits) << padding);
@@ -110,6 +126,16 @@ impl<R: Read> Source for Samples<R> {
                 (End::Anywhere, Err(ReadError::PartialRecord { .. })) | (_, Ok(())) => Ok(None),
                 (_, Err(error)) => Err(error),
             };
+        }
+        if self.format.padding == Padding::Unknown {
+            let frames = self.frames.bytes().chunks(self.format.frame_size());
+            let silent = frames.take_while(|frame| frame.iter().all(|&byte| byte == 0)).count();
+            if silent > 0 {
+                self.chunk = std::vec![0; silent];
+                self.frames.consume(silent);
+                return Ok(Some(&self.chunk));
+            }
+            self.find_padding()?;
         }
         match self.format.width {
             1 => self.decode::<1>(),

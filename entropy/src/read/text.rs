@@ -1,11 +1,15 @@
-//! Intervals and bits as text or CSV.
+//! Intervals, readings, bytes and bits as text or CSV.
 
 mod cell;
 mod decimal;
 mod digits;
 mod error;
+mod hex;
 mod layout;
+mod readings;
+mod resolution;
 mod rows;
+mod time;
 
 use std::fmt;
 use std::io::Read;
@@ -17,7 +21,10 @@ pub use self::decimal::{Decimal, ParseDecimalError};
 pub use self::digits::BinaryDigits;
 pub use self::error::TextError;
 use self::error::excerpt;
+pub use self::hex::HexDump;
 use self::layout::{Layout, LayoutFinder};
+pub use self::readings::TextReadings;
+use self::resolution::Rounding;
 use self::rows::{Row, Rows};
 use crate::Source;
 
@@ -29,6 +36,9 @@ use crate::Source;
 /// - Cells are separated by tabs, semicolons, bars, commas or spaces, and may be quoted. If there
 ///   are several columns, one must be chosen: a guess could take the row numbers for noise.
 /// - A point is a decimal mark. So is a comma within a cell, unless it could group thousands.
+/// - Clock times in ISO 8601 give the seconds between them.
+/// - Values with the rounding errors of floating point are rounded to the clock's resolution, if the
+///   first 64 show it. If not, it must be [given](Self::with_resolution).
 ///
 /// ```
 /// use entropy::Source;
@@ -54,7 +64,11 @@ pub struct TextIntervals<R> {
     /// While checking for binary digits: the number of values so far, and of those with only 0 and 1.
     binary: Option<(u32, u32)>,
     last_time: Option<Decimal>,
-    interval: Option<Decimal>,
+    /// What the first value has, if it is a clock time.
+    clock: Option<time::Parts>,
+    rounding: Rounding,
+    line: u64,
+    intervals: Vec<Decimal>,
 }
 
 impl<R: Read> TextIntervals<R> {
@@ -68,7 +82,10 @@ impl<R: Read> TextIntervals<R> {
             timestamps: false,
             binary: None,
             last_time: None,
-            interval: None,
+            clock: None,
+rounding: Rounding::default(),
+line: 0,
+intervals: Vec::new(),
         }
     }
 
@@ -103,9 +120,37 @@ impl<R: Read> TextIntervals<R> {
         self
     }
 
+    /// Gives each interval as the nearest whole number of ticks of `resolution`, which is in the unit of
+    /// the values. A resolution of zero is ignored.
+    #[must_use]
+    pub fn with_resolution(mut self, resolution: Decimal) -> Self {
+        self.rounding.given = Some(resolution).filter(|&it| it != Decimal::default());
+        self
+    }
+
+    /// Reads the chosen column as a converter's readings, which may be negative.
+    pub fn into_readings(self) -> TextReadings<R> {
+        TextReadings { text: self, reading: None }
+    }
+
+    /// The resolution that floating-point values were found to have, and are rounded to.
+    pub fn found_resolution(&self) -> Option<Decimal> {
+        self.rounding.found()
+    }
+
     /// The rows above the values that were skipped, other than blank rows and comments.
     pub fn header(&self) -> Vec<HeaderLine> {
         self.finder.header().collect()
+    }
+
+    fn next_row(&mut self) -> Result<Option<(Row, Layout)>, TextError> {
+        if self.layout.is_none() {
+            self.layout = self.finder.find_layout(&mut self.rows)?;
+        }
+        let Some(layout) = self.layout else { return Ok(None) };
+        let row =
+            self.finder.ahead.pop_front().map_or_else(|| self.rows.next(), |row| Ok(Some(row)));
+        Ok(row?.map(|row| (row, layout)))
     }
 
     fn interval_of(&mut self, row: &Row, layout: Layout) -> Result<Option<Decimal>, TextError> {
@@ -117,16 +162,26 @@ impl<R: Read> TextIntervals<R> {
         if let Some((_, 29..)) = self.binary.take_if(|(all, _)| *all == 32) {
             return Err(TextError::BinaryValues);
         }
-        let value = self.parse(cell, row.line)?;
-        if !self.timestamps {
+        let value = if layout.has_times { self.parse_time(cell, row.line)? } else { self.parse(cell, row.line)? };
+        if !layout.has_times && cell.contains(['.', ',']) {
+            self.rounding.inspect(value);
+        }
+        if !self.timestamps && !layout.has_times {
             return Ok(Some(value));
         }
         let Some(previous) = self.last_time.replace(value) else { return Ok(None) };
-        value.checked_sub(previous).map(Some).ok_or_else(|| TextError::Backwards {
-            line: row.line,
-            time: value.to_string(),
-            previous: previous.to_string(),
+        value.checked_sub(previous).map(Some).ok_or_else(|| {
+            let (time, previous) = match previous.checked_sub(value).filter(|_| layout.has_times) {
+                Some(gap) => (excerpt(cell), std::format!("a time {gap} s later")),
+                None => (value.to_string(), previous.to_string()),
+            };
+            TextError::Backwards { line: row.line, time, previous }
         })
+    }
+
+    fn parse_time(&mut self, cell: &str, line: u64) -> Result<Decimal, TextError> {
+        let time = time::parse(cell).filter(|&(_, parts)| *self.clock.get_or_insert(parts) == parts);
+        time.map(|(time, _)| time).ok_or_else(|| TextError::BadTime { line, value: excerpt(cell) })
     }
 
     fn parse(&mut self, cell: &str, line: u64) -> Result<Decimal, TextError> {
@@ -152,15 +207,16 @@ impl<R: Read> Source for TextIntervals<R> {
 
     /// One row a call. A blank row gives an empty chunk, so endless blank rows count as a stall.
     fn next_chunk(&mut self) -> Result<Option<&[Decimal]>, TextError> {
-        if self.layout.is_none() {
-            self.layout = self.finder.find_layout(&mut self.rows)?;
+        self.intervals.clear();
+        let Some((row, layout)) = self.next_row()? else {
+            self.rounding.pass(None, self.line, &mut self.intervals)?;
+            return Ok((!self.intervals.is_empty()).then_some(&self.intervals));
+        };
+        self.line = row.line;
+        if row.has_content() && let Some(interval) = self.interval_of(&row, layout)? {
+            self.rounding.pass(Some(interval), row.line, &mut self.intervals)?;
         }
-        let Some(layout) = self.layout else { return Ok(None) };
-        let row =
-            self.finder.ahead.pop_front().map_or_else(|| self.rows.next(), |row| Ok(Some(row)));
-        let Some(row) = row? else { return Ok(None) };
-        self.interval = if row.has_content() { self.interval_of(&row, layout)? } else { None };
-        Ok(Some(self.interval.as_slice()))
+        Ok(Some(&self.intervals))
     }
 }
 

@@ -1,4 +1,4 @@
-//! The header of a WAV file.
+//! The header of a WAV file, also in its forms for over 4 GiB, RF64 and BW64.
 //!
 //! It is read here because the low bit must be exactly the converter's: `hound` takes the padding
 //! of 24 bits stored in 32 for data. It also loses its place after a chunk of odd length, and
@@ -7,7 +7,7 @@
 use std::io::{self, ErrorKind, Read};
 
 use super::ReadError;
-use super::format::{End, Format};
+use super::format::{End, Format, Padding};
 
 const MOST_CHUNKS: usize = 1024;
 
@@ -18,19 +18,28 @@ const EXTENSIBLE: u16 = 0xFFFE;
 /// Reads up to the first sample. Tells how the samples are stored, and where they stop.
 pub(super) fn read_header(reader: &mut impl Read) -> Result<(Format, End), ReadError> {
     let (container, _) = read_chunk_start(reader)?;
-    if &container != b"RIFF" || &read_array(reader)? != b"WAVE" {
+    if ![b"RIFF", b"RF64", b"BW64"].contains(&&container) || &read_array(reader)? != b"WAVE" {
         return Err(ReadError::BadWav("it does not start with RIFF and WAVE"));
     }
-    let mut format = None;
+    let (mut format, mut long_len) = (None, None);
     for _ in 0..MOST_CHUNKS {
         let (id, len) = read_chunk_start(reader)?;
         if &id == b"data" {
             let format = format.ok_or(ReadError::BadWav("no format precedes the samples"))?;
-            return Ok((format, data_end(len)?));
+            let end = match long_len.filter(|_| len == u32::MAX) {
+                // A recorder that cannot seek back leaves this length empty.
+                Some(0 | u64::MAX) => End::Anywhere,
+                Some(len) => End::After(len),
+                None => data_end(len)?,
+            };
+            return Ok((format, end));
         }
         let mut body = reader.take(u64::from(len).next_multiple_of(2));
         if &id == b"fmt " {
             format = Some(read_format(&mut body)?);
+        } else if &id == b"ds64" {
+            let _file_len: [u8; 8] = read_array(&mut body)?;
+            long_len = Some(u64::from_le_bytes(read_array(&mut body)?));
         }
         io::copy(&mut body, &mut io::sink())?;
     }
@@ -43,6 +52,7 @@ fn read_format(body: &mut impl Read) -> Result<Format, ReadError> {
     let _rates: [u8; 8] = read_array(body)?;
     let frame_size = read_u16(body)?;
     let mut bits = read_u16(body)?;
+    let is_plain = format_tag == PCM;
     if format_tag == EXTENSIBLE {
         let _extension_len = read_u16(body)?;
         match read_u16(body)? {
@@ -65,7 +75,8 @@ fn read_format(body: &mut impl Read) -> Result<Format, ReadError> {
     if width > 4 || !(1..=width * 8).contains(&bits) {
         return Err(ReadError::BadWav("its samples are not 1 to 32 bits in up to 4 bytes"));
     }
-    Ok(Format { channels, width: width.into(), bits: bits.into() })
+    let padding = if is_plain && (width, bits) == (4, 24) { Padding::Unknown } else { Padding::Low };
+    Ok(Format { channels, width: width.into(), bits: bits.into(), padding })
 }
 
 fn data_end(declared: u32) -> Result<End, ReadError> {

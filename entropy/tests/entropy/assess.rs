@@ -207,8 +207,9 @@ fn values_whose_low_bits_mislead_get_a_warning() {
     };
     let steady = "0.125\n0.013\n0.3\n".repeat(20);
     assert_eq!(of_log(steady.clone()), None);
-    let uneven = Warning::UnevenPlaces { places: 17, values: 1 };
-    assert_eq!(of_log(steady + "0.30000000000000004\n"), Some(uneven));
+    let uneven = Warning::UnevenPlaces { places: 6, values: 1 };
+    assert_eq!(of_log(steady.clone() + "0.300004\n"), Some(uneven));
+    assert_eq!(of_log(steady + "0.30000000000000004\n"), None);
     for len in [30, 3000] {
         let times: Vec<_> = (0..len).map(|time| time.to_string()).collect();
         assert_eq!(of_log(times.join("\n")), Some(Warning::Rising));

@@ -74,7 +74,7 @@ fn what_is_wrong_or_ambiguous_names_its_cause() {
         ("5\n6\nTotal 11\n", "", "line 3: cannot read \"Total 11\""),
         ("5\n#DIV/0!\n6\n", "", "line 2: cannot read \"#DIV/0!\""),
         ("-5\n6\n", "", "line 1: cannot read \"-5\": it is negative"),
-        ("t\n10:00:01\n10:00:02\n", "", "line 2: cannot read \"10:00:01\""),
+        ("t\n03/01/2024 10:00:01\n03/01/2024 10:00:02\n", "", "10:00:01\" as a time"),
         ("n,gap\n1,5\n2,\n", "gap", "line 3 has no value in column 2"),
         ("n,gap\n1,5\n", "3", "line 2 has no value in column 3"),
         ("n,gap\n1,5\n", "0", "column 0 (counted from 1)"),

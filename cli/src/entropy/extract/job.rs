@@ -9,7 +9,8 @@ use entropy::{
 use super::checks::Checks;
 use super::{Args, Method};
 use crate::entropy::files::{Input, Output};
-use crate::entropy::format::{Format, Hinted, Noise, name, with_hint};
+use crate::entropy::format::{Format, Noise, name};
+use crate::entropy::hint::{Hinted, with_hint};
 use crate::failure::{Failure, note};
 
 pub(super) fn run(
@@ -19,16 +20,17 @@ pub(super) fn run(
     output: Output,
 ) -> Result<(), Failure> {
     let mut job = Job { args, input, output, checks: &Checks::new(args) };
-    let counts = match args.source.open(input, format, args.bits)? {
+    let counts = match args.source.open(input, format, args.bits, !args.takes_whole_samples())? {
         Noise::Bits(bits) => job.run_source(bits, 1, "bits", |job, bits| job.on_bits(bits))?,
         Noise::Digits(digits) => {
             job.run_source(digits, 1, "bits", |job, bits| job.on_bits(bits))?
         }
-        Noise::Samples(samples) => {
-            let width = samples.bits_per_sample();
-            let unit = if args.method == Method::Sha256 { "samples" } else { "bits" };
-            job.run_source(samples, width, unit, |job, samples| job.on_bits(LowBits::new(samples)))?
+        Noise::Samples(samples) => job.run_samples(samples.bits_per_sample(), samples)?,
+        Noise::Flac(samples) => job.run_samples(samples.bits_per_sample(), *samples)?,
+        Noise::Readings(readings) if matches!(args.method, Method::Interval | Method::Rank) => {
+            job.run_source(readings, 32, "readings", |job, readings| job.on_intervals(readings))?
         }
+        Noise::Readings(readings) => job.run_samples(32, readings)?,
         Noise::U32(ticks) => {
             job.run_source(ticks, 32, "intervals", |job, ticks| job.on_intervals(ticks))?
         }
@@ -52,7 +54,16 @@ struct Job<'a> {
 type Totals = (u64, u64);
 
 impl Job<'_> {
-    /// Puts `source` behind the health tests if they are asked for, and gives it to the conditioner
+    fn run_samples<T: Sample + Into<i128>>(
+        &mut self,
+        width: u32,
+        samples: impl Source<Chunk = [T], Error: Send + Sync>,
+    ) -> Result<Counts, Failure> {
+        let unit = if self.args.takes_whole_samples() { "samples" } else { "bits" };
+        self.run_source(samples, width, unit, |job, samples| job.on_bits(LowBits::new(samples)))
+    }
+
+    /// Puts `source` behind the health tests if they are asked for, and gives it to a hash
     /// or to `debias`. Its samples have `width` bits, and what the method takes is called `unit`.
     fn run_source<S: Source<Chunk: entropy::Noise, Error: Send + Sync>>(
         &mut self,
@@ -66,9 +77,15 @@ impl Job<'_> {
             Some(claim) => MaybeChecked::Checked(Checked::new(source, claim)),
             None => MaybeChecked::Plain(source),
         };
-        let totals = match claim.filter(|_| self.args.method == Method::Sha256) {
-            Some(claim) => self.extract(&mut source, Conditioner::new(claim)),
-            None => debias(self, &mut source),
+        let totals = match (claim, self.args.method) {
+            (Some(claim), Method::Sha256) => self.extract(&mut source, Conditioner::new(claim)),
+            (Some(claim), Method::Toeplitz) => {
+                let toeplitz = self.args.toeplitz(claim, self.input)?;
+                let block_bits = toeplitz.output_bits();
+                let totals = self.extract(&mut source, toeplitz);
+                totals.inspect(|(_, bits_out)| self.args.note_error(bits_out / block_bits, self.input))
+            }
+            _ => debias(self, &mut source),
         };
         self.input.clear_progress();
         if let MaybeChecked::Checked(source) = &source

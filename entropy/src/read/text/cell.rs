@@ -14,6 +14,10 @@ pub(super) fn is_number(cell: &str) -> bool {
     !(is_malformed('.') && is_malformed(','))
 }
 
+pub(super) fn is_time(cell: &str) -> bool {
+    super::time::parse(cell).is_some()
+}
+
 pub(super) fn is_placeholder(cell: &str) -> bool {
     let unsigned = cell.trim_start_matches(['+', '-']);
     PLACEHOLDERS.iter().any(|word| unsigned.eq_ignore_ascii_case(word))
@@ -27,6 +31,7 @@ pub(super) fn starts_like_a_number(cell: &str) -> bool {
 /// title (`Tube 2`, `2024-03-01 cellar`).
 pub(super) fn is_malformed_value(cell: &str) -> bool {
     match cell.split_once(' ') {
+        _ if is_time(cell) => false,
         None => is_placeholder(cell) || starts_like_a_number(cell),
         Some((first, rest)) => is_number(first) || is_number(rest) && rest.contains(['.', ',']),
     }

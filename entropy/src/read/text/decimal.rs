@@ -48,6 +48,10 @@ impl Decimal {
         })
     }
 
+    pub(super) fn to_f64(self) -> f64 {
+        std::string::ToString::to_string(&self).parse().unwrap_or_default()
+    }
+
     /// Parses `text`, with `mark` for the decimal point.
     pub(super) fn parse(text: &str, mark: char) -> Result<Self, ParseDecimalError> {
         let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);

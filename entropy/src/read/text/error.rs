@@ -101,6 +101,44 @@ pub enum TextError {
         /// Why the cell could not be parsed.
         source: ParseDecimalError,
     },
+    /// A cell is not a clock time, or not one like the first.
+    #[error("line {line}: cannot read {value:?} as a time; write each as in 2024-03-01T10:00:00.25Z, all with or all without the date and the zone")]
+    BadTime {
+        /// The line number, counted from 1.
+        line: u64,
+        /// The start of the cell's text.
+        value: String,
+    },
+    /// The values are floating-point numbers, and their clock's resolution is unknown or finer than they are.
+    #[error("the values up to line {line} are floating-point numbers, whose rounding errors of about {error:.0e} would pass for noise")]
+    FloatTimes {
+        /// The line number, counted from 1.
+        line: u64,
+        /// The size of the errors.
+        error: f64,
+    },
+    /// An interval does not fit the resolution.
+    #[error("line {line}: the interval is no whole number of ticks at the resolution of those before it")]
+    OffResolution {
+        /// The line number, counted from 1.
+        line: u64,
+    },
+    /// A reading has a fraction, or over 32 bits.
+    #[error("line {line}: {value:?} is not a whole number of 32 bits; save the converter's own readings, since the low digits of scaled ones are not its noise")]
+    NotWhole {
+        /// The line number, counted from 1.
+        line: u64,
+        /// The start of the cell's text.
+        value: String,
+    },
+    /// A row of a hex dump has something else in it.
+    #[error("line {line} is not bytes as pairs of hex digits: {row:?}; from od or hexdump, take single bytes and every line, as with -v -tx1 or -Cv")]
+    NotHex {
+        /// The line number, counted from 1.
+        line: u64,
+        /// The start of the row's text.
+        row: String,
+    },
     /// A comma may be a decimal mark, or group thousands.
     #[error("line {line}: the comma in {value:?} may be a decimal mark, or group thousands")]
     AmbiguousComma {

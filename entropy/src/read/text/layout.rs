@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::io::Read;
 use std::vec::Vec;
 
-use super::cell::{is_malformed_value, is_number, starts_like_a_number};
+use super::cell::{is_malformed_value, is_number, is_time, starts_like_a_number};
 use super::error::excerpt;
 use super::rows::{Row, Rows};
 use super::{Column, HeaderLine, ParseDecimalError, TextError};
@@ -18,6 +18,7 @@ pub(super) struct Layout {
     separator: Option<char>,
     index: usize,
     width: usize,
+    pub(super) has_times: bool,
 }
 
 impl Layout {
@@ -108,8 +109,8 @@ impl LayoutFinder {
             header.separator(self.comma_is_decimal).filter(|&separator| separator != ' ')
         });
         let (index, width) = match &self.column {
-            None if row.cells(separator).all(|cell| cell.is_empty() || is_number(cell)) => {
-                (row.cells(separator).position(is_number)?, row.width(separator))
+            None if row.cells(separator).all(|cell| cell.is_empty() || is_number(cell) || is_time(cell)) => {
+                (row.cells(separator).position(|cell| !cell.is_empty())?, row.width(separator))
             }
             None => return None,
             Some(Column::Number(number)) => {
@@ -119,7 +120,9 @@ impl LayoutFinder {
             }
             Some(Column::Name(name)) => self.find_name(name, row, separator)?,
         };
-        is_number(row.cells(separator).nth(index)?).then_some(Layout { separator, index, width })
+        let cell = row.cells(separator).nth(index)?;
+        let has_times = is_time(cell);
+        (has_times || is_number(cell)).then_some(Layout { separator, index, width, has_times })
     }
 
     /// The index of the column called `name` in the nearest header, and that header's width.
@@ -136,9 +139,13 @@ impl LayoutFinder {
         })
     }
 
-    /// A row with words in it is a title, unless the next row is like it.
+    /// A row with words in it is a title, unless the next row is like it. So is a time.
     fn is_confirmed(&self, row: &Row, layout: Layout, next: &Row) -> bool {
         let Layout { separator, .. } = layout;
+        if layout.has_times {
+            let cell = next.cells(separator).nth(layout.index).unwrap_or_default();
+            return is_time(cell) || starts_like_a_number(cell) && cell.contains(':');
+        }
         row.cells(separator).all(|cell| cell.is_empty() || is_number(cell))
             || next.cells(separator).nth(layout.index).is_some_and(is_number)
             || separator != Some(' ')
@@ -185,7 +192,8 @@ impl LayoutFinder {
                 .cells(separator)
                 .zip(row.cells(separator))
                 .any(|(a, b)| is_number(a) && is_number(b));
-        if !self.is_name(cell) && (is_like_row || is_malformed_value(cell)) {
+        let is_like_time = layout.has_times && starts_like_a_number(cell) && cell.contains(':');
+        if !self.is_name(cell) && (is_like_row || is_malformed_value(cell) || is_like_time) {
             return Err(bad_value(above, layout.cell(above)?));
         }
         Ok(layout)
@@ -230,6 +238,9 @@ impl LayoutFinder {
 }
 
 fn bad_value(row: &Row, cell: &str) -> TextError {
+    if starts_like_a_number(cell) && cell.contains(':') {
+        return TextError::BadTime { line: row.line, value: excerpt(cell) };
+    }
     TextError::BadValue {
         line: row.line,
         value: excerpt(cell),

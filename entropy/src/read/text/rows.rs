@@ -11,7 +11,7 @@ use std::vec::Vec;
 use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
 
 use super::TextError;
-use super::cell::{is_number, is_placeholder};
+use super::cell::{is_number, is_placeholder, is_time};
 
 pub(super) const LONGEST_ROW: usize = 64 * 1024;
 
@@ -117,6 +117,9 @@ impl Row {
     /// What separates this row's cells; `None` if it has one cell. A separator that sets a
     /// number apart wins, since the others may be part of a remark.
     pub(super) fn separator(&self, comma_is_decimal: bool) -> Option<char> {
+        if is_time(&self.text) && (comma_is_decimal || !self.text.contains(',')) {
+            return None;
+        }
         let present = SEPARATORS
             .into_iter()
             .filter(|&separator| !(separator == ',' && comma_is_decimal))
