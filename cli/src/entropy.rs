@@ -44,7 +44,7 @@ pub(crate) fn run(args: &Args) -> Result<(), Failure> {
     match &args.command {
         Command::Assess(args) => assess::run(args),
         Command::Extract(args) => extract::run(args),
-Command::Restart(args) => restart::run(args),
-Command::Conditioning(args) => conditioning::run(args),
+        Command::Restart(args) => restart::run(args),
+        Command::Conditioning(args) => conditioning::run(args),
     }
 }

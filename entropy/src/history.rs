@@ -15,6 +15,10 @@ pub(crate) struct History {
 impl History {
     /// Records `fingerprint`. Returns false if it is a repeat of a remembered one.
     #[inline]
+    #[expect(
+        clippy::needless_bitwise_bool,
+        reason = "without a branch, it takes vector instructions"
+    )]
     pub(crate) fn admit(&mut self, fingerprint: u64) -> bool {
         // Vector instructions compare halves quickly, and those seldom match.
         let halves =

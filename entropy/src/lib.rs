@@ -59,3 +59,7 @@ pub use crate::setting::SettingError;
 pub use crate::source::{LowBits, Source};
 pub use crate::toeplitz::{Toeplitz, ToeplitzError};
 pub use crate::von_neumann::VonNeumann;
+
+#[cfg(all(doctest, feature = "std"))]
+#[doc = include_str!("../../docs/entropy.md")]
+struct Manual;

@@ -114,7 +114,7 @@ impl Extractor for Peres {
         let mut start = 0;
         while start < noise.len() {
             let end = noise.len().min(start + self.block_len - self.block.len());
-            if end - start == self.block_len && (start | end) % 8 == 0 {
+            if end - start == self.block_len && (start | end).is_multiple_of(8) {
                 self.split_block(&noise.bytes()[(start / 8) as usize..], self.block_len, out);
             } else {
                 self.block.extend_from(noise, start..end);

@@ -23,6 +23,7 @@ pub use self::packed::PackedBits;
 pub use self::samples::Samples;
 #[cfg(feature = "text")]
 pub use self::text::{
-    BinaryDigits, Column, Decimal, HeaderLine, HexDump, ParseDecimalError, TextError, TextIntervals, TextReadings,
+    BinaryDigits, Column, Decimal, HeaderLine, HexDump, ParseDecimalError, TextError,
+    TextIntervals, TextReadings,
 };
 pub use self::u32_intervals::U32Intervals;

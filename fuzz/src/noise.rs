@@ -3,7 +3,7 @@
 use std::io::{self, Read};
 
 use entropy::Source;
-use entropy::read::{BinaryDigits, Samples, TextIntervals};
+use entropy::read::{BinaryDigits, HexDump, Samples, TextIntervals};
 
 /// Text gives the same values and the same success however its bytes arrive.
 pub fn text(input: &[u8]) -> bool {
@@ -17,6 +17,10 @@ pub fn text(input: &[u8]) -> bool {
         Some(count)
     };
     assert_eq!(bits(1), bits(usize::MAX));
+    let readings = |step| values(TextIntervals::new(Pipe { input, step }).into_readings());
+    assert_eq!(readings(1), readings(usize::MAX));
+    let bytes = |step| values(Samples::bytes(HexDump::new(Pipe { input, step }), 1, 1).ok()?);
+    assert_eq!(bytes(1), bytes(usize::MAX));
     intervals(1).is_some() || bits(1).is_some()
 }
 

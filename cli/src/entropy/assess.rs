@@ -43,9 +43,13 @@ pub(super) fn run(args: &Args) -> Result<(), Failure> {
     });
     drop(bar);
     if args.iid {
-        let bar = progress_bar(Some(SHUFFLES.into()), "{wide_bar} {pos} of at most {len} shuffles, {elapsed}");
+        let bar = progress_bar(
+            Some(SHUFFLES.into()),
+            "{wide_bar} {pos} of at most {len} shuffles, {elapsed}",
+        );
         let seed = args.seed.unwrap_or(0);
-        assessment.iid = Some(Iid::with_progress(&recording, seed, |done| bar.set_position(done.into())));
+        assessment.iid =
+            Some(Iid::with_progress(&recording, seed, |done| bar.set_position(done.into())));
     }
 
     for warning in &assessment.warnings {

@@ -30,13 +30,17 @@ pub(super) struct Args {
 
 pub(super) fn run(args: &Args) -> Result<(), Failure> {
     let Args { input_bits, input_entropy, output_bits, width, unvetted, json } = *args;
-    let function = Conditioning::new(input_bits, output_bits, width.unwrap_or(output_bits), input_entropy);
+    let function =
+        Conditioning::new(input_bits, output_bits, width.unwrap_or(output_bits), input_entropy);
     let function = function.map_err(Failure::input)?;
     let entropy = unvetted.map_or(Ok(function.vetted()), |assessed| function.unvetted(assessed));
     let entropy = entropy.map_err(Failure::input)?;
-    let (is_vetted, is_full) = (unvetted.is_none(), unvetted.is_none() && function.has_full_entropy());
+    let (is_vetted, is_full) =
+        (unvetted.is_none(), unvetted.is_none() && function.has_full_entropy());
     if json {
-        return print_json(&json!({ "assessed": entropy, "vetted": is_vetted, "full_entropy": is_full }));
+        return print_json(
+            &json!({ "assessed": entropy, "vetted": is_vetted, "full_entropy": is_full }),
+        );
     }
     let kind = if is_vetted { "a vetted function" } else { "a function that is not vetted" };
     let verdict = if is_full { "That is" } else { "That is not" };

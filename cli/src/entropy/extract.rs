@@ -101,16 +101,16 @@ impl Args {
     }
 
     fn checked_format(&self, input: &mut Input) -> Result<Format, Failure> {
+        use Format::{Bits, Digits, Flac, Hex, Readings, Samples, Text, U32be, U32le, Wav};
         use Method::{Elias, Interval, Markov, Peres, Rank, Sha256, Toeplitz};
-use Format::{Bits, Digits, Flac, Hex, Readings, Samples, Text, U32be, U32le, Wav};
         require(
             "--method",
             &self.method,
             &[
                 ("--order", self.order.is_some(), &[Markov]),
                 ("--block", self.block.is_some(), &[Peres, Elias, Markov, Rank, Toeplitz]),
-("--seed-file", self.seed_file.is_some(), &[Toeplitz]),
-("--error-exponent", self.error_exponent.is_some(), &[Toeplitz]),
+                ("--seed-file", self.seed_file.is_some(), &[Toeplitz]),
+                ("--error-exponent", self.error_exponent.is_some(), &[Toeplitz]),
                 ("--depth", self.depth.is_some(), &[Peres]),
                 ("--no-reverse", self.no_reverse, &[Interval]),
             ],
@@ -125,10 +125,12 @@ use Format::{Bits, Digits, Flac, Hex, Readings, Samples, Text, U32be, U32le, Wav
             },
         )?;
         let method = format!("--method {}", name(&self.method));
-        let is_in_doubt = format == Bits && !self.source.is_described() && match (self.method, self.min_entropy) {
-            (Toeplitz, Some(claim)) => !toeplitz::suits_bits(claim, input)?,
-            _ => self.method == Sha256,
-        };
+        let is_in_doubt = format == Bits
+            && !self.source.is_described()
+            && match (self.method, self.min_entropy) {
+                (Toeplitz, Some(claim)) => !toeplitz::suits_bits(claim, input)?,
+                _ => self.method == Sha256,
+            };
         if is_in_doubt {
             return Err(Failure::input(format!(
                 "{method} credits each sample with --min-entropy, so say what a sample is: \

@@ -4,7 +4,10 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
-use entropy::read::{BinaryDigits, Decimal, FlacSamples, HexDump, PackedBits, Samples, TextIntervals, TextReadings, U32Intervals};
+use entropy::read::{
+    BinaryDigits, Decimal, FlacSamples, HexDump, PackedBits, Samples, TextIntervals, TextReadings,
+    U32Intervals,
+};
 
 use super::files::Input;
 use super::header::{ShowHeader, show_header};
@@ -88,11 +91,15 @@ impl InputArgs {
             "--format",
             &format,
             &[
-                ("--channel", self.channel.is_some(), &[Format::Samples, Format::Hex, Format::Wav, Format::Flac]),
+                (
+                    "--channel",
+                    self.channel.is_some(),
+                    &[Format::Samples, Format::Hex, Format::Wav, Format::Flac],
+                ),
                 ("--channels", self.channels.is_some(), &[Format::Samples, Format::Hex]),
                 ("--column", self.column.is_some(), TABLES),
                 ("--decimal-comma", self.decimal_comma, TABLES),
-("--resolution", self.resolution.is_some(), &[Format::Text]),
+                ("--resolution", self.resolution.is_some(), &[Format::Text]),
                 ("--timestamps", self.timestamps, INTERVALS),
             ],
         )?;
@@ -152,7 +159,7 @@ impl InputArgs {
             ("--channels", self.channels.map(|channels| channels.to_string())),
             ("--channel", self.channel.map(|channel| channel.to_string())),
             ("--column", self.column.clone()),
-("--resolution", self.resolution.map(|it| it.to_string())),
+            ("--resolution", self.resolution.map(|it| it.to_string())),
         ] {
             match value {
                 Some(value) if value.starts_with('-') => words.push(format!("{flag}={value}")),
@@ -189,12 +196,17 @@ impl InputArgs {
             Format::Hex if is_packed => Noise::Bits(PackedBits::new(reader)),
             Format::Digits => Noise::Digits(ShowHeader::new(BinaryDigits::new(reader), input)),
             Format::Samples | Format::Hex => {
-                let samples = Samples::bytes(reader, channel, self.channels.unwrap_or(1)).map_err(to_failure)?;
+                let samples = Samples::bytes(reader, channel, self.channels.unwrap_or(1))
+                    .map_err(to_failure)?;
                 Noise::Samples(samples.with_bits(bits.unwrap_or(8)).map_err(Failure::input)?)
             }
             Format::Wav => Noise::Samples(Samples::wav(reader, channel).map_err(to_failure)?),
-            Format::Flac => Noise::Flac(FlacSamples::new(reader, channel).map_err(to_failure)?.into()),
-            Format::Readings => Noise::Readings(ShowHeader::new(self.text(reader).into_readings(), input)),
+            Format::Flac => {
+                Noise::Flac(FlacSamples::new(reader, channel).map_err(to_failure)?.into())
+            }
+            Format::Readings => {
+                Noise::Readings(ShowHeader::new(self.text(reader).into_readings(), input))
+            }
             Format::U32be => ticks(U32Intervals::big_endian(reader)),
             Format::U32le => ticks(U32Intervals::little_endian(reader)),
             Format::Text => Noise::Text(ShowHeader::new(self.text(reader), input)),

@@ -57,9 +57,13 @@ impl<'a, S: TextSource> ShowHeader<'a, S> {
             self.chunks += 1;
             show_header(&self.source.skipped(), self.input);
         }
-        if !self.has_shown_resolution && let Some(resolution) = self.source.resolution() {
+        if !self.has_shown_resolution
+            && let Some(resolution) = self.source.resolution()
+        {
             self.has_shown_resolution = true;
-            self.input.note(format_args!("rounding floating-point values to their resolution, {resolution}"));
+            self.input.note(format_args!(
+                "rounding floating-point values to their resolution, {resolution}"
+            ));
         }
     }
 }

@@ -108,7 +108,8 @@ fn is_hex(start: &[u8]) -> bool {
     // The last row may be cut. An error before that shows when the input is read.
     _ = HexDump::new(start).read_to_end(&mut bytes);
     let digits = bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]);
-    bytes.len() >= 16 && 4 * digits.filter(|&digit| digit > 9 && digit != 0xE).count() >= bytes.len()
+    bytes.len() >= 16
+        && 4 * digits.filter(|&digit| digit > 9 && digit != 0xE).count() >= bytes.len()
 }
 
 /// The rows that are not comments.

@@ -31,8 +31,12 @@ impl RecordArgs {
         let (whole_bits, recording) = match self.source.open(input, format, bits, false)? {
             Noise::Bits(source) => (1, Recording::from_bits(source)),
             Noise::Digits(source) => (1, Recording::from_bits(source)),
-            Noise::Samples(source) => (source.bits_per_sample(), Recording::from_low_bits(source, bits)),
-            Noise::Flac(source) => (source.bits_per_sample(), Recording::from_low_bits(*source, bits)),
+            Noise::Samples(source) => {
+                (source.bits_per_sample(), Recording::from_low_bits(source, bits))
+            }
+            Noise::Flac(source) => {
+                (source.bits_per_sample(), Recording::from_low_bits(*source, bits))
+            }
             Noise::Readings(source) => (32, Recording::from_low_bits(source, bits)),
             Noise::U32(source) => (32, Recording::from_intervals(source, bits)),
             Noise::Text(source) => (u32::MAX, Recording::from_intervals(source, bits)),

@@ -32,7 +32,9 @@ impl Args {
         let client = self.options.client()?;
         if self.keep {
             let binding = client.entry(&self.context).await?.binding;
-            client.update(Update::new().overwrite(&self.context, binding).map_err(Failure::input)?).await?;
+            client
+                .update(Update::new().overwrite(&self.context, binding).map_err(Failure::input)?)
+                .await?;
             return Ok(());
         }
         let all = client.conflicts(&self.context).await?;

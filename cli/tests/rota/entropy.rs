@@ -5,6 +5,7 @@ mod files;
 mod fit;
 mod methods;
 mod recognition;
+mod validation;
 
 use std::fs;
 use std::path::PathBuf;

@@ -50,7 +50,13 @@ impl Assessment {
         let samples = estimates.samples;
         let few = (samples < Self::ENOUGH_SAMPLES).then_some(Warning::FewSamples { samples });
         let warnings = few.into_iter().chain(recording.warning()).collect();
-        Self { advice: model.advise(estimates.assessed), estimates, statistics, warnings, iid: None }
+        Self {
+            advice: model.advise(estimates.assessed),
+            estimates,
+            statistics,
+            warnings,
+            iid: None,
+        }
     }
 
     /// The most entropy to [claim](crate::health::Claim) for a sample: the estimate, rounded down

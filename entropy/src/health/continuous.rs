@@ -213,6 +213,7 @@ impl Tests<bool> {
 }
 
 /// Whether a group of `BYTES` bytes has only zeros, or only ones.
+#[expect(clippy::needless_bitwise_bool, reason = "without a branch, it takes vector instructions")]
 fn has_even_group<const BYTES: usize>(bytes: &[u8; 128]) -> bool {
     let groups = bytes.as_chunks::<BYTES>().0.iter();
     groups.fold(false, |any, &group| any | (group == [0; BYTES]) | (group == [0xFF; BYTES]))

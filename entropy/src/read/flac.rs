@@ -1,23 +1,24 @@
 //! One channel of a FLAC file.
 
 use std::fmt;
-use std::io::{self, BufReader, ErrorKind, Read};
+use std::io::{self, ErrorKind, Read};
 use std::vec::Vec;
 
-use flac_codec::decode::{FlacChannelReader, Metadata};
+use claxon::{FlacReader, FlacReaderOptions};
 
 use super::ReadError;
 use crate::Source;
 
-/// One channel of a FLAC file. Its samples are as [`Samples`](super::Samples) gives them for the same
-/// recording in WAV.
-pub struct FlacSamples<R> {
-    decoder: FlacChannelReader<BufReader<R>>,
-    channel: usize,
+/// One channel of a FLAC file of up to 24 bits. Its samples are as [`Samples`](super::Samples) gives them
+/// for the same recording in WAV.
+pub struct FlacSamples<R: Read> {
+    decoder: FlacReader<R>,
+    channel: u32,
     /// The samples that the header promises beyond those read, if it knows.
     left: Option<u64>,
-    /// The decoder cannot go on after an error, and would repeat its last frame.
+    /// After an error, the decoder is somewhere within a frame.
     is_broken: bool,
+    frame: Vec<i32>,
     chunk: Vec<u32>,
 }
 
@@ -28,17 +29,48 @@ impl<R: Read> FlacSamples<R> {
     ///
     /// If the header cannot be read, or has no such channel.
     pub fn new(reader: R, channel: u16) -> Result<Self, ReadError> {
-        let decoder = FlacChannelReader::new(BufReader::new(reader)).map_err(to_error)?;
-        let (channels, left) = (decoder.channel_count().into(), decoder.total_samples());
-        if !(1..=channels).contains(&channel) {
+        let options = FlacReaderOptions { metadata_only: false, read_vorbis_comment: false };
+        let decoder = FlacReader::new_ext(reader, options).map_err(to_error)?;
+        let (channels, left) = (decoder.streaminfo().channels as u16, decoder.streaminfo().samples);
+        if decoder.streaminfo().bits_per_sample > 24 {
+            return Err(bad("it has over 24 bits a sample; convert it to WAV"));
+        } else if !(1..=channels).contains(&channel) {
             return Err(ReadError::NoSuchChannel { channel, channels });
         }
-        Ok(Self { decoder, channel: usize::from(channel - 1), left, is_broken: false, chunk: Vec::new() })
+        let (channel, (frame, chunk)) = (u32::from(channel - 1), Default::default());
+        Ok(Self { decoder, channel, left, is_broken: false, frame, chunk })
     }
 
     /// The number of bits in a sample.
     pub fn bits_per_sample(&self) -> u32 {
-        self.decoder.bits_per_sample()
+        self.decoder.streaminfo().bits_per_sample
+    }
+
+    /// Returns false at the end.
+    fn decode(&mut self) -> Result<bool, ReadError> {
+        if self.left == Some(0) {
+            return Ok(false);
+        }
+        let block = self.decoder.blocks().read_next_or_eof(std::mem::take(&mut self.frame));
+        let Some(block) = block.map_err(to_error)? else {
+            return self.left.map_or(Ok(false), |_| Err(bad("it is cut short")));
+        };
+        let len = u64::from(block.duration());
+        if len == 0
+            || block.channels() != self.decoder.streaminfo().channels
+            || self.left.is_some_and(|left| left < len)
+        {
+            return Err(bad("a frame does not fit its header"));
+        }
+        // WAV has samples of 8 bits unsigned.
+        let bits = self.bits_per_sample();
+        let (offset, mask) = (if bits <= 8 { 1 << (bits - 1) } else { 0 }, u32::MAX >> (32 - bits));
+        self.chunk.clear();
+        self.chunk.extend(
+            block.channel(self.channel).iter().map(|it| (it.cast_unsigned() ^ offset) & mask),
+        );
+        (self.left, self.frame) = (self.left.map(|left| left - len), block.into_buffer());
+        Ok(true)
     }
 }
 
@@ -47,39 +79,28 @@ impl<R: Read> Source for FlacSamples<R> {
     type Error = ReadError;
 
     fn next_chunk(&mut self) -> Result<Option<&[u32]>, ReadError> {
-        if self.left == Some(0) {
-            return Ok(None);
-        } else if std::mem::replace(&mut self.is_broken, true) {
-            return Err(ReadError::BadFlac(io::Error::other("it cannot be read past an error")));
+        if self.is_broken {
+            return Err(bad("it cannot be read past an error"));
         }
-        // WAV has samples of 8 bits unsigned.
-        let bits = self.bits_per_sample();
-        let (offset, mask) = (if bits <= 8 { 1 << (bits - 1) } else { 0 }, u32::MAX >> (32 - bits));
-        let channels = self.decoder.fill_buf().map_err(to_error)?;
-        let samples = channels.get(self.channel).copied().unwrap_or_default();
-        self.chunk.clear();
-        self.chunk.extend(samples.iter().map(|sample| (sample.cast_unsigned() ^ offset) & mask));
-        self.decoder.consume(self.chunk.len());
-        let too_long = || ReadError::BadFlac(io::Error::other("it has more samples than it declares"));
-        self.left = match (self.left, self.chunk.len() as u64) {
-            (_, 0) => Some(0),
-            (left, len) => left.map(|left| left.checked_sub(len).ok_or_else(too_long)).transpose()?,
-        };
-        self.is_broken = false;
-        Ok((!self.chunk.is_empty()).then_some(&self.chunk))
+        Ok(self.decode().inspect_err(|_| self.is_broken = true)?.then_some(&self.chunk))
     }
 }
 
-fn to_error(error: flac_codec::Error) -> ReadError {
+fn bad(cause: &'static str) -> ReadError {
+    ReadError::BadFlac(io::Error::other(cause))
+}
+
+fn to_error(error: claxon::Error) -> ReadError {
     match error {
-        flac_codec::Error::Io(error) if error.kind() == ErrorKind::UnexpectedEof => {
-            ReadError::BadFlac(io::Error::other("it is cut short"))
+        claxon::Error::IoError(error) if error.kind() == ErrorKind::UnexpectedEof => {
+            bad("it is cut short")
         }
-        error => ReadError::BadFlac(error.into()),
+        claxon::Error::IoError(error) => error.into(),
+        claxon::Error::FormatError(cause) | claxon::Error::Unsupported(cause) => bad(cause),
     }
 }
 
-impl<R> fmt::Debug for FlacSamples<R> {
+impl<R: Read> fmt::Debug for FlacSamples<R> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("FlacSamples").field("left", &self.left).finish_non_exhaustive()
     }

@@ -16,7 +16,7 @@ pub(super) struct Format {
 pub(super) enum Padding {
     /// With zeros, as WAV has it.
     Low,
-    /// With zeros or the sign, as `arecord -f S24_LE` has it.
+    /// With anything, as `arecord -f S24_LE` has it.
     High,
     /// Both write the same header, so the first samples that are not silent must tell.
     Unknown,

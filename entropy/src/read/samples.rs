@@ -44,7 +44,12 @@ impl<R: Read> Samples<R> {
     ///
     /// If there is no such channel.
     pub fn bytes(reader: R, channel: u16, channels: u16) -> Result<Self, ReadError> {
-        Self::new(reader, Format { channels, width: 1, bits: 8, padding: Padding::Low }, End::WholeFrame, channel)
+        Self::new(
+            reader,
+            Format { channels, width: 1, bits: 8, padding: Padding::Low },
+            End::WholeFrame,
+            channel,
+        )
     }
 
     /// Declares that samples use only their low `bits` bits. A wider one is then an error.
@@ -96,10 +101,7 @@ impl<R: Read> Samples<R> {
             u32::from_le_bytes(stored)
         }));
         if self.format.padding == Padding::High {
-            // Moved up, but for a top byte that is neither zero nor the sign, which then shows as wide.
-            let is_sign = |sample: u32| sample >> 23 == 0x1FF;
-            let moved = |sample: u32| if is_sign(sample) { sample << 8 } else { sample.rotate_left(8) };
-            self.chunk.iter_mut().for_each(|sample| *sample = moved(*sample));
+            self.chunk.iter_mut().for_each(|sample| *sample <<= 8);
         }
         let padding = WIDTH as u32 * 8 - self.format.bits;
         if self.bits < WIDTH as u32 * 8 {

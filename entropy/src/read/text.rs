@@ -83,9 +83,9 @@ impl<R: Read> TextIntervals<R> {
             binary: None,
             last_time: None,
             clock: None,
-rounding: Rounding::default(),
-line: 0,
-intervals: Vec::new(),
+            rounding: Rounding::default(),
+            line: 0,
+            intervals: Vec::new(),
         }
     }
 
@@ -162,7 +162,11 @@ intervals: Vec::new(),
         if let Some((_, 29..)) = self.binary.take_if(|(all, _)| *all == 32) {
             return Err(TextError::BinaryValues);
         }
-        let value = if layout.has_times { self.parse_time(cell, row.line)? } else { self.parse(cell, row.line)? };
+        let value = if layout.has_times {
+            self.parse_time(cell, row.line)?
+        } else {
+            self.parse(cell, row.line)?
+        };
         if !layout.has_times && cell.contains(['.', ',']) {
             self.rounding.inspect(value);
         }
@@ -180,7 +184,8 @@ intervals: Vec::new(),
     }
 
     fn parse_time(&mut self, cell: &str, line: u64) -> Result<Decimal, TextError> {
-        let time = time::parse(cell).filter(|&(_, parts)| *self.clock.get_or_insert(parts) == parts);
+        let time =
+            time::parse(cell).filter(|&(_, parts)| *self.clock.get_or_insert(parts) == parts);
         time.map(|(time, _)| time).ok_or_else(|| TextError::BadTime { line, value: excerpt(cell) })
     }
 
@@ -213,7 +218,9 @@ impl<R: Read> Source for TextIntervals<R> {
             return Ok((!self.intervals.is_empty()).then_some(&self.intervals));
         };
         self.line = row.line;
-        if row.has_content() && let Some(interval) = self.interval_of(&row, layout)? {
+        if row.has_content()
+            && let Some(interval) = self.interval_of(&row, layout)?
+        {
             self.rounding.pass(Some(interval), row.line, &mut self.intervals)?;
         }
         Ok(Some(&self.intervals))

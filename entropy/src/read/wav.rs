@@ -75,7 +75,8 @@ fn read_format(body: &mut impl Read) -> Result<Format, ReadError> {
     if width > 4 || !(1..=width * 8).contains(&bits) {
         return Err(ReadError::BadWav("its samples are not 1 to 32 bits in up to 4 bytes"));
     }
-    let padding = if is_plain && (width, bits) == (4, 24) { Padding::Unknown } else { Padding::Low };
+    let padding =
+        if is_plain && (width, bits) == (4, 24) { Padding::Unknown } else { Padding::Low };
     Ok(Format { channels, width: width.into(), bits: bits.into(), padding })
 }
 

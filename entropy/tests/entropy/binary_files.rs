@@ -92,6 +92,59 @@ fn wav_padding_is_dropped_and_must_be_zero() {
 }
 
 #[test]
+fn wav_with_24_bits_in_four_bytes_is_read_at_either_end() {
+    let quiet = [vec![0; 20_000], vec![256, -256], samples(300)].concat();
+    let expected: Vec<_> = quiet.iter().map(|sample| sample.cast_unsigned() & 0xFF_FFFF).collect();
+    let layouts: [fn(i32) -> i32; _] = [|it| it, |it| it & 0xFF_FFFF, |it| it << 8];
+    for (layout, step) in layouts.into_iter().flat_map(|it| [(it, 3), (it, 99_999)]) {
+        let data: Vec<_> = quiet.iter().flat_map(|&sample| layout(sample).to_le_bytes()).collect();
+        let file = wav(&[format(1, 1, 4, 24), chunk("data", data.len() as u32, &data)]);
+        assert_eq!(
+            drain(Samples::wav(Trickle { bytes: &file, step }, 1).unwrap()),
+            (expected.clone(), None)
+        );
+    }
+}
+
+#[test]
+fn rf64_has_its_length_in_a_chunk_of_its_own() {
+    let read = |len: u64| {
+        let lengths =
+            chunk("ds64", 28, &[[0; 8], len.to_le_bytes(), [0; 8], [0; 8]].concat()[..28]);
+        let file = wav(&[lengths, format(1, 1, 1, 8), chunk("data", u32::MAX, &[1, 2, 3])]);
+        read_wav(&[b"RF64", &file[4..]].concat())
+    };
+    assert_eq!([read(2), read(0)], [(vec![1, 2], None), (vec![1, 2, 3], None)]);
+    assert!(read(3 + (1 << 32)).1.unwrap().contains("4294967296 bytes of samples are missing"));
+}
+
+/// The files are what `flac` 1.4.2 makes of the WAV files.
+#[cfg(feature = "flac")]
+#[test]
+fn flac_gives_the_samples_of_its_wav_file_or_an_error() {
+    let read = |file: &[u8]| {
+        entropy::read::FlacSamples::new(file, 2)
+            .map_or_else(|it| (Vec::new(), Some(it.to_string())), drain)
+    };
+    let files: [(_, &[u8]); _] =
+        [(8, include_bytes!("../data/8-bit.flac")), (24, include_bytes!("../data/24-bit.flac"))];
+    for (bits, file) in files {
+        let ramp: Vec<_> = (0..).zip(samples(800)).map(|(at, it)| it / 16 + at / 8 - 50).collect();
+        let expected = drain(Samples::wav(&written_by_hound(bits, 2, &ramp)[..], 2).unwrap());
+        assert_eq!(read(file), expected);
+        for at in 0..file.len() {
+            assert!(read(&file[..at]).1.is_some());
+            for bit in 0..8 {
+                let mut damaged = file.to_vec();
+                damaged[at] ^= 1 << bit;
+                // No checksum covers the width, in the header.
+                assert!(expected.0.starts_with(&read(&damaged).0) || [20, 21].contains(&at));
+            }
+        }
+    }
+}
+
+#[test]
 fn bad_wav_names_the_cause() {
     let data = || chunk("data", 4, &[0; 4]);
     for (file, cause) in [

@@ -198,7 +198,7 @@ proptest! {
     #[test]
     fn a_word_at_a_time_equals_a_bit_at_a_time(
         runs in vec(prop_oneof![30 => 1..4_usize, 1 => 1..90_usize], 0..1200),
-        chunk_len in 1..3000_usize,
+        chunk_len in prop_oneof![1..3000_usize, Just(1024), Just(4096)],
         min_entropy in 0.1..1.0,
         exponent in 8..60_u32,
         lean in 0..3_usize,

@@ -10,6 +10,13 @@ mod generator;
 mod health;
 #[cfg(feature = "std")]
 mod readers;
+#[cfg(feature = "text")]
+mod real_logs;
 mod scripted;
+#[cfg(all(feature = "report", feature = "serde"))]
+mod sources;
 #[cfg(feature = "text")]
 mod text_files;
+mod toeplitz;
+#[cfg(all(feature = "report", feature = "serde"))]
+mod validation;

@@ -9,13 +9,13 @@ use proptest::test_runner::{Config, RngSeed};
 use crate::readers::{Trickle, drain};
 
 /// The intervals with spaces between them, or the error.
-fn outcome(source: TextIntervals<impl Read>) -> String {
+pub(crate) fn outcome(source: TextIntervals<impl Read>) -> String {
     let (intervals, error) = drain(source);
     error.unwrap_or_else(|| intervals.iter().map(Decimal::to_string).collect::<Vec<_>>().join(" "))
 }
 
 /// An empty `column` chooses none.
-fn read(bytes: impl AsRef<[u8]>, column: &str) -> String {
+pub(crate) fn read(bytes: impl AsRef<[u8]>, column: &str) -> String {
     let [whole, trickled] = [usize::MAX, 1].map(|step| {
         let source = TextIntervals::new(Trickle { bytes: bytes.as_ref(), step });
         outcome(if column.is_empty() { source } else { source.with_column(column) })

@@ -105,7 +105,7 @@ fn rate_of_rising_stamps<T: Ord>(
 
 fn merge_ours() -> Result<f64, Failure> {
     let insert = |vector: &mut VersionVector<u64>, node, counter| {
-        _ = vector.insert(&Timestamp::new(counter, node))
+        _ = vector.insert(&Timestamp::new(counter, node));
     };
     rate_of_merges(insert, |ours, theirs| _ = ours.merge(theirs), |vector, node| vector.get(&node))
 }

@@ -51,7 +51,7 @@ pub(crate) fn cases() -> Result<Vec<Case>, Failure> {
             Ok(())
         })
     };
-    let uuids = [
+    let cases = [
         Case::measure("uuid/v4", UNIT, v4, uuid_v4)?,
         Case::measure("uuid/v7", UNIT, v7, uuid_v7)?,
         Case::measure("uuid/v7-exact-clock", UNIT, v7_exact, uuid_v7)?,
@@ -68,7 +68,7 @@ pub(crate) fn cases() -> Result<Vec<Case>, Failure> {
         Case::measure("uuid/v7-vs-fast-uuid-v7", UNIT, v7, fast)?,
         Case::measure("uuid/v4-vs-raw-chacha", UNIT, v4, cipher)?,
     ];
-    Ok([&uuids[..], &snowflakes()?].concat())
+    Ok([&cases[..], &snowflakes()?].concat())
 }
 
 #[derive(Debug, Clone, Copy)]

@@ -83,7 +83,9 @@ impl Job<'_> {
                 let toeplitz = self.args.toeplitz(claim, self.input)?;
                 let block_bits = toeplitz.output_bits();
                 let totals = self.extract(&mut source, toeplitz);
-                totals.inspect(|(_, bits_out)| self.args.note_error(bits_out / block_bits, self.input))
+                totals.inspect(|(_, bits_out)| {
+                    self.args.note_error(bits_out / block_bits, self.input);
+                })
             }
             _ => debias(self, &mut source),
         };

@@ -3,7 +3,7 @@
 use std::io::Read;
 
 use entropy::assess::{Assessment, Recording};
-use entropy::health::Claim;
+use entropy::health::{Claim, Tests};
 use entropy::{Noise, Toeplitz, ToeplitzError};
 
 use super::Args;
@@ -24,21 +24,32 @@ impl Args {
     pub(super) fn note_error(&self, blocks: u64, input: &Input) {
         let total = self.error_exponent().saturating_sub(blocks.next_power_of_two().ilog2());
         if blocks > 0 {
-            input.note(format_args!("if the claim holds, the output is within 2^-{total} of uniform"));
+            input.note(format_args!(
+                "if the claim holds, the output is within 2^-{total} of uniform"
+            ));
         }
     }
 
     /// The job runs the health tests itself, to report on them.
-    pub(super) fn toeplitz<N: Noise + ?Sized>(&self, claim: Claim, input: &Input) -> Result<Toeplitz<N>, Failure> {
+    pub(super) fn toeplitz<N: Noise + ?Sized>(
+        &self,
+        claim: Claim,
+        input: &Input,
+    ) -> Result<Toeplitz<N>, Failure> {
         let path = self.seed_file.as_deref().expect("clap requires it");
         if path == "-" && self.source.input == path || input.is_stored_at(path) {
-            return Err(input.error("the seed must be independent of the noise, and so a file of its own"));
+            return Err(
+                input.error("the seed must be independent of the noise, and so a file of its own")
+            );
         }
         let (file, mut seed) = (Input::open(path)?, Vec::new());
         if file.is_stored_at(self.output.as_deref().unwrap_or("/dev/stdout".as_ref())) {
             return Err(file.error("the output would overwrite the seed"));
         }
-        file.reader().take(MAX_SEED_BYTES).read_to_end(&mut seed).map_err(|error| file.error(error))?;
+        file.reader()
+            .take(MAX_SEED_BYTES)
+            .read_to_end(&mut seed)
+            .map_err(|error| file.error(error))?;
         let toeplitz = Toeplitz::new(claim, self.block.unwrap_or(0), self.error_exponent(), &seed);
         toeplitz.map(Toeplitz::without_health_tests).map_err(|error| match error {
             ToeplitzError::ShortSeed { .. } | ToeplitzError::PoorSeed(_) => {
@@ -52,8 +63,13 @@ impl Args {
 /// Whether `claim` can be meant for each bit. If it is for a byte, as `assess` gives it, it would be eight
 /// times too much.
 pub(super) fn suits_bits(claim: f64, input: &mut Input) -> Result<bool, Failure> {
-    let start = input.first_bytes(FIRST_BYTES)?;
-    let Ok(recording) = Recording::new(start.to_vec(), Some(8)) else { return Ok(true) };
+    let Ok(of_a_bit) = Claim::new(1, claim) else { return Ok(claim <= 1.0) };
+    let start = input.first_bytes(FIRST_BYTES)?.to_vec();
+    // An alarm will say more.
+    if start.len() < 1024 || Tests::new(of_a_bit).check_bits(&start.clone().into()).is_err() {
+        return Ok(true);
+    }
+    let recording = Recording::new(start, Some(8)).map_err(Failure::input)?;
     // From so few bytes the estimators are low, by up to two thirds.
-    Ok(claim <= 1.0 && (start.len() < 1024 || Assessment::of(&recording).estimates.assessed > claim * 8.0 / 3.0))
+    Ok(Assessment::of(&recording).estimates.assessed > claim * 8.0 / 3.0)
 }

@@ -81,7 +81,10 @@ fn bad_usage_and_input_name_the_cause() {
     for (args, cause) in [
         ("absent --method von-neumann", "absent: "),
         ("empty --method von-neumann", "empty: there are no bits in it"),
-        ("noise --method interval --format wav", "needs --format u32be or u32le or text, not wav"),
+        (
+            "noise --method interval --format wav",
+            "needs --format u32be or u32le or text or readings, not wav",
+        ),
         ("noise --method von-neumann --timestamps", "--timestamps needs"),
         ("noise --method von-neumann --format wav", "noise: not a usable WAV file"),
         ("noise --method von-neumann --channels 3 --channel 0", "counted from 1"),

@@ -64,16 +64,16 @@ fn containers_and_text_are_refused_by_name_unless_a_format_is_given() {
     let noise = seeded_bytes(2000);
     let hex: Vec<_> = noise.iter().map(|byte| format!("{byte:02x}")).collect();
     for (start, cause) in [
-        (&b"fLaC\0\0\0\x22"[..], "the FLAC format"),
+        (&b"fLaC\0\0\0\x22"[..], "not a usable FLAC file"),
         (b"riff\x2e\x91\xcf\x11\xa5\xd6", "the W64 format"),
-        (b"RF64\xff\xff\xff\xffWAVEds64", "the RF64 format"),
+        (b"RF64\xff\xff\xff\xffWAVEds64", "not a usable WAV file"),
         (b"\x1f\x8b\x08\0", "the gzip format"),
         (b"RIFF\0\0\0\0WAVE", "not a usable WAV file"),
         (&"0.25\r\n0.5\r\n".repeat(2000).into_bytes(), "give --format text"),
         (&utf16(&"25\n5\n".repeat(2000)), "give --format text"),
         (&"True\nFalse\n".repeat(2000).into_bytes(), "give --format text"),
         (&[b"\0\xff", "25\n5\n".repeat(2000).as_bytes()].concat(), "give --format text"),
-        (&hex.concat().repeat(3).into_bytes(), "give --format text"),
+        (&hex.concat().repeat(3).into_bytes(), "pairs of hex digits"),
     ] {
         let bytes = [start, &noise].concat();
         let folder = Folder::with(&[("a.raw", &bytes)]);
@@ -94,4 +94,54 @@ fn what_is_taken_as_a_header_is_shown() {
     for command in [folder.assess("a.txt"), folder.extract("a.txt --method rank")] {
         assert_stderr(command, 0, "skipped as a header: line 1, \"about 6248689\"\n");
     }
+}
+
+#[test]
+fn a_hex_dump_is_read_as_its_bytes_and_signed_readings_as_samples() {
+    let bytes = seeded_bytes(3000);
+    let pairs: Vec<_> = bytes.iter().map(|byte| format!("{byte:02X}")).collect();
+    let rows: Vec<_> = pairs.chunks(32).map(<[_]>::concat).collect();
+    let readings: Vec<_> =
+        bytes.iter().map(|&byte| format!("x,{}", i32::from(byte) - 256)).collect();
+    let folder = Folder::with(&[
+        ("raw", &bytes),
+        ("dump.txt", format!("Run 7\n{}", rows.join("\n")).as_bytes()),
+        ("adc.csv", format!("name,ADC0\n{}", readings.join("\n")).as_bytes()),
+        ("fault.txt", ("25\n37\n".repeat(40) + "-1\n").as_bytes()),
+    ]);
+    let stdout = |mut it: assert_cmd::Command| it.assert().success().get_output().stdout.clone();
+    for file in ["dump.txt", "adc.csv --column adc0"] {
+        assert_eq!(
+            stdout(folder.assess(&format!("{file} --json"))),
+            stdout(folder.assess("raw --json"))
+        );
+    }
+    for (file, raw) in [
+        ("dump.txt --method peres", "raw --method peres"),
+        ("dump.txt --bits 8 --method elias", "raw --bits 8 --method elias"),
+        (
+            "dump.txt --method sha256 --min-entropy 5",
+            "raw --bits 8 --method sha256 --min-entropy 5",
+        ),
+        ("adc.csv --column 2 --method peres", "raw --bits 8 --method peres"),
+    ] {
+        assert_eq!(stdout(folder.extract(file)), stdout(folder.extract(raw)), "{file}");
+    }
+    assert_stderr(folder.assess("dump.txt"), 0, "header: line 1, \"Run 7\"");
+    assert_stderr(folder.assess("fault.txt"), 2, "give --format readings");
+}
+
+#[test]
+fn floating_point_times_are_rounded_or_refused() {
+    let log = |tick: f64| {
+        let times = (0..5000).map(|count| (1.7e9 + f64::from(count) * tick).to_string());
+        times.collect::<Vec<_>>().join("\n")
+    };
+    let folder =
+        Folder::with(&[("a.txt", log(0.003).as_bytes()), ("b.txt", log(1.0 / 3.0).as_bytes())]);
+    for args in ["a.txt --timestamps", "b.txt --timestamps --resolution 0.333333333333"] {
+        let summary = folder.assess(args).assert().success().get_output().stdout.clone();
+        assert!(String::from_utf8(summary).unwrap().contains("The source is predictable"));
+    }
+    assert_stderr(folder.assess("b.txt --timestamps"), 2, "give the clock's --resolution");
 }

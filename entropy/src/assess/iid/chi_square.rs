@@ -24,16 +24,16 @@ pub(super) fn independence(sequence: &Sequence) -> Outcome {
     outcome(IidTest::Independence, bins.score(cells), bins.expected.len().saturating_sub(alphabet))
 }
 
-fn binary_independence(bits: &[u8]) -> Outcome {
-    let one = histogram(bits)[1] as f64 / bits.len() as f64;
+fn binary_independence(samples: &[u8]) -> Outcome {
+    let one = histogram(samples)[1] as f64 / samples.len() as f64;
     let is_common = |&len: &u8| {
-        one.min(1.0 - one).powi(len.into()) * (bits.len() / usize::from(len)) as f64 >= LEAST
+        one.min(1.0 - one).powi(len.into()) * (samples.len() / usize::from(len)) as f64 >= LEAST
     };
     let Some(len) = (2..=11).rfind(is_common) else {
         // As the standard says. NIST's tool passes such bits, untested.
         return Outcome { verdict: Verdict::Failed, ..outcome(IidTest::Independence, 0.0, 0) };
     };
-    let tuples = bits.chunks_exact(len.into());
+    let tuples = samples.chunks_exact(len.into());
     let expected = |tuple: u16| {
         let ones = f64::from(tuple.count_ones());
         one.powf(ones) * (1.0 - one).powf(f64::from(len) - ones) * tuples.len() as f64

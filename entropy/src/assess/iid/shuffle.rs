@@ -87,7 +87,7 @@ impl Shuffler {
                     let (eights, rest) = part.as_chunks();
                     for eight in eights.iter().copied().map(u64::from_le_bytes) {
                         (0..8).for_each(|at| {
-                            drawn[at % 4][usize::from((eight >> (8 * at)) as u8)] += 1
+                            drawn[at % 4][usize::from((eight >> (8 * at)) as u8)] += 1;
                         });
                     }
                     rest.iter().for_each(|&sample| drawn[0][usize::from(sample)] += 1);

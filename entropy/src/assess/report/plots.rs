@@ -35,19 +35,26 @@ pub(super) fn autocorrelation(values: &[f64], chance_level: f64) -> String {
 /// A strip with the histogram of `shuffled`, and a line at `own`.
 pub(super) fn among(own: f64, shuffled: &[f64]) -> String {
     const BINS: usize = 41;
-    let (low, high) = shuffled.iter().fold((own, own), |(low, high), &it| (low.min(it), high.max(it)));
+    let (low, high) =
+        shuffled.iter().fold((own, own), |(low, high), &it| (low.min(it), high.max(it)));
     let share = |value: f64| if high > low { (value - low) / (high - low) } else { 0.5 };
     let place = |value| share(value) * (BINS - 1) as f64;
-    let count = |bin| shuffled.iter().filter(|&&it| (-0.5..0.5).contains(&(place(it) - bin as f64))).count();
+    let count = |bin| {
+        shuffled.iter().filter(|&&it| (-0.5..0.5).contains(&(place(it) - bin as f64))).count()
+    };
     let counts: [usize; BINS] = std::array::from_fn(count);
     let top = counts.into_iter().fold(1, usize::max) as f64;
     let mut svg = String::new();
     let mut draw = || {
         let area = SVGBackend::with_string(&mut svg, (756, 56)).into_drawing_area();
         let mut chart = ChartBuilder::on(&area).build_cartesian_2d(-1.0..BINS as f64, 0.0..1.0)?;
-        let bar = |x: f64, half: f64, y, colour: RGBColor| Rectangle::new([(x - half, 0.0), (x + half, y)], colour.filled());
+        let bar = |x: f64, half: f64, y, colour: RGBColor| {
+            Rectangle::new([(x - half, 0.0), (x + half, y)], colour.filled())
+        };
         let bars = (0..).zip(counts).filter(|&(_, count)| count > 0);
-        let bars = bars.map(|(bin, count)| bar(f64::from(bin), 0.45, (count as f64 / top * 0.8).max(0.06), BAR));
+        let bars = bars.map(|(bin, count)| {
+            bar(f64::from(bin), 0.45, (count as f64 / top * 0.8).max(0.06), BAR)
+        });
         chart.draw_series(bars.chain([bar(place(own), 0.18, 1.0, OWN)]))?;
         area.present()
     };

@@ -102,7 +102,9 @@ pub enum TextError {
         source: ParseDecimalError,
     },
     /// A cell is not a clock time, or not one like the first.
-    #[error("line {line}: cannot read {value:?} as a time; write each as in 2024-03-01T10:00:00.25Z, all with or all without the date and the zone")]
+    #[error(
+        "line {line}: cannot read {value:?} as a time; write each as in 2024-03-01T10:00:00.25Z, all with or all without the date and the zone"
+    )]
     BadTime {
         /// The line number, counted from 1.
         line: u64,
@@ -110,7 +112,9 @@ pub enum TextError {
         value: String,
     },
     /// The values are floating-point numbers, and their clock's resolution is unknown or finer than they are.
-    #[error("the values up to line {line} are floating-point numbers, whose rounding errors of about {error:.0e} would pass for noise")]
+    #[error(
+        "the values up to line {line} are floating-point numbers, whose rounding errors of about {error:.0e} would pass for noise"
+    )]
     FloatTimes {
         /// The line number, counted from 1.
         line: u64,
@@ -118,13 +122,17 @@ pub enum TextError {
         error: f64,
     },
     /// An interval does not fit the resolution.
-    #[error("line {line}: the interval is no whole number of ticks at the resolution of those before it")]
+    #[error(
+        "line {line}: the interval is no whole number of ticks at the resolution of those before it"
+    )]
     OffResolution {
         /// The line number, counted from 1.
         line: u64,
     },
     /// A reading has a fraction, or over 32 bits.
-    #[error("line {line}: {value:?} is not a whole number of 32 bits; save the converter's own readings, since the low digits of scaled ones are not its noise")]
+    #[error(
+        "line {line}: {value:?} is not a whole number of 32 bits; save the converter's own readings, since the low digits of scaled ones are not its noise"
+    )]
     NotWhole {
         /// The line number, counted from 1.
         line: u64,
@@ -132,7 +140,9 @@ pub enum TextError {
         value: String,
     },
     /// A row of a hex dump has something else in it.
-    #[error("line {line} is not bytes as pairs of hex digits: {row:?}; from od or hexdump, take single bytes and every line, as with -v -tx1 or -Cv")]
+    #[error(
+        "line {line} is not bytes as pairs of hex digits: {row:?}; from od or hexdump, take single bytes and every line, as with -v -tx1 or -Cv"
+    )]
     NotHex {
         /// The line number, counted from 1.
         line: u64,

@@ -49,7 +49,16 @@ impl<R: Read> HexDump<R> {
     pub fn new(reader: R) -> Self {
         let text = BufReader::new(DecodeReaderBytesBuilder::new().strip_bom(true).build(reader));
         let (piece, bytes, header) = Default::default();
-        Self { text, piece, is_skipped: false, after_carriage_return: false, lines: 0, has_offsets: None, bytes, header }
+        Self {
+            text,
+            piece,
+            is_skipped: false,
+            after_carriage_return: false,
+            lines: 0,
+            has_offsets: None,
+            bytes,
+            header,
+        }
     }
 
     /// The rows above the bytes that were skipped, other than blank rows and comments.
@@ -81,7 +90,8 @@ impl<R: Read> HexDump<R> {
     }
 
     fn decode(&mut self, len: usize) -> Result<(), TextError> {
-        let (row, line) = (String::from_utf8_lossy(&self.piece[..len]).into_owned(), self.lines + 1);
+        let (row, line) =
+            (String::from_utf8_lossy(&self.piece[..len]).into_owned(), self.lines + 1);
         self.is_skipped |= row.trim_start().starts_with('#');
         if !self.is_skipped && !row.chars().all(is_separator) {
             let has_offsets = self.has_offsets.unwrap_or_else(|| begins_with_offset(&row));
@@ -113,7 +123,11 @@ impl<R: Read> Read for HexDump<R> {
                 return self.bytes.read(buffer);
             } else if !self.advance().map_err(to_io)? {
                 let is_empty = self.has_offsets.is_some() || self.header.is_empty();
-                return if is_empty { Ok(0) } else { Err(to_io(TextError::NoValues { lines: self.lines })) };
+                return if is_empty {
+                    Ok(0)
+                } else {
+                    Err(to_io(TextError::NoValues { lines: self.lines }))
+                };
             }
         }
         Err(to_io(TextError::NoValues { lines: self.lines }))
@@ -150,7 +164,9 @@ fn bytes_of(mut row: &str, has_offset: bool) -> Option<Vec<u8>> {
     let mut bytes = Vec::new();
     for group in row.split(is_separator) {
         let digits = group.strip_prefix("0x").or_else(|| group.strip_prefix("0X")).unwrap_or(group);
-        bytes.extend(base16ct::mixed::decode_vec(digits).ok().filter(|_| digits.len() <= longest_group)?);
+        bytes.extend(
+            base16ct::mixed::decode_vec(digits).ok().filter(|_| digits.len() <= longest_group)?,
+        );
     }
     Some(bytes)
 }

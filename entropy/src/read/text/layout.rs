@@ -109,7 +109,10 @@ impl LayoutFinder {
             header.separator(self.comma_is_decimal).filter(|&separator| separator != ' ')
         });
         let (index, width) = match &self.column {
-            None if row.cells(separator).all(|cell| cell.is_empty() || is_number(cell) || is_time(cell)) => {
+            None if row
+                .cells(separator)
+                .all(|cell| cell.is_empty() || is_number(cell) || is_time(cell)) =>
+            {
                 (row.cells(separator).position(|cell| !cell.is_empty())?, row.width(separator))
             }
             None => return None,

@@ -47,18 +47,24 @@ impl Rounding {
         let digits = text.replace('.', "").trim_matches('0').len();
         let unit = 10_f64.powf(float.log10().floor() + 1.0 - digits as f64);
         let single = float as f32;
-        let kinds = [(single.into(), f64::from(single.next_up() - single)), (float, float.next_up() - float)];
+        let kinds = [
+            (single.into(), f64::from(single.next_up() - single)),
+            (float, float.next_up() - float),
+        ];
         for (kind, (float, spacing)) in kinds.into_iter().enumerate() {
             // A spreadsheet cuts a float to 15 digits, of which no clock gives the last.
             let is_cut = kind == 1 && digits >= 14 && unit < 1e-12;
             if unit >= spacing && !is_cut || self.is_cleared[kind] {
                 continue;
             }
-            if format!("{float:.*e}", digits - 1).parse() == Ok(value) {
+            let exact = format!("{float:.38}").parse().unwrap_or_default();
+            let gap = value.max(exact).checked_sub(value.min(exact)).unwrap_or_default();
+            if gap.to_f64() <= 0.501 * unit {
                 self.evidence[kind] += (spacing / unit).log2().clamp(1.0, 4.0);
                 self.spacing[kind] = self.spacing[kind].max(spacing).max(unit);
                 // A difference of large floats is small, but keeps their coarse steps.
-                let step = (f64::from(float.to_bits().trailing_zeros().min(52))).exp2() * (float.next_up() - float);
+                let step = (f64::from(float.to_bits().trailing_zeros().min(52))).exp2()
+                    * (float.next_up() - float);
                 self.step = Some(self.step.map_or(step, |least| least.min(step)));
             } else {
                 (self.is_cleared[kind], self.evidence[kind], self.spacing[kind]) = (true, 0.0, 0.0);
@@ -67,7 +73,12 @@ impl Rounding {
     }
 
     /// Takes the next interval, or `None` at the end, and appends those that are ready to `out`.
-    pub(super) fn pass(&mut self, interval: Option<Decimal>, line: u64, out: &mut Vec<Decimal>) -> Result<(), TextError> {
+    pub(super) fn pass(
+        &mut self,
+        interval: Option<Decimal>,
+        line: u64,
+        out: &mut Vec<Decimal>,
+    ) -> Result<(), TextError> {
         self.held.extend(interval);
         let evidence = self.evidence[0].max(self.evidence[1]);
         if self.found.is_none() && evidence > 0.0 {
@@ -77,7 +88,9 @@ impl Rounding {
             let error = self.spacing[0].max(self.spacing[1]).max(self.step.unwrap_or(0.0));
             let is_sure = evidence >= SURE_BITS;
             match self.given {
-                Some(given) if is_sure && given.to_f64() < error => return Err(TextError::FloatTimes { line, error }),
+                Some(given) if is_sure && given.to_f64() < error => {
+                    return Err(TextError::FloatTimes { line, error });
+                }
                 Some(_) => self.is_cleared = [is_sure; 2],
                 None => self.found = self.find_resolution(error),
             }
@@ -108,7 +121,8 @@ impl Rounding {
         (-12..=18).rev().find(|&exponent| {
             let tick = 10_f64.powi(exponent);
             let allowed = (2.0 * error).clamp(1e-6 * tick, MOST_ERROR * tick);
-            (error..=2.0 * longest).contains(&tick) && values.iter().all(|&it| distance(it, tick) <= allowed)
+            (error..=2.0 * longest).contains(&tick)
+                && values.iter().all(|&it| distance(it, tick) <= allowed)
         })
     }
 }

@@ -27,11 +27,14 @@ pub(super) fn parse(cell: &str) -> Option<(Decimal, Parts)> {
     let (time, fraction) = time.split_once(['.', ',']).unwrap_or((time, "0"));
 
     let days = date.map_or(Some(1), days)?;
-    let time = NaiveTime::parse_from_str(time, if time.contains(':') { "%H:%M:%S" } else { "%H%M%S" }).ok()?;
+    let time =
+        NaiveTime::parse_from_str(time, if time.contains(':') { "%H:%M:%S" } else { "%H%M%S" })
+            .ok()?;
     // A leap second is 23:59:59 with a second's nanoseconds.
     let seconds = time.num_seconds_from_midnight() + time.nanosecond() / 1_000_000_000;
     let seconds = i64::from(days) * 86_400 + i64::from(seconds) - i64::from(offset(zone.trim())?);
-    let value = std::format!("{seconds}.{fraction}").parse().ok().filter(|_| !fraction.is_empty())?;
+    let value =
+        std::format!("{seconds}.{fraction}").parse().ok().filter(|_| !fraction.is_empty())?;
     Some((value, Parts { has_date: date.is_some(), has_zone: !zone.is_empty() }))
 }
 

@@ -88,7 +88,9 @@ impl<A: Clone + PartialEq> Register<A> {
         let is_loser = |write: &&Write<A>| match &write.content {
             Content::Binding { binding: None, .. } => binding.is_some(),
             Content::Binding { binding: Some(it), .. } if is_context && *it == empty() => false,
-            Content::Attribute(_) if hidden.contains(&write.stamp) && !is_live(write.stamp) => false,
+            Content::Attribute(_) if hidden.contains(&write.stamp) && !is_live(write.stamp) => {
+                false
+            }
             Content::Binding { .. } => {
                 live.iter().any(|it| it.write.stamp == write.stamp && shown_as(it) != binding)
             }

@@ -59,8 +59,9 @@ impl<A: AddressType> Registers<A> {
         // A binding takes over when the winner's lease ends. Below a dot it may be a revocation.
         let is_leased = |key| copy.record(key).is_some_and(|it| it.expires.is_some());
         let is_reserved = |key: &'_ Name| key.labels().any(|label| label.starts_with('.'));
-        let by_age = by_age
-            .filter(|&(_, key, field)| *field != Field::Binding || !(is_leased(key) || is_reserved(key)));
+        let by_age = by_age.filter(|&(_, key, field)| {
+            *field != Field::Binding || !(is_leased(key) || is_reserved(key))
+        });
         let mut dropped = BTreeMap::<Name, BTreeSet<_>>::new();
         for (stamp, key, field) in by_age.collect::<BTreeSet<_>>().into_iter().take(excess) {
             dropped.entry(key.clone()).or_default().insert((*stamp, Some(field.clone())));

@@ -32,7 +32,8 @@ impl<A: AddressType> Registers<A> {
                 (self.next_stamp(now)?, |key: &Name| check_key(key).map_err(Error::from));
             let (commit, mut written) =
                 copy.directory_mut().apply_noting(caller, now.wall, update, check)?;
-            let (mut keys, mut parents, mut released) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
+            let (mut keys, mut parents, mut released) =
+                (Vec::new(), BTreeSet::new(), BTreeSet::new());
             for change in commit.changes {
                 let key = change.name().key(copy.case());
                 if let Change::Removed(name) = change {
@@ -150,7 +151,8 @@ impl<A: AddressType> Register<A> {
     fn bind(&mut self, stamp: Stamp, winner: Option<Stamp>, key: &Name, record: Record<A>) {
         let leased = self.leased_bindings();
         let is_hidden = |stamp| leased.contains(&stamp) && Some(stamp) != winner;
-        self.writes.retain(|it| matches!(it.content, Content::Attribute(_)) && !is_hidden(it.stamp));
+        self.writes
+            .retain(|it| matches!(it.content, Content::Attribute(_)) && !is_hidden(it.stamp));
         self.writes.push(Write::binding(
             stamp,
             key,
@@ -162,7 +164,8 @@ impl<A: AddressType> Register<A> {
 
     /// Removes a leased binding as if its lease had ended: its holder knows of no other.
     fn release(&mut self, stamp: Stamp, winner: Stamp) {
-        let is_renewal = |it: &Write<A>| matches!(it.content, Content::Renewal { of, .. } if of == winner);
+        let is_renewal =
+            |it: &Write<A>| matches!(it.content, Content::Renewal { of, .. } if of == winner);
         self.writes.retain(|it| it.stamp != winner && !is_renewal(it));
         self.writes.push(Write { stamp, content: Content::Trim });
     }
