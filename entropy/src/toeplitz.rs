@@ -29,8 +29,8 @@ const UNIQUE_BITS: u64 = 128;
 /// 3. By the leftover hash lemma, a block's output is within 2^-K of uniform, also for someone who knows
 ///    the seed. So the seed may be public, and used again. The errors of the blocks add up.
 /// 4. Every sample passes the health tests, and nothing comes out before 1,024 have. An
-///    [`alarm`](Extractor::alarm) stops the output until [`finish`](Extractor::finish). So does a cycle,
-///    as for the [`Conditioner`](crate::Conditioner), if a block has 128 bits of entropy.
+///    [`alarm`](Extractor::alarm) stops the output until [`finish`](Extractor::finish). So does a block
+///    that comes again, as for the [`Conditioner`](crate::Conditioner), if it has 128 bits of entropy.
 ///
 /// The hashing takes no branch on the noise, and makes no look-up by it. The health tests do.
 ///

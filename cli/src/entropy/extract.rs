@@ -125,6 +125,10 @@ impl Args {
             },
         )?;
         let method = format!("--method {}", name(&self.method));
+        if self.method == Toeplitz {
+            // To compare them with the seed.
+            input.first_bytes(16)?;
+        }
         let is_in_doubt = format == Bits
             && !self.source.is_described()
             && match (self.method, self.min_entropy) {

@@ -17,6 +17,7 @@ pub(super) fn with_hint(input: &Input, error: Box<dyn Error + Send + Sync>) -> F
         Some(TextError::WideRow { .. } | TextError::AmbiguousComma { .. }) => {
             "give --decimal-comma for decimal commas, and save numbers without grouping"
         }
+        Some(TextError::BadTime { .. }) => "if other columns follow, choose one with --column",
         Some(TextError::BinaryValues) => {
             "give --format digits for a file with only those, or --format text if they are numbers"
         }
@@ -28,7 +29,7 @@ pub(super) fn with_hint(input: &Input, error: Box<dyn Error + Send + Sync>) -> F
             "if the values are a converter's readings, give --format readings"
         }
         Some(TextError::FloatTimes { .. } | TextError::OffResolution { .. }) => {
-            "give the clock's --resolution in the unit of the values, or a multiple that is above their errors"
+            "give the clock's --resolution in the unit of the values, or a multiple that is above their errors; if they are exact, give their last place"
         }
         _ => return input.error(error),
     };

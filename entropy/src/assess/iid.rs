@@ -122,9 +122,15 @@ impl Iid {
 
 impl Outcome {
     fn not_run(test: IidTest, statistic: f64) -> Self {
-        let (degrees_of_freedom, p_value, shuffles, shuffled) = Default::default();
-        let verdict = Verdict::NotRun;
-        Self { test, verdict, statistic, degrees_of_freedom, p_value, shuffles, shuffled }
+        Self {
+            test,
+            verdict: Verdict::NotRun,
+            statistic,
+            degrees_of_freedom: None,
+            p_value: None,
+            shuffles: None,
+            shuffled: Vec::new(),
+        }
     }
 
     fn by_p_value(test: IidTest, statistic: f64, p_value: f64) -> Self {

@@ -1,6 +1,7 @@
 //! Intervals, readings, bytes and bits as text or CSV.
 
 mod cell;
+mod clusters;
 mod decimal;
 mod digits;
 mod error;

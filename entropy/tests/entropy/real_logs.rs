@@ -103,6 +103,25 @@ fn floating_point_times_of_an_unknown_clock_need_its_resolution() {
 }
 
 #[test]
+fn rounding_errors_are_found_in_whole_numbers_and_clock_times_too() {
+    let nanos = |seconds: f64| ((1.7e9 + seconds - 1.7e9) * 1e9) as i64;
+    let (millis, micros) = (ticks(3).0, ticks(900_000).0);
+    let logs = [
+        intervals(&millis, |it| nanos(it * 1e-3).to_string(), "0"),
+        intervals(&millis, |it| (nanos(it * 1e-3) / 1000).to_string(), "0"),
+        intervals(&millis, |it| format!("10:00:00.{:09}", nanos(it * 1e-3)), "0"),
+        intervals(&micros, |it| nanos(it * 1e-6).to_string(), "0"),
+    ];
+    assert!(logs.iter().all(|log| log.contains("would pass for noise")), "{logs:?}");
+    assert!(intervals(&millis, |it| nanos(it * 1e-3).to_string(), "1e6").starts_with(['1', '2']));
+
+    // Jitter around a round period, and a clock that counts sixteenths.
+    let jitter = ticks(8).1.iter().map(|it| (996 + it).to_string()).collect::<Vec<_>>();
+    assert_eq!(read(jitter.join("\n"), ""), jitter.join(" "));
+    assert!(!intervals(&micros, |it| (60_000.0 + it / 16.0).to_string(), "0").contains("noise"));
+}
+
+#[test]
 fn readings_are_whole_numbers_with_a_sign() {
     let read = |text: &str| drain(TextIntervals::new(text.as_bytes()).into_readings());
     assert_eq!(
@@ -140,6 +159,8 @@ fn every_usual_hex_dump_gives_its_bytes() {
             + &rows(32, &|_, row| hex(row, "").to_uppercase() + "\r"),
         rows(16, &|at, row| format!("{at:08x}: {:39}  ab cd|ef..\r\n", groups(row))),
         rows(16, &|at, row| format!("{at:08x} {:48}  |12 34|\n", hex(row, " "))) + "00000bb9\n",
+        rows(16, &|at, row| format!("{:#x}:{}\n", at + (1 << 29), hex(row, "\t0x"))),
+        rows(16, &|at, row| format!("{:06x}{}\n", at + 4096, hex(row, " "))),
         rows(16, &|at, row| format!("{at:07o}{}\n", hex(row, " "))),
     ] {
         assert_eq!(decode(&text), Ok(bytes.clone()), "{}", &text[..60]);
@@ -151,6 +172,14 @@ fn every_usual_hex_dump_gives_its_bytes() {
         ("nothing\n", "no number"),
     ] {
         assert!(decode(text).unwrap_err().contains(cause), "{text}");
+    }
+    for (row, cause) in
+        [("N,FF", "nearly always rise"), ("10:01:10 FF", "not bytes"), ("FF,N,FF", "not bytes")]
+    {
+        let log = (0..99)
+            .map(|count| row.replace('N', &format!("{count:04}")) + "\n")
+            .collect::<String>();
+        assert!(decode(&format!("ab\n{log}")).unwrap_err().contains(cause), "{row}");
     }
     assert!(HexDump::new(std::io::repeat(b'\n')).read(&mut [0]).is_err());
 }

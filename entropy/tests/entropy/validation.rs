@@ -42,8 +42,7 @@ fn assert_close(ours: impl IntoIterator<Item = f64>, theirs: &Value, name: &str)
     assert!(is_close, "{name}: {ours:?}, {theirs:?}");
 }
 
-fn check_against_nist(of_public_files: bool) {
-    let is_chosen = |name: &str| is_public(name) == of_public_files;
+fn check_iid(is_chosen: fn(&str) -> bool) {
     for (name, theirs) in reference("iid").as_object().unwrap().iter().filter(|it| is_chosen(it.0))
     {
         let Iid { tests, assessed, .. } = Iid::of(&load(name), 0);
@@ -63,6 +62,9 @@ fn check_against_nist(of_public_files: bool) {
         );
         assert_close(assessed, &json!([assessed.map(|_| &theirs["estimate"])]), name);
     }
+}
+
+fn check_restarts(is_chosen: fn(&str) -> bool) {
     for theirs in reference("restart").as_array().unwrap() {
         let (name, h_initial) =
             (theirs["source"].as_str().unwrap(), theirs["h_initial"].as_f64().unwrap());
@@ -97,14 +99,31 @@ fn check_against_nist(of_public_files: bool) {
 }
 
 #[test]
-fn generated_samples_agree_with_nists_tools() {
-    check_against_nist(false);
+fn generated_samples_agree_with_ea_iid() {
+    check_iid(|name| !is_public(name));
+}
+
+#[test]
+fn generated_samples_agree_with_ea_restart() {
+    check_restarts(|name| !is_public(name));
 }
 
 #[test]
 #[ignore = "needs NIST's samples in ROTA_TEST_DATA"]
-fn nists_samples_agree_with_its_tools() {
-    check_against_nist(true);
+fn nists_true_noise_agrees_with_ea_iid() {
+    check_iid(|name| name.starts_with("truerand"));
+}
+
+#[test]
+#[ignore = "needs NIST's samples in ROTA_TEST_DATA"]
+fn nists_other_samples_agree_with_ea_iid() {
+    check_iid(|name| is_public(name) && !name.starts_with("truerand"));
+}
+
+#[test]
+#[ignore = "needs NIST's samples in ROTA_TEST_DATA"]
+fn nists_samples_agree_with_ea_restart() {
+    check_restarts(is_public);
 }
 
 #[test]

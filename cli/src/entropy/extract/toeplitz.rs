@@ -23,7 +23,9 @@ impl Args {
 
     pub(super) fn note_error(&self, blocks: u64, input: &Input) {
         let total = self.error_exponent().saturating_sub(blocks.next_power_of_two().ilog2());
-        if blocks > 0 {
+        if total == 0 {
+            input.note(format_args!("warning: the errors of {blocks} blocks add up to no bound at all; raise --error-exponent"));
+        } else if blocks > 0 {
             input.note(format_args!(
                 "if the claim holds, the output is within 2^-{total} of uniform"
             ));
@@ -50,6 +52,11 @@ impl Args {
             .take(MAX_SEED_BYTES)
             .read_to_end(&mut seed)
             .map_err(|error| file.error(error))?;
+        if seed.first_chunk::<16>().is_some_and(|first| input.start().starts_with(first)) {
+            return Err(
+                input.error("the seed must be independent of the noise, and begins as this does")
+            );
+        }
         let toeplitz = Toeplitz::new(claim, self.block.unwrap_or(0), self.error_exponent(), &seed);
         toeplitz.map(Toeplitz::without_health_tests).map_err(|error| match error {
             ToeplitzError::ShortSeed { .. } | ToeplitzError::PoorSeed(_) => {
@@ -65,9 +72,15 @@ impl Args {
 pub(super) fn suits_bits(claim: f64, input: &mut Input) -> Result<bool, Failure> {
     let Ok(of_a_bit) = Claim::new(1, claim) else { return Ok(claim <= 1.0) };
     let start = input.first_bytes(FIRST_BYTES)?.to_vec();
-    // An alarm will say more.
-    if start.len() < 1024 || Tests::new(of_a_bit).check_bits(&start.clone().into()).is_err() {
+    // The health tests will say more.
+    if start.len() < 128 || Tests::new(of_a_bit).check_bits(&start.clone().into()).is_err() {
         return Ok(true);
+    }
+    if start.len() < 1024 {
+        let most = (0..=255)
+            .map(|value| start.iter().filter(|&&it| it == value).map(|_| 1.0).sum())
+            .fold(0.0, f64::max);
+        return Ok((start.len() as f64 / most).log2() > claim * 8.0 / 3.0);
     }
     let recording = Recording::new(start, Some(8)).map_err(Failure::input)?;
     // From so few bytes the estimators are low, by up to two thirds.

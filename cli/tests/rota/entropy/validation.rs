@@ -63,6 +63,8 @@ fn toeplitz_writes_whole_blocks_and_guards_its_seed_and_its_claim() {
     let folder = Folder::with(&[
         ("seed", seed),
         ("a", noise),
+        ("copy", noise),
+        ("short", &slow[..999]),
         ("slow", &slow),
         ("stuck", &stuck),
         ("zeros", &[0; 999]),
@@ -83,7 +85,9 @@ fn toeplitz_writes_whole_blocks_and_guards_its_seed_and_its_claim() {
     folder.refuses(&args("a", "zeros"), 2, "plainly not random");
     folder.refuses(&args("a", "a"), 2, "independent of the noise");
     folder.refuses(&args("a -o seed", "seed"), 2, "would overwrite the seed");
+    folder.refuses(&args("a", "copy"), 2, "independent of the noise");
+    folder.refuses(&args("short", "seed"), 2, "say what a sample is");
     folder.refuses(&args("slow", "seed"), 2, "say what a sample is");
     folder.refuses(&args("stuck -o out", "seed"), 1, "repetition count test failed");
-    assert_eq!((folder.file_count(), folder.read("seed")), (5, seed.to_vec()));
+    assert_eq!((folder.file_count(), folder.read("seed")), (7, seed.to_vec()));
 }

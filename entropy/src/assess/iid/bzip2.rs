@@ -93,7 +93,9 @@ impl Bzip2 {
             if same.iter().any(|end| before(end) != before(&same[0])) {
                 cursors[cursor] = start as u32;
                 let steps = passes.entry(same[0].0.len()).or_insert([(CURSORS as u16 - 1, 0); 512]);
-                same.iter().for_each(|end| steps[end.1] = (cursor as u16, before(end)));
+                for end in same {
+                    steps[end.1] = (cursor as u16, before(end));
+                }
             }
         }
         // The last cursor takes the words that a pass leaves out, past the end.

@@ -98,7 +98,9 @@ impl Bins {
             Some(last) => *last += open,
             None => expected.push(open),
         }
-        of_cell.iter_mut().for_each(|bin| *bin = (*bin).min(expected.len() - 1));
+        for bin in &mut of_cell {
+            *bin = (*bin).min(expected.len() - 1);
+        }
         Self { of_cell, expected }
     }
 

@@ -50,10 +50,16 @@ pub(super) fn run(
         while !has_failed && group.iter().any(is_open) {
             let mut open: Vec<_> = group.iter_mut().filter(|it| is_open(it)).collect();
             let tests: Vec<_> = open.iter().map(|it| it.test).collect();
-            let round = workers.par_iter_mut().enumerate().map(|(index, (meter, shuffled))| {
-                shuffler.shuffle(done + index as u32, shuffled);
-                meter.measure(shuffled, &tests)
-            });
+            // Longer rounds spare the threads from waiting, and little of the last one is wasted.
+            let each = (done / 32 / workers.len() as u32).max(1);
+            let round =
+                workers.par_iter_mut().enumerate().flat_map_iter(|(index, (meter, shuffled))| {
+                    let (first, shuffler, tests) = (done + each * index as u32, &shuffler, &tests);
+                    (first..first + each).map(move |number| {
+                        shuffler.shuffle(number, shuffled);
+                        meter.measure(shuffled, tests)
+                    })
+                });
             // In the order of the shuffles, so that the number of threads changes nothing.
             for values in round.collect::<Vec<_>>() {
                 open.iter_mut().zip(values).for_each(|(outcome, value)| tally(outcome, value));

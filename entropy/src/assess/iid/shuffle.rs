@@ -68,7 +68,9 @@ impl Shuffler {
             Odds::Binary { rare, common, odds } => {
                 for part in out.chunks_mut(1 << 12) {
                     rng.fill_bytes(part);
-                    part.iter_mut().for_each(|it| *it = if *it < odds { rare } else { common });
+                    for it in &mut *part {
+                        *it = if *it < odds { rare } else { common };
+                    }
                     let rares =
                         part.iter().map(|&it| u16::from(it == rare)).fold(0, u16::wrapping_add);
                     drawn[0][usize::from(rare)] += u32::from(rares);
@@ -90,7 +92,9 @@ impl Shuffler {
                             drawn[at % 4][usize::from((eight >> (8 * at)) as u8)] += 1;
                         });
                     }
-                    rest.iter().for_each(|&sample| drawn[0][usize::from(sample)] += 1);
+                    for &sample in rest {
+                        drawn[0][usize::from(sample)] += 1;
+                    }
                 }
             }
         }

@@ -21,8 +21,13 @@ impl Iid {
     /// The verdict, and what each failure means.
     pub(in crate::assess) fn sentences(&self) -> Vec<String> {
         if let Some(assessed) = self.assessed {
+            let tests =
+                match self.tests.iter().filter(|it| it.degrees_of_freedom == Some(0)).count() {
+                    0 => "all 22 IID tests".into(),
+                    left_out => format!("the {} IID tests that they are enough for", 22 - left_out),
+                };
             return std::vec![
-                format!("The samples pass all 22 IID tests, with seed {}.", self.seed),
+                format!("The samples pass {tests}, with seed {}.", self.seed),
                 format!("If the source is IID by design, it has {assessed:.6} bits a sample."),
             ];
         }

@@ -49,7 +49,7 @@ impl Decimal {
     }
 
     pub(super) fn to_f64(self) -> f64 {
-        std::string::ToString::to_string(&self).parse().unwrap_or_default()
+        self.whole as f64 + self.fraction as f64 / ONE as f64
     }
 
     /// Parses `text`, with `mark` for the decimal point.

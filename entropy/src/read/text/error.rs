@@ -113,7 +113,7 @@ pub enum TextError {
     },
     /// The values are floating-point numbers, and their clock's resolution is unknown or finer than they are.
     #[error(
-        "the values up to line {line} are floating-point numbers, whose rounding errors of about {error:.0e} would pass for noise"
+        "the values up to line {line} look like floating-point numbers, whose rounding errors of up to {error:.0e} would pass for noise"
     )]
     FloatTimes {
         /// The line number, counted from 1.
@@ -139,9 +139,17 @@ pub enum TextError {
         /// The start of the cell's text.
         value: String,
     },
+    /// The rows of a hex dump begin with something that counts.
+    #[error(
+        "the rows up to line {line} nearly always rise, so they begin with a count or a time, which is no noise; cut that off"
+    )]
+    RisingRows {
+        /// The line number, counted from 1.
+        line: u64,
+    },
     /// A row of a hex dump has something else in it.
     #[error(
-        "line {line} is not bytes as pairs of hex digits: {row:?}; from od or hexdump, take single bytes and every line, as with -v -tx1 or -Cv"
+        "line {line} is not bytes as pairs of hex digits, in equal groups: {row:?}; from od or hexdump, take single bytes and every line, as with -v -tx1 or -Cv"
     )]
     NotHex {
         /// The line number, counted from 1.

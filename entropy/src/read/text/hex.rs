@@ -1,5 +1,6 @@
 //! Bytes written in hexadecimal.
 
+use std::cmp::Ordering;
 use std::collections::VecDeque;
 use std::fmt;
 use std::io::{self, BufRead, BufReader, Read};
@@ -40,6 +41,9 @@ pub struct HexDump<R> {
     lines: u64,
     /// Whether rows begin with an offset, once the first row has shown it.
     has_offsets: Option<bool>,
+    /// The latest row, and how often a row was above the one before it, less 8 for each that was below.
+    last_row: Vec<u8>,
+    rises: u32,
     bytes: VecDeque<u8>,
     header: Vec<HeaderLine>,
 }
@@ -48,7 +52,7 @@ impl<R: Read> HexDump<R> {
     /// Decodes all of `reader`.
     pub fn new(reader: R) -> Self {
         let text = BufReader::new(DecodeReaderBytesBuilder::new().strip_bom(true).build(reader));
-        let (piece, bytes, header) = Default::default();
+        let (piece, last_row, bytes, header) = Default::default();
         Self {
             text,
             piece,
@@ -56,6 +60,8 @@ impl<R: Read> HexDump<R> {
             after_carriage_return: false,
             lines: 0,
             has_offsets: None,
+            last_row,
+            rises: 0,
             bytes,
             header,
         }
@@ -89,6 +95,17 @@ impl<R: Read> HexDump<R> {
         Ok(())
     }
 
+    /// Noise rises as often as it falls, and so never reaches this count.
+    fn check_order(&mut self, row: &[u8], line: u64) -> Result<(), TextError> {
+        self.rises = match row.cmp(&self.last_row) {
+            Ordering::Greater => self.rises + 1,
+            Ordering::Equal => self.rises,
+            Ordering::Less => self.rises.saturating_sub(8),
+        };
+        self.last_row = row.to_vec();
+        if self.rises < 32 { Ok(()) } else { Err(TextError::RisingRows { line }) }
+    }
+
     fn decode(&mut self, len: usize) -> Result<(), TextError> {
         let (row, line) =
             (String::from_utf8_lossy(&self.piece[..len]).into_owned(), self.lines + 1);
@@ -97,6 +114,7 @@ impl<R: Read> HexDump<R> {
             let has_offsets = self.has_offsets.unwrap_or_else(|| begins_with_offset(&row));
             match bytes_of(&row, has_offsets) {
                 Some(bytes) => {
+                    self.check_order(&bytes, line)?;
                     self.bytes.extend(bytes);
                     self.has_offsets = Some(has_offsets);
                 }
@@ -138,21 +156,25 @@ fn is_separator(c: char) -> bool {
     c.is_ascii_whitespace() || matches!(c, ',' | ';' | ':' | '"')
 }
 
-/// As `00000000:`, or as zeros before a shorter group.
+fn without_prefix(group: &str) -> &str {
+    group.strip_prefix("0x").or_else(|| group.strip_prefix("0X")).unwrap_or(group)
+}
+
+/// As `00000000:`, or as a group that is longer than the next.
 fn begins_with_offset(row: &str) -> bool {
-    let mut words = row.split_whitespace();
+    let mut words = row.split_whitespace().map(without_prefix);
     let (Some(first), Some(second)) = (words.next(), words.next()) else { return false };
     let digits = first.trim_end_matches(':');
     digits.len() >= 4
-        && digits.bytes().all(|byte| byte.is_ascii_hexdigit())
-        && (first.ends_with(':') || digits.len() > second.len() && digits.starts_with("000"))
+        && [digits, second].concat().bytes().all(|byte| byte.is_ascii_hexdigit())
+        && (first.ends_with(':') || digits.len() > second.len())
 }
 
 fn bytes_of(mut row: &str, has_offset: bool) -> Option<Vec<u8>> {
     let mut longest_group = usize::MAX;
     if has_offset {
-        let (offset, rest) = row.trim().split_once(' ').unwrap_or((row.trim(), ""));
-        u64::from_str_radix(offset.trim_end_matches(':'), 16).ok()?;
+        let (offset, rest) = row.trim().split_once([' ', '\t']).unwrap_or((row.trim(), ""));
+        u64::from_str_radix(without_prefix(offset).trim_end_matches(':'), 16).ok()?;
         // The bytes as characters follow two spaces in `xxd`, and a bar or an angle in the others. Those
         // write wider groups in the machine's byte order.
         (row, longest_group) = if offset.ends_with(':') {
@@ -161,14 +183,16 @@ fn bytes_of(mut row: &str, has_offset: bool) -> Option<Vec<u8>> {
             (rest.split(['|', '>']).next()?, 2)
         };
     }
-    let mut bytes = Vec::new();
-    for group in row.split(is_separator) {
-        let digits = group.strip_prefix("0x").or_else(|| group.strip_prefix("0X")).unwrap_or(group);
-        bytes.extend(
-            base16ct::mixed::decode_vec(digits).ok().filter(|_| digits.len() <= longest_group)?,
-        );
+    // A colon among other separators is that of a time, and groups of several widths are columns.
+    let is_time = row.contains(':') && row.trim().contains(|c| c != ':' && is_separator(c));
+    let groups: Vec<_> =
+        row.split(is_separator).filter(|it| !it.is_empty()).map(without_prefix).collect();
+    let is_even = groups.iter().rev().skip(1).all(|it| it.len() == groups[0].len());
+    if is_time || !is_even || groups.iter().any(|it| it.len() > longest_group) {
+        return None;
     }
-    Some(bytes)
+    let bytes = groups.iter().map(|group| base16ct::mixed::decode_vec(group).ok());
+    Some(bytes.collect::<Option<Vec<_>>>()?.concat())
 }
 
 impl<R> fmt::Debug for HexDump<R> {

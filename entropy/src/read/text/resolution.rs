@@ -10,6 +10,7 @@ use std::format;
 use std::string::ToString;
 use std::vec::Vec;
 
+use super::clusters::{Clusters, offset};
 use super::{Decimal, TextError};
 
 const HELD: usize = 64;
@@ -31,6 +32,7 @@ pub(super) struct Rounding {
     step: Option<f64>,
     spacing: [f64; 2],
     held: Vec<Decimal>,
+    clusters: Clusters,
 }
 
 impl Rounding {
@@ -43,7 +45,8 @@ impl Rounding {
         if self.found.is_some() || self.is_cleared == [true; 2] || value == Decimal::default() {
             return;
         }
-        let (text, float) = (value.to_string(), value.to_f64());
+        let text = value.to_string();
+        let float: f64 = text.parse().unwrap_or_default();
         let digits = text.replace('.', "").trim_matches('0').len();
         let unit = 10_f64.powf(float.log10().floor() + 1.0 - digits as f64);
         let single = float as f32;
@@ -59,6 +62,10 @@ impl Rounding {
             }
             let exact = format!("{float:.38}").parse().unwrap_or_default();
             let gap = value.max(exact).checked_sub(value.min(exact)).unwrap_or_default();
+            // Binary fractions such as 62836.5625 are what an exact clock writes too.
+            if kind == 0 && exact == value {
+                continue;
+            }
             if gap.to_f64() <= 0.501 * unit {
                 self.evidence[kind] += (spacing / unit).log2().clamp(1.0, 4.0);
                 self.spacing[kind] = self.spacing[kind].max(spacing).max(unit);
@@ -105,8 +112,11 @@ impl Rounding {
             let (value, exponent) = (interval.to_f64(), self.found.unwrap_or(0));
             let tick = self.given.map_or(10_f64.powi(exponent), Decimal::to_f64);
             let rounded = match (self.given, self.found) {
-                (None, None) => Some(interval),
-                (None, _) if distance(value, tick) > MOST_ERROR * tick => None,
+                (None, None) => match self.clusters.push(interval) {
+                    Some(error) => return Err(TextError::FloatTimes { line, error }),
+                    None => Some(interval),
+                },
+                (None, _) if offset(value, tick).abs() > MOST_ERROR * tick => None,
                 _ => format!("{:.0}e{exponent}", value / tick).parse().ok(),
             };
             out.push(rounded.ok_or(TextError::OffResolution { line })?);
@@ -122,12 +132,7 @@ impl Rounding {
             let tick = 10_f64.powi(exponent);
             let allowed = (2.0 * error).clamp(1e-6 * tick, MOST_ERROR * tick);
             (error..=2.0 * longest).contains(&tick)
-                && values.iter().all(|&it| distance(it, tick) <= allowed)
+                && values.iter().all(|&it| offset(it, tick).abs() <= allowed)
         })
     }
-}
-
-/// To the nearest multiple of `tick`.
-fn distance(value: f64, tick: f64) -> f64 {
-    (value - (value / tick).round() * tick).abs()
 }

@@ -123,7 +123,9 @@ fn huffman_bits(groups: &[PerSymbol<u8>], alphabet: usize, symbols: usize) -> us
         sums.iter_mut().zip(group).for_each(|(sum, &count)| *sum += u32::from(count));
     };
     let mut totals = [0; 16];
-    groups.iter().for_each(|group| add(&mut totals, group));
+    for group in groups {
+        add(&mut totals, group);
+    }
     let mut tables = first_tables(&totals[..alphabet], symbols);
     let (mut choices, mut counts) = (std::vec![0_u8; groups.len()], [[0; 16]; 8]);
     for _ in 0..4 {
