@@ -1,7 +1,7 @@
 //! The length that bzip2 gives to samples written as decimal numbers with spaces between them, at its
 //! block size of 500 kB.
 //!
-//! The compression test needs it for each shuffle, and the compressor itself would take nine tenths of
+//! The compression test needs it for each shuffle, and the compressor itself would take most of
 //! the track's time. This finds the same length, from the words of the text and with no output.
 
 mod coding;
