@@ -1,7 +1,8 @@
 //! Rank extraction from intervals.
 
-use num_bigint::BigUint;
+mod natural;
 
+use self::natural::Natural;
 use crate::setting::{SettingError, within};
 use crate::wiped::Wiped;
 use crate::{Bits, Extractor};
@@ -77,7 +78,7 @@ impl<T: Ord + Clone> Extractor for Rank<T> {
     fn finish(&mut self, out: &mut Bits) {
         let (number, arrangements) = number(&self.block);
         // Rule 2.
-        let width = (arrangements ^ &number).bits() - 1;
+        let width = arrangements.highest_difference(&number);
         out.extend((0..width).rev().map(|place| number.bit(place)));
         self.bits_out += width;
         self.block.clear();
@@ -104,14 +105,17 @@ impl<T: Ord + Clone> core::fmt::Debug for Rank<T> {
 
 /// Rule 1: how many arrangements come before this one, and how many there are in all. Both are
 /// worked out for ever longer suffixes of the block, and every division is exact.
-fn number<T: Ord>(block: &[T]) -> (BigUint, BigUint) {
-    let (mut number, mut arrangements) = (BigUint::ZERO, BigUint::from(1_u8));
+fn number<T: Ord>(block: &[T]) -> (Natural, Natural) {
+    let (mut number, mut arrangements, mut before) =
+        (Natural::new(0), Natural::new(1), Natural::new(0));
     for (index, first) in block.iter().enumerate().rev() {
         let end = &block[index..];
         let lower = end.iter().filter(|&other| other < first).count();
         let equal = end.iter().filter(|&other| other == first).count().max(1);
-        number += &arrangements * lower / equal;
-        arrangements = arrangements * end.len() / equal;
+        before.assign(&arrangements);
+        before.scale(lower as u32, equal as u32);
+        number.add(&before);
+        arrangements.scale(end.len() as u32, equal as u32);
     }
     (number, arrangements)
 }

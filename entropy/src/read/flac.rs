@@ -48,10 +48,14 @@ impl<R: Read> FlacSamples<R> {
 
     /// Returns false at the end.
     fn decode(&mut self) -> Result<bool, ReadError> {
-        if self.left == Some(0) {
-            return Ok(false);
-        }
         let block = self.decoder.blocks().read_next_or_eof(std::mem::take(&mut self.frame));
+        if self.left == Some(0) {
+            return match block {
+                Ok(None) => Ok(false),
+                Err(claxon::Error::IoError(error)) => Err(to_error(error.into())),
+                _ => Err(bad("something follows its last frame, such as a second file or a tag")),
+            };
+        }
         let Some(block) = block.map_err(to_error)? else {
             return self.left.map_or(Ok(false), |_| Err(bad("it is cut short")));
         };

@@ -132,6 +132,7 @@ fn flac_gives_the_samples_of_its_wav_file_or_an_error() {
         let ramp: Vec<_> = (0..).zip(samples(800)).map(|(at, it)| it / 16 + at / 8 - 50).collect();
         let expected = drain(Samples::wav(&written_by_hound(bits, 2, &ramp)[..], 2).unwrap());
         assert_eq!(read(file), expected);
+        assert!(read(&file.repeat(2)).1.unwrap().contains("a second file"));
         for at in 0..file.len() {
             assert!(read(&file[..at]).1.is_some());
             for bit in 0..8 {

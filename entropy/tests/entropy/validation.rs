@@ -10,6 +10,9 @@ use serde_json::{Value, from_value, json};
 
 use crate::sources::{by_name, echo, generate};
 
+const TRUE_BYTES: &str = "truerand_8bit.bin";
+const TRUE_NIBBLES: &str = "truerand_4bit.bin";
+
 fn reference(part: &str) -> Value {
     serde_json::from_str::<Value>(include_str!("../data/sp800_90b.json")).unwrap()[part].take()
 }
@@ -20,6 +23,10 @@ fn recording(samples: Vec<u8>) -> Recording {
 
 fn is_public(name: &str) -> bool {
     Path::new(name).extension().is_some()
+}
+
+fn is_bits(name: &str) -> bool {
+    name.ends_with("1bit.bin") || name.ends_with("bits.bin")
 }
 
 fn load(name: &str) -> Recording {
@@ -110,14 +117,28 @@ fn generated_samples_agree_with_ea_restart() {
 
 #[test]
 #[ignore = "needs NIST's samples in ROTA_TEST_DATA"]
-fn nists_true_noise_agrees_with_ea_iid() {
-    check_iid(|name| name.starts_with("truerand"));
+fn nists_bits_agree_with_ea_iid() {
+    check_iid(|name| is_public(name) && is_bits(name));
+}
+
+#[test]
+#[ignore = "needs NIST's samples in ROTA_TEST_DATA"]
+fn nists_true_bytes_agree_with_ea_iid() {
+    check_iid(|name| name == TRUE_BYTES);
+}
+
+#[test]
+#[ignore = "needs NIST's samples in ROTA_TEST_DATA"]
+fn nists_true_nibbles_agree_with_ea_iid() {
+    check_iid(|name| name == TRUE_NIBBLES);
 }
 
 #[test]
 #[ignore = "needs NIST's samples in ROTA_TEST_DATA"]
 fn nists_other_samples_agree_with_ea_iid() {
-    check_iid(|name| is_public(name) && !name.starts_with("truerand"));
+    check_iid(|name| {
+        is_public(name) && !is_bits(name) && ![TRUE_BYTES, TRUE_NIBBLES].contains(&name)
+    });
 }
 
 #[test]
@@ -177,23 +198,30 @@ fn independent_samples_are_seldom_rejected() {
     assert!((2..=16).contains(&rejected), "{rejected} of 400");
 }
 
-#[test]
-fn weak_dependence_is_caught_where_nists_tool_catches_it() {
-    for (name, passes) in reference("passes").as_object().unwrap() {
-        let (mut caught, mut differ) = ([0, 0], 0);
-        for (seed, theirs) in (0..).zip(passes.as_str().unwrap().bytes()) {
-            // The tool aborts on bits that are exactly balanced.
-            if theirs == b'-' {
-                continue;
-            }
-            let fails = [!Iid::of(&recording(by_name(name, seed)), seed).passed, theirs == b'0'];
-            caught = [0, 1].map(|side| caught[side] + u32::from(fails[side]));
-            differ += u32::from(fails[0] != fails[1]);
+fn check_weak_dependence(name: &str) {
+    let (mut caught, mut differ) = ([0, 0], 0);
+    for (seed, theirs) in (0..).zip(reference("passes")[name].as_str().unwrap().bytes()) {
+        // The tool aborts on bits that are exactly balanced.
+        if theirs == b'-' {
+            continue;
         }
-        println!("{name}: {caught:?} caught, and {differ} verdicts differ");
-        // Near the threshold, the shuffles decide.
-        assert!(caught[1] >= 20 && caught[0].abs_diff(caught[1]) <= 5 && differ <= 12);
+        let fails = [!Iid::of(&recording(by_name(name, seed)), seed).passed, theirs == b'0'];
+        caught = [0, 1].map(|side| caught[side] + u32::from(fails[side]));
+        differ += u32::from(fails[0] != fails[1]);
     }
+    println!("{name}: {caught:?} caught, and {differ} verdicts differ");
+    // Near the threshold, the shuffles decide.
+    assert!(caught[1] >= 20 && caught[0].abs_diff(caught[1]) <= 5 && differ <= 12);
+}
+
+#[test]
+fn weak_dependence_of_bits_is_caught_where_nists_tool_catches_it() {
+    check_weak_dependence("weak_bits");
+}
+
+#[test]
+fn weak_dependence_of_nibbles_is_caught_where_nists_tool_catches_it() {
+    check_weak_dependence("weak_nibbles");
 }
 
 #[test]

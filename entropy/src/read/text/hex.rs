@@ -28,7 +28,7 @@ const PIECE: usize = 1024;
 /// use std::io::Read;
 ///
 /// let mut bytes = Vec::new();
-/// entropy::read::HexDump::new(&b"Run 7\n683C a5\n0x1c\n"[..]).read_to_end(&mut bytes)?;
+/// entropy::read::HexDump::new(&b"Run 7\n68 3C a5\n0x1c\n"[..]).read_to_end(&mut bytes)?;
 /// assert_eq!(bytes, [0x68, 0x3C, 0xA5, 0x1C]);
 /// # Ok::<(), std::io::Error>(())
 /// ```
@@ -41,6 +41,8 @@ pub struct HexDump<R> {
     lines: u64,
     /// Whether rows begin with an offset, once the first row has shown it.
     has_offsets: Option<bool>,
+    /// The first offset and the latest.
+    offsets: Option<(u64, u64)>,
     /// The latest row, and how often a row was above the one before it, less 8 for each that was below.
     last_row: Vec<u8>,
     rises: u32,
@@ -60,6 +62,7 @@ impl<R: Read> HexDump<R> {
             after_carriage_return: false,
             lines: 0,
             has_offsets: None,
+            offsets: None,
             last_row,
             rises: 0,
             bytes,
@@ -95,6 +98,13 @@ impl<R: Read> HexDump<R> {
         Ok(())
     }
 
+    /// Offsets rise, or start again with a new dump. Any other may be bytes, which must not be dropped.
+    fn follows(&mut self, offset: Option<u64>) -> bool {
+        let Some(offset) = offset else { return true };
+        let (first, last) = self.offsets.get_or_insert((offset, offset));
+        offset > std::mem::replace(last, offset) || offset == *first
+    }
+
     /// Noise rises as often as it falls, and so never reaches this count.
     fn check_order(&mut self, row: &[u8], line: u64) -> Result<(), TextError> {
         self.rises = match row.cmp(&self.last_row) {
@@ -112,8 +122,8 @@ impl<R: Read> HexDump<R> {
         self.is_skipped |= row.trim_start().starts_with('#');
         if !self.is_skipped && !row.chars().all(is_separator) {
             let has_offsets = self.has_offsets.unwrap_or_else(|| begins_with_offset(&row));
-            match bytes_of(&row, has_offsets) {
-                Some(bytes) => {
+            match split(&row, has_offsets).filter(|(offset, _)| self.follows(*offset)) {
+                Some((_, bytes)) => {
                     self.check_order(&bytes, line)?;
                     self.bytes.extend(bytes);
                     self.has_offsets = Some(has_offsets);
@@ -170,11 +180,12 @@ fn begins_with_offset(row: &str) -> bool {
         && (first.ends_with(':') || digits.len() > second.len())
 }
 
-fn bytes_of(mut row: &str, has_offset: bool) -> Option<Vec<u8>> {
-    let mut longest_group = usize::MAX;
+/// A row's offset and its bytes.
+fn split(mut row: &str, has_offset: bool) -> Option<(Option<u64>, Vec<u8>)> {
+    let (mut at, mut longest_group) = (None, usize::MAX);
     if has_offset {
         let (offset, rest) = row.trim().split_once([' ', '\t']).unwrap_or((row.trim(), ""));
-        u64::from_str_radix(without_prefix(offset).trim_end_matches(':'), 16).ok()?;
+        at = Some(u64::from_str_radix(without_prefix(offset).trim_end_matches(':'), 16).ok()?);
         // The bytes as characters follow two spaces in `xxd`, and a bar or an angle in the others. Those
         // write wider groups in the machine's byte order.
         (row, longest_group) = if offset.ends_with(':') {
@@ -192,7 +203,7 @@ fn bytes_of(mut row: &str, has_offset: bool) -> Option<Vec<u8>> {
         return None;
     }
     let bytes = groups.iter().map(|group| base16ct::mixed::decode_vec(group).ok());
-    Some(bytes.collect::<Option<Vec<_>>>()?.concat())
+    Some((at, bytes.collect::<Option<Vec<_>>>()?.concat()))
 }
 
 impl<R> fmt::Debug for HexDump<R> {
