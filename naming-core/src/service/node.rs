@@ -153,7 +153,7 @@ impl<A: AddressType> Node<A> {
     }
 
     /// The last monotonic time at which this server had all of `peer`'s writes to the symmetric zone
-    /// at `top`. A server that has lost its disk can take updates again once it has synced with every
+    /// at `top`. A server that has lost its disk should take no update until it has synced with every
     /// peer.
     pub fn synced_at(&self, top: impl ToName, peer: NodeId) -> Option<Duration> {
         self.replica(top)?.synced_at(peer)

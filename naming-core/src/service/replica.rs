@@ -383,12 +383,12 @@ impl<A: AddressType> Replica<A> {
                 if let Scheme::Primary(primary) = &mut self.scheme {
                     primary.note_report(&self.copy, from, &pull);
                 }
-                let batch_since = |position: &Position| match (&self.scheme, position) {
+                let batch_since = |position: &Position| match (&mut self.scheme, position) {
                     (Scheme::Primary(primary), &Position::Revision(_, revision)) => {
                         primary.batch_since(&self.copy, from, revision)
                     }
                     (Scheme::Symmetric(registers), Position::Vector(version_vector)) => {
-                        Some(registers.batch_since(version_vector))
+                        registers.answer(from, version_vector)
                     }
                     _ => None,
                 };
@@ -433,7 +433,7 @@ impl<A: AddressType> Replica<A> {
             Scheme::Primary(primary) => {
                 Position::Revision(primary.term(), self.copy.directory.revision())
             }
-            Scheme::Symmetric(registers) => Position::Vector(registers.version_vector().clone()),
+            Scheme::Symmetric(registers) => Position::Vector(registers.position(peer)),
             Scheme::Log(_) => return,
         };
         let written_in = self.primary_state().map(PrimaryState::written_in);

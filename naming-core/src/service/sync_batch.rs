@@ -90,6 +90,10 @@ pub(super) enum Item<A> {
     OldWrite(Box<OldWrite<A>>),
     /// The key of a name, and writes of its register. A batch has all of them, or none.
     Writes(Box<(Name, Vec<Write<A>>)>),
+    /// Starts a batch that has every register. It gives the sender's horizon.
+    Whole(VersionVector),
+    /// Ends a stored batch that brought back the server's own writes from after this counter.
+    Regained(u64),
 }
 
 impl<A> SyncMessage<A> {
@@ -110,7 +114,8 @@ impl<A> Item<A> {
         match self {
             Self::Entry(record) => record.weight(),
             Self::Change(change) => change.weight(),
-            Self::Commit(_) | Self::OldWrite(_) => 24,
+            Self::Commit(_) | Self::OldWrite(_) | Self::Regained(_) => 24,
+            Self::Whole(horizon) => 24 * horizon.iter().len(),
             Self::Writes(item) => item.0.weight() + item.1.iter().map(Write::weight).sum::<usize>(),
         }
     }

@@ -68,6 +68,31 @@ fn a_member_that_has_lost_its_data_gets_it_back_and_its_new_writes_spread() {
 }
 
 #[test]
+fn a_member_that_starts_cut_off_from_an_old_copy_catches_up() {
+    let mut group = formed();
+    let run =
+        |group: &Group, words| group.output(&format!("{words} --server {}", group.address(0)));
+    let all_show = |group: &Group, tree| until(|| (0..3).all(|it| tree_at(group, it) == tree));
+    run(&group, "bind /gone db:0");
+    group.kill(0);
+    let files = std::fs::read_dir(group.data(0)).unwrap().map(|file| file.unwrap().path());
+    let copy: Vec<_> = files.map(|path| (std::fs::read(&path).unwrap(), path)).collect();
+    group.run(0);
+    run(&group, "bind /forgotten db:1");
+    run(&group, "unbind /gone");
+    all_show(&group, "/\n  forgotten  db:1\n");
+
+    group.kill(0);
+    copy.into_iter().for_each(|(bytes, path)| std::fs::write(path, bytes).unwrap());
+    group.cut_off(0);
+    group.run(0);
+    run(&group, "bind /new db:2");
+    assert_eq!(tree_at(&group, 0), "/\n  gone  db:0\n  new  db:2\n");
+    group.heal();
+    all_show(&group, "/\n  forgotten  db:1\n  new  db:2\n");
+}
+
+#[test]
 fn what_needs_a_primary_is_refused_with_the_reason() {
     let group = formed();
     group.output("bind /a db:1");

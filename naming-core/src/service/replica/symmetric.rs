@@ -15,6 +15,7 @@ mod conflicts;
 mod local;
 mod merge;
 mod migration;
+mod rollback;
 mod show;
 
 use alloc::boxed::Box;
@@ -28,6 +29,7 @@ use lamport_clock::{HybridClock, LeapFilter};
 use protocol_core::{NodeId, Now};
 
 pub(in crate::service) use self::migration::OldWrite;
+use self::rollback::Gap;
 use super::ZoneCopy;
 use crate::limits::MAX_LABEL_BYTES;
 use crate::service::error::MAX_SYMMETRIC_NAME_BYTES;
@@ -56,8 +58,10 @@ pub(super) struct Registers<A> {
     collected_at: Option<VersionVector>,
     /// The servers whose clocks have been reported as ahead since the last tick.
     ahead: BTreeSet<NodeId>,
-    /// Whether it has taken an update since its start.
-    has_written: bool,
+    /// Covers the writes that were dropped by rule 4.
+    horizon: VersionVector,
+    /// `None` until its first write since its start.
+    gap: Option<Gap>,
 }
 
 impl<A: AddressType> Registers<A> {
@@ -75,12 +79,9 @@ impl<A: AddressType> Registers<A> {
             peer_versions,
             collected_at: None,
             ahead,
-            has_written: false,
+            horizon: VersionVector::new(),
+            gap: None,
         }
-    }
-
-    pub(super) fn version_vector(&self) -> &VersionVector {
-        &self.version_vector
     }
 
     pub(super) fn tombstones(&self, copy: &ZoneCopy<A>) -> usize {
@@ -98,8 +99,14 @@ impl<A: AddressType> Registers<A> {
             let later = self.by_stamp.range(first..);
             later.take_while(move |(origin, ..)| *origin == server).map(|(.., key)| key)
         };
-        let keys: BTreeSet<&Name> = self.version_vector.iter().flat_map(newer_from).collect();
-        let mut items = Vec::with_capacity(keys.len());
+        let is_whole = !self.horizon.le(peer_version);
+        let keys: BTreeSet<&Name> = if is_whole {
+            self.by_name.keys().collect()
+        } else {
+            self.version_vector.iter().flat_map(newer_from).collect()
+        };
+        let mut items = Vec::with_capacity(keys.len() + 1);
+        items.extend(is_whole.then(|| Item::Whole(self.horizon.clone())));
         for key in keys {
             // With its siblings, a register can be larger than a message.
             let mut rest = &self.by_name[key].writes[..];
@@ -119,7 +126,8 @@ impl<A: AddressType> Registers<A> {
         self.ahead.clear();
         self.collect_tombstones(copy);
         // A server that has lost its disk may not write before it has its earlier writes back.
-        let may_write = self.has_written || self.peer_versions.len() + 1 == copy.zone.servers.len();
+        let may_write =
+            self.gap.is_some() || self.peer_versions.len() + 1 == copy.zone.servers.len();
         may_write.then(|| self.trim(copy, now)).flatten()
     }
 
@@ -138,6 +146,7 @@ impl<A: AddressType> Registers<A> {
         for key in mem::take(&mut self.untidy).into_iter().rev() {
             let Some(register) = self.by_name.get(&key) else { continue };
             let is_stable = register.writes.iter().all(|write| stable.contains(&write.stamp));
+            let latest = register.latest_stamps();
             if is_stable && copy.has(&key) {
                 self.edit(&key, |register| register.drop_tombstones(copy.case()));
                 self.untidy.remove(&key);
@@ -148,7 +157,9 @@ impl<A: AddressType> Registers<A> {
                 self.edit(&key, |register| register.writes.clear());
             } else {
                 self.untidy.insert(key);
+                continue;
             }
+            self.horizon.merge(&latest).expect("the servers of a zone fit in a vector");
         }
         self.collected_at = Some(stable);
     }
@@ -167,6 +178,7 @@ impl<A: AddressType> Registers<A> {
     /// Ends the writes that have `stamp`, and returns them.
     fn commit(&mut self, stamp: Stamp) -> SyncBatch<A> {
         let before = self.version_vector.clone();
+        self.gap.get_or_insert(Gap::new(before.get(stamp.node()), stamp.counter()));
         self.version_vector.insert(&stamp).expect("the servers of a zone fit in a vector");
         self.batch_since(&before)
     }

@@ -291,3 +291,16 @@ fn a_caller_sees_only_the_conflicts_that_it_may_read() {
         Err(naming_core::Error::Denied { at: name("/c") }.into())
     );
 }
+
+#[test]
+fn an_empty_context_is_listed_everywhere_once_it_has_lost_its_last_entry() {
+    let below = |update: Update<u32>| update.bind("/c/x", 1);
+    let mut world = race(
+        Ok(Update::new()),
+        Update::new().create_context_all("/c").and_then(below),
+        Update::new().overwrite("/c", Binding::Context(vec![2])),
+    );
+    assert_eq!(listed(&mut world), [""; 0]);
+    world.update(A, Update::new().unbind("/c/x"));
+    assert_eq!(listed(&mut world), ["/c []<[2]"]);
+}

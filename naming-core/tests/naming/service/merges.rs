@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use naming_core::service::{Command, Conflict, Field, Value};
 use naming_core::{Binding, Directory, Name, Rights, Update};
 use protocol_core::NodeId;
+use protocol_sim::Fault;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
@@ -27,6 +28,8 @@ struct Write {
     name: Name,
     field: Option<Field>,
     effect: Effect,
+    /// All servers had it before one forgot it. A removal may then be gone, and so not listed as lost.
+    is_settled: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -75,6 +78,7 @@ fn write(world: &mut World, server: NodeId, number: usize, rng: &mut ChaCha8Rng)
         name: name.clone(),
         field,
         effect,
+        is_settled: false,
     };
     let mut writes = Vec::new();
     for other in NAMES.map(name).iter().filter(|_| markers(after).contains(&number)) {
@@ -169,7 +173,7 @@ fn check(
                         "{write:?} has outlived a write that had seen it"
                     );
                 }
-                Effect::Removal if stands => assert!(
+                Effect::Removal if stands && !write.is_settled => assert!(
                     shown.is_none() || lost.iter().any(|it| it.lost.is_none()),
                     "{write:?} was undone unseen"
                 ),
@@ -192,6 +196,17 @@ fn check(
     }
 }
 
+fn check_all(world: &mut World, writes: &[Write], counts: &mut BTreeMap<&str, usize>) {
+    let healed = world.directory(SERVERS[0], "/").clone();
+    let conflicts = conflicts_at(world, SERVERS[0], "/").unwrap();
+    for server in SERVERS {
+        assert_eq!(contents(world.directory(server, "/")), contents(&healed));
+        assert_eq!(conflicts_at(world, server, "/").unwrap(), conflicts);
+    }
+    assert!(writes.iter().all(|write| markers(&healed).contains(&write.update)));
+    check(&healed, &conflicts, writes, counts);
+}
+
 #[test]
 fn servers_converge_and_no_write_vanishes_unseen() {
     let seeds = seeds(300);
@@ -210,20 +225,49 @@ fn servers_converge_and_no_write_vanishes_unseen() {
             world.wait(ms(*[0, 0, 10, 300].choose(rng).unwrap()));
         }
         heal(&mut world);
-
-        let (healed, conflicts) = (
-            world.directory(SERVERS[0], "/").clone(),
-            conflicts_at(&mut world, SERVERS[0], "/").unwrap(),
-        );
-        for server in SERVERS {
-            assert_eq!(contents(world.directory(server, "/")), contents(&healed));
-            assert_eq!(conflicts_at(&mut world, server, "/").unwrap(), conflicts);
-        }
         // A crash loses the updates that were not yet on disk, and so not confirmed.
-        let durable = markers(&healed);
+        let durable = markers(world.directory(SERVERS[0], "/"));
         writes.retain(|write| durable.contains(&write.update));
-        check(&healed, &conflicts, &writes, &mut counts);
+        check_all(&mut world, &writes, &mut counts);
     }
     println!("{counts:?}");
     assert!(counts.len() == 3 && counts.values().all(|&count| count as u64 > seeds), "{counts:?}");
+}
+
+#[test]
+fn a_server_that_starts_from_an_old_copy_loses_nothing_and_revives_nothing() {
+    for seed in 0..seeds(100) {
+        println!("seed {seed}");
+        let rng = &mut ChaCha8Rng::seed_from_u64(seed);
+        let links = faulty_links(seed, rng);
+        let mut world = Plan { links, ..Plan::new(4, [zone("/", &SERVERS).symmetric()]) }.start();
+        let (mut numbers, restored) = (0.., *SERVERS.choose(rng).unwrap());
+        let mut write_some = |world: &mut World, rng: &mut ChaCha8Rng| {
+            let mut writes = Vec::new();
+            for number in numbers.by_ref().take(rng.random_range(0..20)) {
+                writes.extend(write(world, *SERVERS.choose(rng).unwrap(), number, rng));
+                world.wait(ms(*[0, 10, 300].choose(rng).unwrap()));
+            }
+            writes
+        };
+        let mut writes = write_some(&mut world, rng);
+        let copy = world.node(restored).checkpoint();
+        writes.extend(write_some(&mut world, rng));
+        heal(&mut world);
+        writes.iter_mut().for_each(|write| write.is_settled = true);
+        if rng.random() {
+            SERVERS.into_iter().for_each(|server| world.compact(server));
+            world.inject(SERVERS.map(Fault::Restart));
+        }
+        world.inject(rng.random::<bool>().then(|| Fault::Partition(vec![restored])));
+        world.restart_from(restored, copy);
+        writes.extend(write_some(&mut world, rng));
+        heal(&mut world);
+        check_all(&mut world, &writes, &mut BTreeMap::new());
+
+        // What it has stored gives the same names, with no help from the others.
+        let before = contents(world.directory(restored, "/"));
+        world.inject([Fault::Partition(vec![restored]), Fault::Restart(restored)]);
+        assert_eq!(contents(world.directory(restored, "/")), before);
+    }
 }

@@ -78,6 +78,23 @@ fn a_message_from_before_a_collected_delete_brings_nothing_back() {
 }
 
 #[test]
+fn an_attribute_from_an_old_copy_does_not_revive_a_name_whose_tombstone_is_gone() {
+    let mut world = plan().start();
+    world.update(A, Update::new().bind("/gone", 1));
+    let copy = world.node(A).checkpoint();
+    world.update(B, Update::new().unbind("/gone"));
+    world.wait(secs(5));
+    world.compact(B);
+    world.inject([Fault::Partition(vec![A])]);
+    world.restart_from(A, copy);
+    world.update(A, Update::new().set_attribute("/gone", "note", "x"));
+    // B pulls as it starts, and so before A does.
+    world.inject([Fault::Heal, Fault::Restart(B)]);
+    world.wait(secs(5));
+    assert_all_hold(&world, &[]);
+}
+
+#[test]
 fn a_renewal_beats_the_end_of_the_lease_at_a_server_that_missed_it() {
     let mut world = plan().start();
     world.update(A, Update::new().bind("/a", 1).unwrap().lease("/a", secs(5)));

@@ -32,7 +32,7 @@ impl<A: AddressType> Registers<A> {
                 (self.next_stamp(now)?, |key: &Name| check_key(key).map_err(Error::from));
             let (commit, mut written) =
                 copy.directory_mut().apply_noting(caller, now.wall, update, check)?;
-            let (mut keys, mut parents, mut released) =
+            let (mut keys, mut parents, mut unsettled) =
                 (Vec::new(), BTreeSet::new(), BTreeSet::new());
             for change in commit.changes {
                 let key = change.name().key(copy.case());
@@ -42,7 +42,7 @@ impl<A: AddressType> Registers<A> {
                     self.edit(&key, |it| match it.passing_winner(&key, setting) {
                         Some(winner) if has_parent => {
                             it.release(stamp, winner);
-                            released.insert(key.clone());
+                            unsettled.insert(key.clone());
                         }
                         _ => it.writes = vec![Write::binding(stamp, &key, &name, None, None)],
                     });
@@ -60,12 +60,14 @@ impl<A: AddressType> Registers<A> {
             }
             for key in parents {
                 self.keep_binding(copy, &key, stamp, now.wall);
+                // An empty context loses only where there is no entry below it.
+                unsettled.extend(copy.has(&key).then(|| key.clone()));
                 keys.push(key);
             }
             if !keys.is_empty() {
-                keys.retain(|key| self.losers.contains_key(key) || released.contains(key));
+                keys.retain(|key| self.losers.contains_key(key) || unsettled.contains(key));
                 self.show(copy, keys, now.wall);
-                (batch, self.has_written) = (Some(self.commit(stamp)), true);
+                batch = Some(self.commit(stamp));
             }
         }
         if copy.zone.servers.len() == 1 {

@@ -21,13 +21,19 @@ impl<A: AddressType> Registers<A> {
         &mut self,
         copy: &mut ZoneCopy<A>,
         from: NodeId,
-        batch: SyncBatch<A>,
+        mut batch: SyncBatch<A>,
         asked_at: Duration,
         out: &mut Effects<'_, A>,
     ) -> bool {
-        let Ok(theirs) = self.check(copy, &batch).cloned() else { return false };
+        let Ok([since, theirs]) = self.check(copy, &batch).map(|it| it.map(Clone::clone)) else {
+            return false;
+        };
+        if !self.admit(from, [&since, &theirs], &mut batch.items) {
+            return false;
+        }
+        let ours = self.seen_before(&batch.items);
         let news = theirs.iter().map(|(&server, counter)| Stamp::new(counter, server));
-        let news: Vec<_> = news.filter(|stamp| !self.version_vector.contains(stamp)).collect();
+        let news: Vec<_> = news.filter(|stamp| !ours.contains(stamp)).collect();
         let time = self.steady_time(out.now);
         for stamp in &news {
             // The order of writes does not rest on stamps, so one that is far ahead is just not followed.
@@ -54,25 +60,28 @@ impl<A: AddressType> Registers<A> {
     ) -> Result<(), ReplayError> {
         let (first, rest) = migration::convert(batches, *self.clock.node(), &copy.zone.top)?;
         for batch in [&first].into_iter().chain(rest.iter().copied()) {
-            let theirs = self.check(copy, batch)?;
+            let [_, theirs] = self.check(copy, batch)?;
             self.merge(copy, &batch.items, theirs, Duration::ZERO);
         }
         Ok(())
     }
 
-    /// Makes sure that a merge cannot fail. Returns the sender's version vector.
+    /// Makes sure that a merge cannot fail. Returns the batch's two positions.
     fn check<'b>(
         &self,
         copy: &ZoneCopy<A>,
         batch: &'b SyncBatch<A>,
-    ) -> Result<&'b VersionVector, ReplayError> {
+    ) -> Result<[&'b VersionVector; 2], ReplayError> {
         let (Position::Vector(from), Position::Vector(to)) = (&batch.from, &batch.to) else {
             return Err(ReplayError::OtherScheme);
         };
         let (top, case) = (&copy.zone.top, copy.case());
         let is_valid = |item: &Item<A>| {
-            let Item::Writes(item) = item else { return false };
-            let (key, writes) = &**item;
+            let (key, writes) = match item {
+                Item::Writes(item) => &**item,
+                Item::Whole(horizon) => return horizon.le(to),
+                other => return matches!(other, Item::Regained(_)),
+            };
             *key == key.key(case)
                 && key.is_absolute()
                 && key.is_within(top, case)
@@ -86,7 +95,7 @@ impl<A: AddressType> Registers<A> {
         } else if !batch.items.iter().all(is_valid) {
             Err(ReplayError::InvalidWrite)
         } else {
-            Ok(to)
+            Ok([from, to])
         }
     }
 
@@ -103,8 +112,22 @@ impl<A: AddressType> Registers<A> {
                 by_key.entry(&item.0).or_default().extend(&item.1);
             }
         }
-        let ours = self.version_vector.clone();
-        by_key.retain(|_, writes| writes.iter().any(|write| !ours.contains(&write.stamp)));
+        let ours = self.seen_before(items);
+        let horizon =
+            if let Some(Item::Whole(horizon)) = items.first() { Some(horizon) } else { None };
+        by_key.retain(|key, writes| {
+            (horizon.is_some() && self.by_name.contains_key(key))
+                || writes.iter().any(|write| !ours.contains(&write.stamp))
+        });
+        let mut gone = Vec::new();
+        if let Some(horizon) = horizon {
+            self.horizon.merge(horizon).expect("the servers of a zone fit in a vector");
+            // The peer may have ended a lease by its own clock, and that is not a write.
+            let absent = self.by_name.iter().filter(|(key, _)| !by_key.contains_key(key));
+            let absent = absent.filter(|(_, register)| register.leased_bindings().is_empty());
+            gone.extend(absent.map(|(key, _)| key.clone()));
+        }
+        by_key.extend(gone.iter().map(|key| (key, Vec::new())));
         for (key, writes) in &by_key {
             let writes = writes.iter().copied().cloned().collect();
             self.edit(key, |register| register.merge(writes, [&ours, theirs], copy.case()));
