@@ -56,7 +56,9 @@ fn arrangement(mut number: u64) -> Vec<u64> {
     let mut intervals: Vec<u64> = Vec::new();
     for count in 1..=64 {
         let first = number % count;
-        intervals.iter_mut().for_each(|it| *it += u64::from(*it >= first));
+        for later in &mut intervals {
+            *later += u64::from(*later >= first);
+        }
         intervals.insert(0, first);
         number /= count;
     }

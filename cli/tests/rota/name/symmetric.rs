@@ -83,7 +83,9 @@ fn a_member_that_starts_cut_off_from_an_old_copy_catches_up() {
     all_show(&group, "/\n  forgotten  db:1\n");
 
     group.kill(0);
-    copy.into_iter().for_each(|(bytes, path)| std::fs::write(path, bytes).unwrap());
+    for (bytes, path) in copy {
+        std::fs::write(path, bytes).unwrap();
+    }
     group.cut_off(0);
     group.run(0);
     run(&group, "bind /new db:2");

@@ -254,9 +254,13 @@ fn a_server_that_starts_from_an_old_copy_loses_nothing_and_revives_nothing() {
         let copy = world.node(restored).checkpoint();
         writes.extend(write_some(&mut world, rng));
         heal(&mut world);
-        writes.iter_mut().for_each(|write| write.is_settled = true);
+        for write in &mut writes {
+            write.is_settled = true;
+        }
         if rng.random() {
-            SERVERS.into_iter().for_each(|server| world.compact(server));
+            for server in SERVERS {
+                world.compact(server);
+            }
             world.inject(SERVERS.map(Fault::Restart));
         }
         world.inject(rng.random::<bool>().then(|| Fault::Partition(vec![restored])));
