@@ -165,13 +165,15 @@ fn every_usual_hex_dump_gives_its_bytes() {
     ] {
         assert_eq!(decode(&text), Ok(bytes.clone()), "{}", &text[..60]);
     }
+    assert_eq!(decode("7777760 68\n10000000\n0000000 3c\n"), Ok(vec![0x68, 0x3C]));
     assert_eq!(decode(&"0000: 68\n0001: 3c\n".repeat(2)), Ok(vec![0x68, 0x3C, 0x68, 0x3C]));
     for (text, cause) in [
         ("ab cd\nab c\n", "line 2 is not bytes"),
         ("0000000 3c68 1ca5\n", "line 1 is not bytes"),
         ("0000000 3c 68\n*\n0000040 3c\n", "line 2 is not bytes"),
-        ("683c a5\n0x1c\n", "line 2 is not bytes"),
-        ("683c a5\n9e01 77\n8012 3b\n", "line 3 is not bytes"),
+        ("683c a5\n0x1c\n", "line 2 does not go on"),
+        ("683c a5\n9e01 77\n8012 3b\n", "line 3 does not go on"),
+        ("00000000: 683c\n9e01778012\n", "line 2 does not go on"),
         ("nothing\n", "no number"),
     ] {
         assert!(decode(text).unwrap_err().contains(cause), "{text}");

@@ -147,6 +147,16 @@ pub enum TextError {
         /// The line number, counted from 1.
         line: u64,
     },
+    /// A row of a hex dump with offsets begins with none that fits.
+    #[error(
+        "line {line} does not go on from the offset of the row before: {row:?}; write every row with an offset, or none"
+    )]
+    BadOffset {
+        /// The line number, counted from 1.
+        line: u64,
+        /// The start of the row.
+        row: String,
+    },
     /// A row of a hex dump has something else in it.
     #[error(
         "line {line} is not bytes as pairs of hex digits, in equal groups: {row:?}; from od or hexdump, take single bytes and every line, as with -v -tx1 or -Cv"

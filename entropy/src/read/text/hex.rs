@@ -99,10 +99,12 @@ impl<R: Read> HexDump<R> {
     }
 
     /// Offsets rise, or start again with a new dump. Any other may be bytes, which must not be dropped.
-    fn follows(&mut self, offset: Option<u64>) -> bool {
-        let Some(offset) = offset else { return true };
+    fn follows(&mut self, offset: u64, is_alone: bool) -> bool {
         let (first, last) = self.offsets.get_or_insert((offset, offset));
-        offset > std::mem::replace(last, offset) || offset == *first
+        let last = std::mem::replace(last, offset);
+        // An offset alone ends a dump. Read as hex, the next octal one is at most just over twice the last.
+        let is_near = !is_alone || offset <= last.saturating_mul(3).saturating_add(PIECE as u64);
+        (offset > last && is_near) || offset == *first || offset == 0
     }
 
     /// Noise rises as often as it falls, and so never reaches this count.
@@ -122,7 +124,10 @@ impl<R: Read> HexDump<R> {
         self.is_skipped |= row.trim_start().starts_with('#');
         if !self.is_skipped && !row.chars().all(is_separator) {
             let has_offsets = self.has_offsets.unwrap_or_else(|| begins_with_offset(&row));
-            match split(&row, has_offsets).filter(|(offset, _)| self.follows(*offset)) {
+            match split(&row, has_offsets) {
+                Some((Some(offset), bytes)) if !self.follows(offset, bytes.is_empty()) => {
+                    return Err(TextError::BadOffset { line, row: excerpt(&row) });
+                }
                 Some((_, bytes)) => {
                     self.check_order(&bytes, line)?;
                     self.bytes.extend(bytes);
