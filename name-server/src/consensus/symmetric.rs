@@ -5,7 +5,7 @@ mod serials;
 
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
 use naming_core::Revision;
@@ -23,7 +23,7 @@ use super::publications::Publications;
 use super::queues::symmetric::{Item, Queue};
 use super::{GroupStatus, decode_part};
 use crate::error::{StartError, StopError, StoreError};
-use crate::storage::{LOG, decode, set, setting};
+use crate::storage::{Db, LOG, decode, set, setting};
 use crate::tasks::{Tasks, blocking, finished, locked};
 use name_client::Role;
 use name_client::wire::{Refusal, encode};
@@ -36,8 +36,8 @@ pub(crate) struct Group {
     setup: Setup,
     peers: Vec<Peer>,
     queue: Queue,
-    /// Whether it has heard from every peer. A new data directory may replace a lost one, whose
-    /// writes the peers still hold. Until it has those, a stamp of its own could hide them.
+    /// Whether it has heard from every peer. A new data directory, or a copy, may replace a lost one,
+    /// whose writes the peers still hold. Until it has those, a stamp of its own could hide them.
     is_formed: AtomicBool,
     log_entries: AtomicU64,
     /// The revision at which maintenance last ran, and the publications as of then.
@@ -69,12 +69,19 @@ impl Group {
                     records.push(decode(bytes.value())?);
                     size.add(bytes.value().len());
                 }
+                let created = setting(stored, "created")?.flatten().zip(own.store.log.created());
+                let is_copy = created.is_some_and(|(stored, now): (SystemTime, _)| stored != now);
                 Ok((
-                    setting(stored, "formed")?.unwrap_or(false),
+                    setting(stored, "formed")?.unwrap_or(false) && !is_copy,
                     setting(stored, "writes")?.unwrap_or(0),
                 ))
             })?;
-            Ok::<_, StartError>((own.host(replication, &records)?, is_formed, writes, size))
+            let host = own.host(replication, &records)?;
+            if is_formed {
+                // The first release did not note which file it had.
+                store_formed(&own.store.log, writes)?;
+            }
+            Ok::<_, StartError>((host, is_formed, writes, size))
         };
         let (host, is_formed, writes, size) = blocking(recover).await?;
         if is_formed {
@@ -222,16 +229,13 @@ impl Group {
             self.run_maintenance(&mut *self.host.lock().await);
             return Ok(());
         }
-        info!("waiting to hear from every member");
+        info!("waiting to hear from every member, since the data directory is new or a copy");
         while self.synced_at(&*self.host.lock().await).is_none() {
             sleep(self.setup.config.heartbeat / 2).await;
         }
         if self.queue.flush().await.is_some() {
             let (store, writes) = (Arc::clone(&self.setup.store), self.recover_writes().await);
-            blocking(move || {
-                store.log.write(|log| set(log, "writes", &writes).and(set(log, "formed", &true)))
-            })
-            .await?;
+            blocking(move || store_formed(&store.log, writes)).await?;
             self.host.lock().await.effect_handler.data_id = self.setup.store.id;
             self.is_formed.store(true, Relaxed);
             info!("heard from every member");
@@ -306,6 +310,14 @@ impl Group {
         self.writes.fetch_add(step, Relaxed);
         Ok(())
     }
+}
+
+fn store_formed(log: &Db, writes: u32) -> Result<(), StoreError> {
+    log.write(|settings| {
+        set(settings, "writes", &writes)?;
+        set(settings, "created", &log.created())?;
+        set(settings, "formed", &true)
+    })
 }
 
 impl LogSize {

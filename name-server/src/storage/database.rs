@@ -3,6 +3,7 @@
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
+use std::time::SystemTime;
 
 use name_client::wire::encode;
 use redb::{Database, ReadTransaction, ReadableDatabase, TableDefinition, WriteTransaction};
@@ -59,6 +60,11 @@ impl Db {
     }
 
     /// Turns `error` into the error of the store. The first one is kept, since it causes the others.
+    /// When its file was made, if the file system knows. A copy of the file has another time.
+    pub(crate) fn created(&self) -> Option<SystemTime> {
+        self.path.metadata().and_then(|it| it.created()).ok()
+    }
+
     pub(crate) fn failed(&self, error: DbError) -> StoreError {
         self.first_failure.get_or_init(|| error.at(&self.path)).clone()
     }

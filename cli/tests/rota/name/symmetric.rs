@@ -68,7 +68,7 @@ fn a_member_that_has_lost_its_data_gets_it_back_and_its_new_writes_spread() {
 }
 
 #[test]
-fn a_member_that_starts_cut_off_from_an_old_copy_catches_up() {
+fn a_member_that_is_rolled_back_in_place_and_cut_off_catches_up() {
     let mut group = formed();
     let run =
         |group: &Group, words| group.output(&format!("{words} --server {}", group.address(0)));
@@ -92,6 +92,32 @@ fn a_member_that_starts_cut_off_from_an_old_copy_catches_up() {
     assert_eq!(tree_at(&group, 0), "/\n  gone  db:0\n  new  db:2\n");
     group.heal();
     all_show(&group, "/\n  forgotten  db:1\n  new  db:2\n");
+}
+
+#[test]
+fn a_copy_of_a_directory_serves_nothing_until_it_has_heard_from_every_member() {
+    let mut group = formed();
+    let (server, copy) = (group.address(0), group.path("copy"));
+    group.kill(0);
+    std::fs::create_dir(&copy).unwrap();
+    for file in std::fs::read_dir(group.data(0)).unwrap().map(Result::unwrap) {
+        std::fs::copy(file.path(), copy.join(file.file_name())).unwrap();
+    }
+    group.kill(2);
+    group.run(0);
+    group.output(&format!("bind /forgotten db:1 --server {server}"));
+    until(|| tree_at(&group, 1).contains("forgotten"));
+
+    group.kill(0);
+    group.kill(1);
+    std::fs::remove_dir_all(group.data(0)).unwrap();
+    std::fs::rename(copy, group.data(0)).unwrap();
+    group.run(0);
+    group.run(2);
+    assert_eq!(group.command(&format!("bind /new db:2 --server {server} --timeout 2s")).0, 3);
+    group.run(1);
+    group.output(&format!("bind /new db:2 --server {server} --timeout 30s"));
+    until(|| (0..3).all(|it| tree_at(&group, it) == "/\n  forgotten  db:1\n  new  db:2\n"));
 }
 
 #[test]

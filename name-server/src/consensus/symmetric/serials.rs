@@ -15,7 +15,7 @@ const MARKS: &str = "serials";
 const MARK_KEY: &str = "mark";
 
 impl Group {
-    /// Call this when a new data directory has heard from every peer. Returns the count.
+    /// Call this when a new or copied data directory has heard from every peer. Returns the count.
     pub(super) async fn recover_writes(&self) -> u32 {
         let mark = self.mark(&*self.host.lock().await).unwrap_or(0);
         self.writes.fetch_add(mark, Relaxed).wrapping_add(mark)

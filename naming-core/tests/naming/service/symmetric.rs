@@ -95,6 +95,40 @@ fn an_attribute_from_an_old_copy_does_not_revive_a_name_whose_tombstone_is_gone(
 }
 
 #[test]
+fn an_old_copy_loses_a_leased_name_that_was_removed() {
+    let mut world = plan().start();
+    world.update(A, Update::new().bind("/gone", 1).unwrap().lease("/gone", secs(3600)));
+    let copy = world.node(A).checkpoint();
+    world.update(B, Update::new().unbind("/gone"));
+    world.wait(secs(5));
+    world.restart_from(A, copy);
+    world.wait(secs(5));
+    assert_all_hold(&world, &[]);
+}
+
+#[test]
+fn servers_that_have_each_dropped_a_tombstone_that_the_other_lacks_converge() {
+    let mut world = Plan::new(2, [zone("/", &[A, B]).symmetric()]).start();
+    world.update(
+        A,
+        ["/a", "/b", "/kept"].into_iter().try_fold(Update::new(), |all, it| all.bind(it, 1)),
+    );
+    let copies = [A, B].map(|server| (server, world.node(server).checkpoint()));
+    world.update(B, Update::new().unbind("/b"));
+    world.wait(secs(5));
+    let set_aside = world.node(B).checkpoint();
+    for (server, copy) in copies {
+        world.restart_from(server, copy);
+    }
+    world.update(A, Update::new().unbind("/a"));
+    world.wait(secs(5));
+    assert_eq!(world.names(A), ["/b", "/kept"]);
+    world.restart_from(B, set_aside);
+    world.wait(secs(5));
+    assert_eq!([A, B].map(|server| world.names(server)), [["/kept"]; 2]);
+}
+
+#[test]
 fn a_renewal_beats_the_end_of_the_lease_at_a_server_that_missed_it() {
     let mut world = plan().start();
     world.update(A, Update::new().bind("/a", 1).unwrap().lease("/a", secs(5)));

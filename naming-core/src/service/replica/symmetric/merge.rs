@@ -7,6 +7,7 @@ use core::time::Duration;
 use lamport_clock::Counter;
 use protocol_core::NodeId;
 
+use super::rollback::missed_horizon;
 use super::{Registers, check_key, migration};
 use crate::service::effects::Effects;
 use crate::service::register::{Content, Stamp, VersionVector, Write};
@@ -113,8 +114,7 @@ impl<A: AddressType> Registers<A> {
             }
         }
         let ours = self.seen_before(items);
-        let horizon =
-            if let Some(Item::Whole(horizon)) = items.first() { Some(horizon) } else { None };
+        let horizon = missed_horizon(items, &ours);
         by_key.retain(|key, writes| {
             (horizon.is_some() && self.by_name.contains_key(key))
                 || writes.iter().any(|write| !ours.contains(&write.stamp))
@@ -122,10 +122,7 @@ impl<A: AddressType> Registers<A> {
         let mut gone = Vec::new();
         if let Some(horizon) = horizon {
             self.horizon.merge(horizon).expect("the servers of a zone fit in a vector");
-            // The peer may have ended a lease by its own clock, and that is not a write.
-            let absent = self.by_name.iter().filter(|(key, _)| !by_key.contains_key(key));
-            let absent = absent.filter(|(_, register)| register.leased_bindings().is_empty());
-            gone.extend(absent.map(|(key, _)| key.clone()));
+            gone.extend(self.by_name.keys().filter(|key| !by_key.contains_key(key)).cloned());
         }
         by_key.extend(gone.iter().map(|key| (key, Vec::new())));
         for (key, writes) in &by_key {

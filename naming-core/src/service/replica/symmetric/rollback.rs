@@ -2,7 +2,7 @@
 //!
 //! 1. It may have names whose tombstones the others have dropped. So each server keeps a *horizon*,
 //!    which covers all that it has dropped. A peer that is behind it gets every register, and drops
-//!    what they lack. Until then, its own batches are refused.
+//!    what they lack. Until then, its own batches are refused, unless each is behind the other.
 //! 2. Once it writes, its version vector claims its own forgotten writes too. Their stamps lie in the
 //!    *gap* between its last stored stamp and the first of this run. It answers no peer whose vector
 //!    ends there, and first pulls from the start of the gap.
@@ -58,7 +58,10 @@ impl<A: AddressType> Registers<A> {
         items: &mut Vec<Item<A>>,
     ) -> bool {
         let me = *self.clock.node();
-        if !self.horizon.le(to) || items.iter().any(|it| matches!(it, Item::Regained(_))) {
+        let is_behind = missed_horizon(items, &self.position(peer)).is_some();
+        if !(self.horizon.le(to) || is_behind)
+            || items.iter().any(|it| matches!(it, Item::Regained(_)))
+        {
             return false;
         }
         let Some(gap) = self.gap_at(peer, to) else { return true };
@@ -96,5 +99,17 @@ impl<A: AddressType> Registers<A> {
             seen.insert(&Stamp::new(counter, server)).expect("it is no longer than the original");
         }
         seen
+    }
+}
+
+/// The sender's horizon, if the receiver, which has `seen` these writes, is behind it. A late pull can
+/// also get every register, and must not end a lease by the sender's clock.
+pub(super) fn missed_horizon<'a, A>(
+    items: &'a [Item<A>],
+    seen: &VersionVector,
+) -> Option<&'a VersionVector> {
+    match items.first() {
+        Some(Item::Whole(horizon)) if !horizon.le(seen) => Some(horizon),
+        _ => None,
     }
 }
