@@ -7,6 +7,7 @@ mod publications;
 mod queues;
 mod raft;
 mod raft_log;
+mod salvage;
 mod symmetric;
 
 use std::sync::Arc;
@@ -29,7 +30,7 @@ pub(crate) use self::dispatch::{HostState, Setup};
 pub(crate) use self::publications::prefixes as key_prefixes;
 #[cfg(any(feature = "consul", feature = "dns"))]
 pub(crate) use self::raft::Group as RaftGroup;
-pub use self::raft::salvage;
+pub use self::salvage::salvage;
 use crate::access::Tokens;
 use crate::config::Mode;
 use crate::error::{StartError, StopError};

@@ -46,7 +46,7 @@ pub(crate) struct Export {
     /// Write to this file, which is replaced only by a complete export
     #[arg(long, short, value_name = "FILE", default_value = "-")]
     output: PathBuf,
-    /// Read the data directory of a stopped server, if its group has lost a majority for good
+    /// Read the data directory of a stopped server, if its group has lost members for good
     #[arg(long, value_name = "DIR")]
     data: Option<PathBuf>,
     /// In a symmetric group, take what one member has, also if it is cut off

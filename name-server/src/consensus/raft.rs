@@ -46,7 +46,7 @@ use self::format::Payload;
 use self::leadership::Leadership;
 use self::log::Log;
 use self::network::{IncomingSnapshot, Network};
-pub use self::salvage::salvage;
+pub(super) use self::salvage::salvage;
 use self::state_machine::StateMachine;
 use self::status::LeaderContact;
 use super::GroupStatus;

@@ -110,6 +110,8 @@ fn a_copy_of_a_directory_serves_nothing_until_it_has_heard_from_every_member() {
 
     group.kill(0);
     group.kill(1);
+    assert!(group.output("export / --data 1").contains("forgotten"));
+    assert!(!group.output("export / --data copy").contains("forgotten"));
     std::fs::remove_dir_all(group.data(0)).unwrap();
     std::fs::rename(copy, group.data(0)).unwrap();
     group.run(0);
