@@ -6,7 +6,7 @@ use entropy::assess::{Advice, Assessment, Estimates, Iid, SHUFFLES};
 
 use super::files::{Input, Output, progress_bar};
 use super::format::{Format, InputArgs};
-use super::record::RecordArgs;
+use super::record::{IidArgs, RecordArgs};
 use crate::failure::{Failure, note};
 use crate::output::{print_json, print_line, takes_stdout};
 
@@ -14,12 +14,8 @@ use crate::output::{print_json, print_line, takes_stdout};
 pub(super) struct Args {
     #[command(flatten)]
     samples: RecordArgs,
-    /// Also test whether the samples are independent and identically distributed, and if so estimate that way
-    #[arg(long)]
-    iid: bool,
-    /// The seed of the IID tests' shuffles [default: 0]
-    #[arg(long, value_name = "S", requires = "iid")]
-    seed: Option<u64>,
+    #[command(flatten)]
+    iid: IidArgs,
     /// Print the estimates as one JSON object
     #[arg(long)]
     json: bool,
@@ -42,12 +38,11 @@ pub(super) fn run(args: &Args) -> Result<(), Failure> {
         bar.set_position(done as u64);
     });
     drop(bar);
-    if args.iid {
+    if let Some(seed) = args.iid.seed() {
         let bar = progress_bar(
             Some(SHUFFLES.into()),
             "{wide_bar} {pos} of at most {len} shuffles, {elapsed}",
         );
-        let seed = args.seed.unwrap_or(0);
         assessment.iid =
             Some(Iid::with_progress(&recording, seed, |done| bar.set_position(done.into())));
     }

@@ -1,4 +1,4 @@
-//! Reading the samples that `assess` and `restart` work on.
+//! What `assess` and `restart` share: reading their samples, and the choice of track.
 
 use entropy::assess::{Recording, RecordingError};
 
@@ -15,6 +15,23 @@ pub(super) struct RecordArgs {
     /// bits are taken [default: the fewest that hold every sample, and at most 8]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=8))]
     bits: Option<u32>,
+}
+
+#[derive(Debug, clap::Args)]
+pub(super) struct IidArgs {
+    /// Test whether the samples are independent and identically distributed, and if so estimate that way
+    #[arg(long)]
+    iid: bool,
+    /// The seed of the IID tests' shuffles [default: 0]
+    #[arg(long, value_name = "S", requires = "iid")]
+    seed: Option<u64>,
+}
+
+impl IidArgs {
+    /// `None` unless the IID track is asked for.
+    pub(super) fn seed(&self) -> Option<u64> {
+        self.iid.then(|| self.seed.unwrap_or(0))
+    }
 }
 
 impl RecordArgs {

@@ -3,7 +3,7 @@
 use entropy::assess::{Restart, RestartError};
 
 use super::files::Input;
-use super::record::RecordArgs;
+use super::record::{IidArgs, RecordArgs};
 use crate::failure::Failure;
 use crate::output::{print_json, print_line};
 
@@ -14,12 +14,8 @@ pub(super) struct Args {
     /// The estimate to test, in bits a sample, as `assess` found it for a long recording
     #[arg(long, value_name = "H", allow_negative_numbers = true)]
     min_entropy: f64,
-    /// Use the IID track: the rows and the columns must pass its tests
-    #[arg(long)]
-    iid: bool,
-    /// The seed of the shuffles [default: 0]
-    #[arg(long, value_name = "S", requires = "iid")]
-    seed: Option<u64>,
+    #[command(flatten)]
+    iid: IidArgs,
     /// Print the result as one JSON object
     #[arg(long)]
     json: bool,
@@ -29,10 +25,9 @@ pub(super) fn run(args: &Args) -> Result<(), Failure> {
     let mut input = Input::open(&args.samples.source.input)?;
     let format = args.samples.format(&mut input)?;
     let recording = args.samples.record(format, &input)?;
-    let restart = if args.iid {
-        Restart::of_iid(&recording, args.min_entropy, args.seed.unwrap_or(0))
-    } else {
-        Restart::of(&recording, args.min_entropy)
+    let restart = match args.iid.seed() {
+        Some(seed) => Restart::of_iid(&recording, args.min_entropy, seed),
+        None => Restart::of(&recording, args.min_entropy),
     };
     let restart = restart.map_err(|error| match error {
         RestartError::Setting(_) => Failure::input(error),

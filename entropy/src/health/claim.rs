@@ -6,9 +6,6 @@ use libm::{ceil, exp, exp2, expm1, log};
 
 use crate::setting::{SettingError, within};
 
-/// A claim of 0.7 is stored as a little less, and 21 bits would then take 31 samples.
-const ROUNDING: f64 = 1e-9;
-
 /// How much min-entropy a raw sample is claimed to have, and how rare a false alarm should be.
 ///
 /// ```
@@ -92,6 +89,8 @@ impl Claim {
     /// The fewest samples that have `bits` of entropy.
     #[expect(clippy::cast_sign_loss, reason = "both numbers are positive")]
     pub(crate) fn samples_for_entropy(&self, bits: u32) -> u32 {
+        // A claim of 0.7 is stored as a little less, and 21 bits would then take 31 samples.
+        const ROUNDING: f64 = 1e-9;
         ceil(f64::from(bits) / self.min_entropy - ROUNDING) as u32
     }
 

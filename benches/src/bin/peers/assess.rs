@@ -12,12 +12,11 @@ use crate::case::{Case, Failure, Unit};
 
 pub(crate) fn cases() -> Result<Vec<Case>, Failure> {
     let tool = path("ea_non_iid, from usnistgov/SP800-90B_EntropyAssessment,", "EA_NON_IID", "")?;
-    let samples = |name| path("the folder of test data", "ROTA_TEST_DATA", name);
     let bytes = ["entropy/assess-8bit-vs-nist", "entropy/assess-8bit-cpu-time-vs-nist"];
     let bits = ["entropy/assess-1bit-vs-nist", "entropy/assess-1bit-cpu-time-vs-nist"];
     Ok([
-        measure(bytes, &tool, &samples("nist/truerand_8bit.bin")?, 8)?,
-        measure(bits, &tool, &samples("nist/truerand_1bit.bin")?, 1)?,
+        measure(bytes, &tool, &sample("truerand_8bit")?, 8)?,
+        measure(bits, &tool, &sample("truerand_1bit")?, 1)?,
     ]
     .concat())
 }
@@ -32,6 +31,18 @@ pub(crate) fn path(
     path.filter(|path| path.is_file()).ok_or(Failure::Unset { what, variable })
 }
 
+pub(crate) fn sample(name: &str) -> Result<PathBuf, Failure> {
+    path("the folder of test data", "ROTA_TEST_DATA", &format!("nist/{name}.bin"))
+}
+
+pub(crate) fn read(file: &Path, bits: u32) -> Result<Recording, Failure> {
+    Recording::new(std::fs::read(file)?, Some(bits)).map_err(Failure::other)
+}
+
+pub(crate) fn output(command: &mut Command) -> Result<String, Failure> {
+    Ok(String::from_utf8_lossy(&command.output()?.stdout).into())
+}
+
 /// Wall time and processor time. Ours uses all cores and NIST's tool one, so the two differ.
 fn measure(
     names: [&'static str; 2],
@@ -40,20 +51,25 @@ fn measure(
     bits: u32,
 ) -> Result<[Case; 2], Failure> {
     let expected = ours(file, bits)?;
-    let timed = |side: &dyn Fn() -> Result<Vec<f64>, Failure>| {
-        let (cpu_before, start) = (cpu_millis()?, Instant::now());
-        let estimates = side()?;
-        let millis = [start.elapsed().as_secs_f64() * 1e3, cpu_millis()? - cpu_before];
-        let agree = estimates.len() == expected.len()
-            && estimates.iter().zip(&expected).all(|(a, b)| (a - b).abs() < 1e-6);
-        let differ = || Failure::WrongAnswer(format!("{estimates:?} against {expected:?}"));
-        agree.then_some(millis).ok_or_else(differ)
-    };
     Case::measure_several(
         names.map(|name| (name, Unit::Cost("ms"))),
-        || timed(&|| ours(file, bits)),
-        || timed(&|| theirs(tool, file, bits)),
+        || timed(&expected, || ours(file, bits)),
+        || timed(&expected, || theirs(tool, file, bits)),
     )
+}
+
+/// The wall time and the processor time of `side`, whose figures must agree with `expected`.
+pub(crate) fn timed(
+    expected: &[f64],
+    side: impl FnOnce() -> Result<Vec<f64>, Failure>,
+) -> Result<[f64; 2], Failure> {
+    let (cpu_before, start) = (cpu_millis()?, Instant::now());
+    let figures = side()?;
+    let millis = [start.elapsed().as_secs_f64() * 1e3, cpu_millis()? - cpu_before];
+    let agree = figures.len() == expected.len()
+        && figures.iter().zip(expected).all(|(a, b)| (a - b).abs() < 1e-6);
+    let differ = || Failure::WrongAnswer(format!("{figures:?} against {expected:?}"));
+    agree.then_some(millis).ok_or_else(differ)
 }
 
 /// The user and system time so far of all threads of this process, and of its finished children.
@@ -67,14 +83,12 @@ pub(crate) fn cpu_millis() -> Result<f64, Failure> {
 
 /// Every estimate, in rising order.
 fn ours(file: &Path, bits: u32) -> Result<Vec<f64>, Failure> {
-    let recording = Recording::new(std::fs::read(file)?, Some(bits)).map_err(Failure::other)?;
-    let estimates = Assessment::of(&recording).estimates;
+    let estimates = Assessment::of(&read(file, bits)?).estimates;
     Ok(sorted(estimates.literal.into_values().chain(estimates.bitstring.into_values())))
 }
 
 fn theirs(tool: &Path, file: &Path, bits: u32) -> Result<Vec<f64>, Failure> {
-    let output = Command::new(tool).arg("-vv").arg(file).arg(bits.to_string()).output()?;
-    let text = String::from_utf8_lossy(&output.stdout);
+    let text = output(Command::new(tool).arg("-vv").arg(file).arg(bits.to_string()))?;
     let estimate = |line: &str| line.split_once("Estimate: min entropy = ")?.1.parse().ok();
     Ok(sorted(text.lines().filter_map(estimate)))
 }

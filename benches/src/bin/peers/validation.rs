@@ -1,11 +1,10 @@
 //! The IID track and the restart tests against NIST's `ea_iid` and `ea_restart`, by processor time.
 
-use std::path::Path;
 use std::process::Command;
 
-use entropy::assess::{Iid, Recording, Restart};
+use entropy::assess::{Iid, Restart};
 
-use crate::assess::{cpu_millis, path};
+use crate::assess::{output, path, read, sample, timed};
 use crate::case::{Case, Failure, Unit};
 
 /// The peer takes under a minute for this much of the ring oscillator.
@@ -52,18 +51,6 @@ pub(crate) fn restart() -> Result<Vec<Case>, Failure> {
     Ok(vec![compare("entropy/restart-vs-nist", ours, theirs)?])
 }
 
-fn sample(name: &str) -> Result<std::path::PathBuf, Failure> {
-    path("the folder of test data", "ROTA_TEST_DATA", &format!("nist/{name}.bin"))
-}
-
-fn read(file: &Path, bits: u32) -> Result<Recording, Failure> {
-    Recording::new(std::fs::read(file)?, Some(bits)).map_err(Failure::other)
-}
-
-fn output(command: &mut Command) -> Result<String, Failure> {
-    Ok(String::from_utf8_lossy(&command.output()?.stdout).into())
-}
-
 /// The number after the last `mark` in each line that begins with `start`.
 fn values(text: &str, start: &str, mark: &str) -> impl Iterator<Item = f64> {
     let lines = text.lines().filter(move |line| line.starts_with(start));
@@ -77,14 +64,11 @@ fn compare(
     mut theirs: impl FnMut() -> Result<Vec<f64>, Failure>,
 ) -> Result<Case, Failure> {
     let expected = ours()?;
-    let timed = |side: &mut dyn FnMut() -> Result<Vec<f64>, Failure>| {
-        let before = cpu_millis()?;
-        let (figures, millis) = (side()?, cpu_millis()? - before);
-        let agree = figures.len() == expected.len()
-            && figures.iter().zip(&expected).all(|(a, b)| (a - b).abs() < 1e-6);
-        let differ = || Failure::WrongAnswer(format!("{figures:?} against {expected:?}"));
-        agree.then_some([millis]).ok_or_else(differ)
-    };
+    let cpu_time = |[_, cpu]: [f64; 2]| [cpu];
     let cases = [(name, Unit::Cost("ms"))];
-    Ok(Case::measure_several(cases, || timed(&mut ours), || timed(&mut theirs))?[0])
+    Ok(Case::measure_several(
+        cases,
+        || timed(&expected, &mut ours).map(cpu_time),
+        || timed(&expected, &mut theirs).map(cpu_time),
+    )?[0])
 }

@@ -18,6 +18,10 @@ pub(super) fn is_time(cell: &str) -> bool {
     super::time::parse(cell).is_some()
 }
 
+pub(super) fn starts_like_a_time(cell: &str) -> bool {
+    starts_like_a_number(cell) && cell.contains(':')
+}
+
 pub(super) fn is_placeholder(cell: &str) -> bool {
     let unsigned = cell.trim_start_matches(['+', '-']);
     PLACEHOLDERS.iter().any(|word| unsigned.eq_ignore_ascii_case(word))

@@ -1,15 +1,14 @@
 //! Bits written as the digits 0 and 1.
 
 use std::fmt;
-use std::io::{BufRead, BufReader, Read};
+use std::io::{BufRead, Read};
 use std::string::String;
 use std::vec::Vec;
-
-use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
 
 use super::error::excerpt;
 use super::layout::MAX_HEADER_LINES;
 use super::rows::LONGEST_ROW;
+use super::rows::{Decoded, decoded};
 use super::{HeaderLine, TextError};
 use crate::{Bits, Source};
 
@@ -31,7 +30,7 @@ const SURE_DIGITS: u64 = 256;
 /// # Ok::<(), entropy::read::TextError>(())
 /// ```
 pub struct BinaryDigits<R> {
-    text: BufReader<DecodeReaderBytes<R, Vec<u8>>>,
+    text: Decoded<R>,
     scanner: Scanner,
 }
 
@@ -60,7 +59,7 @@ enum Kind {
 impl<R: Read> BinaryDigits<R> {
     /// Takes every digit of `reader`.
     pub fn new(reader: R) -> Self {
-        let text = BufReader::new(DecodeReaderBytesBuilder::new().strip_bom(true).build(reader));
+        let text = decoded(reader);
         Self { text, scanner: Scanner::default() }
     }
 

@@ -3,14 +3,13 @@
 use std::cmp::Ordering;
 use std::collections::VecDeque;
 use std::fmt;
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufRead, Read};
 use std::string::String;
 use std::vec::Vec;
 
-use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
-
 use super::error::excerpt;
 use super::layout::MAX_HEADER_LINES;
+use super::rows::{Decoded, decoded};
 use super::{HeaderLine, TextError};
 use crate::DEFAULT_STALL_LIMIT;
 
@@ -33,7 +32,7 @@ const PIECE: usize = 1024;
 /// # Ok::<(), std::io::Error>(())
 /// ```
 pub struct HexDump<R> {
-    text: BufReader<DecodeReaderBytes<R, Vec<u8>>>,
+    text: Decoded<R>,
     piece: Vec<u8>,
     /// Whether the piece's line began as a comment or a title.
     is_skipped: bool,
@@ -53,7 +52,7 @@ pub struct HexDump<R> {
 impl<R: Read> HexDump<R> {
     /// Decodes all of `reader`.
     pub fn new(reader: R) -> Self {
-        let text = BufReader::new(DecodeReaderBytesBuilder::new().strip_bom(true).build(reader));
+        let text = decoded(reader);
         let (piece, last_row, bytes, header) = Default::default();
         Self {
             text,

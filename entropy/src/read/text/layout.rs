@@ -4,7 +4,9 @@ use std::collections::VecDeque;
 use std::io::Read;
 use std::vec::Vec;
 
-use super::cell::{is_malformed_value, is_number, is_time, starts_like_a_number};
+use super::cell::{
+    is_malformed_value, is_number, is_time, starts_like_a_number, starts_like_a_time,
+};
 use super::error::excerpt;
 use super::rows::{Row, Rows};
 use super::{Column, HeaderLine, ParseDecimalError, TextError};
@@ -147,7 +149,7 @@ impl LayoutFinder {
         let Layout { separator, .. } = layout;
         if layout.has_times {
             let cell = next.cells(separator).nth(layout.index).unwrap_or_default();
-            return is_time(cell) || starts_like_a_number(cell) && cell.contains(':');
+            return is_time(cell) || starts_like_a_time(cell);
         }
         row.cells(separator).all(|cell| cell.is_empty() || is_number(cell))
             || next.cells(separator).nth(layout.index).is_some_and(is_number)
@@ -195,7 +197,7 @@ impl LayoutFinder {
                 .cells(separator)
                 .zip(row.cells(separator))
                 .any(|(a, b)| is_number(a) && is_number(b));
-        let is_like_time = layout.has_times && starts_like_a_number(cell) && cell.contains(':');
+        let is_like_time = layout.has_times && starts_like_a_time(cell);
         if !self.is_name(cell) && (is_like_row || is_malformed_value(cell) || is_like_time) {
             return Err(bad_value(above, layout.cell(above)?));
         }
@@ -241,7 +243,7 @@ impl LayoutFinder {
 }
 
 fn bad_value(row: &Row, cell: &str) -> TextError {
-    if starts_like_a_number(cell) && cell.contains(':') {
+    if starts_like_a_time(cell) {
         return TextError::BadTime { line: row.line, value: excerpt(cell) };
     }
     TextError::BadValue {

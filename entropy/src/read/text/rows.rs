@@ -15,11 +15,18 @@ use super::cell::{is_number, is_placeholder, is_time};
 
 pub(super) const LONGEST_ROW: usize = 64 * 1024;
 
+pub(super) type Decoded<R> = BufReader<DecodeReaderBytes<R, Vec<u8>>>;
+
+/// The text as UTF-8, without its byte order mark.
+pub(super) fn decoded<R: Read>(reader: R) -> Decoded<R> {
+    BufReader::new(DecodeReaderBytesBuilder::new().strip_bom(true).build(reader))
+}
+
 /// In order of precedence: a comma or a space may also be part of a cell.
 const SEPARATORS: [char; 5] = ['\t', ';', '|', ',', ' '];
 
 pub(super) struct Rows<R> {
-    text: BufReader<DecodeReaderBytes<R, Vec<u8>>>,
+    text: Decoded<R>,
     /// The row so far. It is kept here so that a read that times out loses nothing.
     row: Vec<u8>,
     quotes: Quotes,
@@ -32,7 +39,7 @@ pub(super) struct Rows<R> {
 impl<R: Read> Rows<R> {
     pub(super) fn new(reader: R) -> Self {
         Self {
-            text: BufReader::new(DecodeReaderBytesBuilder::new().strip_bom(true).build(reader)),
+            text: decoded(reader),
             row: Vec::new(),
             quotes: Quotes::default(),
             after_carriage_return: false,
