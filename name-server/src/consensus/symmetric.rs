@@ -63,21 +63,23 @@ impl Group {
         let replication = Replication::Symmetric(queue.clone());
         let recover = move || {
             let (mut records, mut size) = (Vec::new(), LogSize::default());
-            let (is_formed, writes) = own.store.log.read(|stored| {
+            let (is_formed, writes, created) = own.store.log.read(|stored| {
                 for row in stored.open_table(LOG)?.iter()? {
                     let (_, bytes) = row?;
                     records.push(decode(bytes.value())?);
                     size.add(bytes.value().len());
                 }
-                let created = setting(stored, "created")?.flatten().zip(own.store.log.created());
-                let is_copy = created.is_some_and(|(stored, now): (SystemTime, _)| stored != now);
                 Ok((
-                    setting(stored, "formed")?.unwrap_or(false) && !is_copy,
+                    setting(stored, "formed")?.unwrap_or(false),
                     setting(stored, "writes")?.unwrap_or(0),
+                    setting::<Option<SystemTime>>(stored, "created")?.flatten(),
                 ))
             })?;
+            let is_copy =
+                created.zip(own.store.log.created()).is_some_and(|(then, now)| then != now);
+            let is_formed = is_formed && !is_copy;
             let host = own.host(replication, &records)?;
-            if is_formed {
+            if is_formed && created.is_none() {
                 // The first release did not note which file it had.
                 store_formed(&own.store.log, writes)?;
             }

@@ -59,12 +59,12 @@ impl Db {
         write().map_err(|error| self.failed(error))
     }
 
-    /// Turns `error` into the error of the store. The first one is kept, since it causes the others.
     /// When its file was made, if the file system knows. A copy of the file has another time.
     pub(crate) fn created(&self) -> Option<SystemTime> {
         self.path.metadata().and_then(|it| it.created()).ok()
     }
 
+    /// Turns `error` into the error of the store. The first one is kept, since it causes the others.
     pub(crate) fn failed(&self, error: DbError) -> StoreError {
         self.first_failure.get_or_init(|| error.at(&self.path)).clone()
     }

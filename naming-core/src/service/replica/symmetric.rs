@@ -146,20 +146,20 @@ impl<A: AddressType> Registers<A> {
         for key in mem::take(&mut self.untidy).into_iter().rev() {
             let Some(register) = self.by_name.get(&key) else { continue };
             let is_stable = register.writes.iter().all(|write| stable.contains(&write.stamp));
-            let latest = register.latest_stamps();
-            if is_stable && copy.has(&key) {
-                self.edit(&key, |register| register.drop_tombstones(copy.case()));
-                self.untidy.remove(&key);
-            } else if is_stable
-                && !self.losers.contains_key(&key)
-                && !self.has_registers_below(&key)
-            {
-                self.edit(&key, |register| register.writes.clear());
-            } else {
+            let is_shown = is_stable && copy.has(&key);
+            let is_gone = || !self.losers.contains_key(&key) && !self.has_registers_below(&key);
+            if !(is_shown || is_stable && is_gone()) {
                 self.untidy.insert(key);
                 continue;
             }
+            let latest = register.latest_stamps();
             self.horizon.merge(&latest).expect("the servers of a zone fit in a vector");
+            if is_shown {
+                self.edit(&key, |register| register.drop_tombstones(copy.case()));
+                self.untidy.remove(&key);
+            } else {
+                self.edit(&key, |register| register.writes.clear());
+            }
         }
         self.collected_at = Some(stable);
     }
