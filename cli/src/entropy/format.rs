@@ -119,6 +119,7 @@ impl InputArgs {
         };
         let has_times = self.timestamps || self.resolution.is_some();
         match input.content()? {
+            _ if input.start().is_empty() => Err(input.error("it is empty")),
             Content::Wav => Ok(Format::Wav),
             Content::Flac => Ok(Format::Flac),
             Content::Hex if self.column.is_none() => Ok(Format::Hex),

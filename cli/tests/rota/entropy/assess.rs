@@ -104,7 +104,8 @@ fn bad_input_names_the_cause_and_spoils_no_file() {
         ("a --bits 9", "1..=8"),
         ("a --format bits --bits 2", "--bits above 1 needs"),
         ("one", "one: an assessment needs at least 2 samples"),
-        ("none", "this has 0"),
+        ("none", "none: it is empty"),
+        ("none --format samples", "this has 0"),
         ("t.csv --timestamps", "line 3"),
         ("a --report ./a", "would overwrite the input"),
     ] {

@@ -77,10 +77,11 @@ fn every_format_of_intervals_with_and_without_reversal() {
 
 #[test]
 fn bad_usage_and_input_name_the_cause() {
-    let folder = Folder::with(&[("noise", &NOISE), ("empty", b""), ("a.csv", b"1,5\n2,6\n")]);
+    let folder = Folder::with(&[("noise", &NOISE), ("empty.txt", b""), ("a.csv", b"1,5\n2,6\n")]);
     for (args, cause) in [
         ("absent --method von-neumann", "absent: "),
-        ("empty --method von-neumann", "empty: there are no bits in it"),
+        ("empty.txt --method von-neumann", "empty.txt: it is empty"),
+        ("empty.txt --method von-neumann --format bits", "empty.txt: there are no bits in it"),
         (
             "noise --method interval --format wav",
             "needs --format u32be or u32le or text or readings, not wav",
