@@ -179,6 +179,9 @@ pub enum Rejection {
     /// Only a server of a zone with a primary can be promoted in it.
     #[error("this node holds no zone `{0}` that has a primary")]
     CannotPromote(Name),
+    /// The server has lost its disk, and has not caught up since.
+    #[error("this server has lost its copy of `{0}`: promote another")]
+    LostDisk(Name),
     /// The command is for a zone that the node does not hold, or replicates in another way.
     #[error("this node holds no zone `{0}` that takes such a command")]
     NoSuchZone(Name),

@@ -281,12 +281,12 @@ impl<A: AddressType> Replica<A> {
         (&self.copy.zone, &mut self.copy.directory)
     }
 
-    pub(super) fn start(&mut self, out: &Effects<'_, A>) {
+    pub(super) fn start(&mut self, out: &mut Effects<'_, A>) {
         self.peers.values_mut().for_each(|peer_sync| peer_sync.start(out.run_id()));
         let branch = self.copy.new_branch(out);
         match &mut self.scheme {
             Scheme::Primary(primary) => {
-                primary.start(&self.copy);
+                primary.start(&self.copy, out);
                 self.copy.directory_mut().set_branch(branch);
             }
             // Revisions are not stored, so recovery has given ones that may have been used before.
@@ -381,7 +381,7 @@ impl<A: AddressType> Replica<A> {
             }
             SyncMessage::Pull(pull) => {
                 if let Scheme::Primary(primary) = &mut self.scheme {
-                    primary.note_report(&self.copy, from, &pull);
+                    primary.note_report(&self.copy, from, &pull, out);
                 }
                 let batch_since = |position: &Position| match (&mut self.scheme, position) {
                     (Scheme::Primary(primary), &Position::Revision(_, revision)) => {
@@ -436,7 +436,7 @@ impl<A: AddressType> Replica<A> {
             Scheme::Symmetric(registers) => Position::Vector(registers.position(peer)),
             Scheme::Log(_) => return,
         };
-        let written_in = self.primary_state().map(PrimaryState::written_in);
+        let written_in = self.primary_state().and_then(PrimaryState::written_in);
         if let Some(peer_sync) = self.peers.get_mut(&peer) {
             let pull = peer_sync.pull(position, written_in, out.now.monotonic);
             self.send(peer, SyncMessage::Pull(pull), out);

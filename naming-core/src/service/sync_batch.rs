@@ -43,7 +43,8 @@ pub(super) enum Position {
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub(super) struct Pull {
     pub(super) position: Position,
-    /// With a primary: the term in which the requester's copy was last written.
+    /// With a primary: the term in which the requester's copy was last written. `None` if it
+    /// has lost its disk, and so must not count towards a majority.
     pub(super) written_in: Option<Term>,
     /// The id of the last batch that had several parts, and how many of them have arrived.
     pub(super) received: Option<(u64, usize)>,
@@ -94,6 +95,10 @@ pub(super) enum Item<A> {
     Whole(VersionVector),
     /// Ends a stored batch that brought back the server's own writes from after this counter.
     Regained(u64),
+    /// The only item of a stored batch: the server has lost its disk, and has not yet caught up.
+    LostDisk,
+    /// The only item of a stored batch: the promoted server has every confirmed write.
+    Recovered,
 }
 
 impl<A> SyncMessage<A> {
@@ -114,7 +119,11 @@ impl<A> Item<A> {
         match self {
             Self::Entry(record) => record.weight(),
             Self::Change(change) => change.weight(),
-            Self::Commit(_) | Self::OldWrite(_) | Self::Regained(_) => 24,
+            Self::Commit(_)
+            | Self::OldWrite(_)
+            | Self::Regained(_)
+            | Self::LostDisk
+            | Self::Recovered => 24,
             Self::Whole(horizon) => 24 * horizon.iter().len(),
             Self::Writes(item) => item.0.weight() + item.1.iter().map(Write::weight).sum::<usize>(),
         }

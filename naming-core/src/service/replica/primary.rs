@@ -10,11 +10,12 @@
 //!    is taken off the lifetime of its answers.
 //! 5. A primary that starts may have been replaced meanwhile. So it waits until it has heard from
 //!    each secondary, or for two ticks.
-//! 6. A primary that has started with no commit, and hears of one that it did not make, has lost its
-//!    disk. It neither serves nor replicates, so the secondaries keep what they have.
+//! 6. A primary that hears of a promotion or a commit of its own that it lacks has lost its disk, or
+//!    runs on an old copy. It neither serves nor replicates, so the secondaries keep what they have.
+//!    Until it has caught up with another primary it makes no report, and cannot be promoted.
 //! 7. A promoted server first gets reports from enough servers to meet every majority, and copies
 //!    the most advanced of them. So it has every confirmed write, as after a view change of
-//!    Viewstamped Replication.
+//!    Viewstamped Replication. It does so once in a term, so that its copy only grows afterwards.
 //!
 //! An asynchronous zone confirms without its secondaries, and leaves out rule 7.
 
@@ -47,7 +48,7 @@ pub(super) struct PrimaryState {
     ticks_left: u8,
     heard_since_tick: BTreeSet<NodeId>,
     disk: Disk,
-    /// The term of the last batch that changed the copy.
+    /// The term of the last batch that changed the copy, or of the last recovery.
     written_in: Term,
     reports: Reports,
     /// Whether this primary may still lack a confirmed write.
@@ -61,7 +62,7 @@ pub(in crate::service) struct Write(Term, u64);
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Disk {
     Trusted,
-    /// The disk held no commit at the start.
+    /// The disk held no commit and no promotion at the start.
     NewOrLost,
     Lost,
 }
@@ -83,10 +84,12 @@ impl PrimaryState {
         }
     }
 
-    pub(super) fn start<A: AddressType>(&mut self, copy: &ZoneCopy<A>) {
-        let is_empty = copy.directory.revision().number == 0;
-        self.disk = if is_empty { Disk::NewOrLost } else { Disk::Trusted };
-        self.begin_recovery(copy);
+    pub(super) fn start<A: AddressType>(&mut self, copy: &ZoneCopy<A>, out: &mut Effects<'_, A>) {
+        let is_empty = copy.directory.revision().number == 0 && self.term.epoch == 0;
+        if is_empty && self.disk == Disk::Trusted {
+            self.disk = Disk::NewOrLost;
+        }
+        self.begin_recovery(copy, out);
     }
 
     /// Takes a secondary's pull as its report, and checks it for a sign that this primary has lost
@@ -96,6 +99,7 @@ impl PrimaryState {
         copy: &ZoneCopy<A>,
         from: NodeId,
         pull: &Pull,
+        out: &mut Effects<'_, A>,
     ) {
         let (&Position::Revision(_, theirs), Some(written_in)) = (&pull.position, pull.written_in)
         else {
@@ -106,12 +110,14 @@ impl PrimaryState {
         }
         let is_foreign =
             theirs.number > 0 && theirs.branch != copy.directory.next_revision().branch;
-        if self.disk == Disk::NewOrLost && is_foreign {
+        let is_ahead = written_in == self.term && theirs.number > copy.directory.revision().number;
+        if is_ahead || self.disk == Disk::NewOrLost && is_foreign {
             (self.disk, self.is_recovering) = (Disk::Lost, false);
+            out.persist(&copy.zone.top, self.term_record(copy));
         }
         let is_prefix = written_in == self.term || copy.directory.commits_after(theirs).is_ok();
         self.reports.add(from, written_in, theirs, is_prefix);
-        self.try_to_finish_recovery(copy);
+        self.try_to_finish_recovery(copy, out);
     }
 
     pub(super) fn last_write<A: AddressType>(&self, copy: &ZoneCopy<A>) -> Option<Write> {
@@ -144,8 +150,9 @@ impl PrimaryState {
             .filter(|_| is_known)
     }
 
-    pub(super) fn written_in(&self) -> Term {
-        self.written_in
+    /// What this server reports, if anything.
+    pub(super) fn written_in(&self) -> Option<Term> {
+        (self.disk != Disk::Lost).then_some(self.written_in)
     }
 
     pub(super) fn term(&self) -> Term {
@@ -200,6 +207,9 @@ impl PrimaryState {
         if epoch <= self.term.epoch {
             return Err(Rejection::OldEpoch(self.term.epoch));
         }
+        if self.disk == Disk::Lost {
+            return Err(Rejection::LostDisk(copy.zone.top.clone()));
+        }
         (self.ticks_left, self.disk) = (0, Disk::Trusted);
         self.adopt_term(copy, Term { epoch, primary: self.me }, out);
         Ok(())
@@ -215,6 +225,10 @@ impl PrimaryState {
     ) -> bool {
         match term.cmp(&self.term) {
             Ordering::Greater if copy.zone.servers.contains(&term.primary) => {
+                // A promotion is on its server's disk before any other hears of it.
+                if term.primary == self.me && term.epoch > 0 {
+                    self.disk = Disk::Lost;
+                }
                 self.adopt_term(copy, term, out);
             }
             Ordering::Equal => {}
@@ -240,13 +254,19 @@ impl PrimaryState {
         })
     }
 
-    /// The copy under the term in which it was written, and then the current term if that is later.
+    /// The copy under the term in which it was written, and then what a term's record adds to that.
     pub(super) fn checkpoint<A: AddressType>(&self, copy: &ZoneCopy<A>) -> Vec<SyncBatch<A>> {
         let revision = copy.directory.revision();
         let to = Position::Revision(self.written_in, revision);
         let snapshot = SyncBatch { to, ..self.snapshot(copy, Revision::default()) };
-        let term = (self.term != self.written_in).then(|| self.batch(revision, revision, []));
+        let term = (self.written_in() != Some(self.term)).then(|| self.term_record(copy));
         [snapshot].into_iter().chain(term).collect()
+    }
+
+    /// The current term, and whether the disk was lost. Any later record ends that loss.
+    fn term_record<A: AddressType>(&self, copy: &ZoneCopy<A>) -> SyncBatch<A> {
+        let revision = copy.directory.revision();
+        self.batch(revision, revision, (self.disk == Disk::Lost).then_some(Item::LostDisk))
     }
 
     fn snapshot<A: AddressType>(&self, copy: &ZoneCopy<A>, from: Revision) -> SyncBatch<A> {
@@ -266,28 +286,27 @@ impl PrimaryState {
             return Ok(());
         }
         let outcome = install(copy, &batch);
-        if outcome.is_ok() && self.is_recovering {
+        if copy.directory.revision() != before {
+            self.written_in = self.term;
+            if let Some(Item::Entry(_)) = batch.items.first() {
+                out.emit(Event::Reloaded { zone: copy.zone.top.clone(), discarded: before });
+            }
+            // If only some of the commits fitted, the batch does not say what the copy now is.
+            let record = if outcome.is_ok() { batch } else { self.snapshot(copy, before) };
+            out.persist(&copy.zone.top, record);
+        }
+        outcome?;
+        if self.is_recovering {
             // A snapshot has replaced the directory, and the branch with it.
             let branch = copy.new_branch(out);
             copy.directory_mut().set_branch(branch);
-            (self.is_recovering, self.disk) = (false, Disk::Trusted);
             self.reports = Reports::default();
-        } else if outcome.is_ok() {
+            self.finish_recovery(copy, out);
+        } else {
+            self.disk = Disk::Trusted;
             self.up_to_date_at = self.up_to_date_at.max(Some(asked_at.min(out.now.monotonic)));
         }
-        if copy.directory.revision() == before {
-            return outcome;
-        }
-        self.written_in = self.term;
-        if let Some(Item::Entry(_)) = batch.items.first() {
-            out.emit(Event::Reloaded { zone: copy.zone.top.clone(), discarded: before });
-        }
-        // If only some of the commits fitted, the batch does not say what the copy now is.
-        out.persist(
-            &copy.zone.top,
-            if outcome.is_ok() { batch } else { self.snapshot(copy, before) },
-        );
-        outcome
+        Ok(())
     }
 
     pub(super) fn recover<A: AddressType>(
@@ -299,25 +318,38 @@ impl PrimaryState {
             Position::Revision(term, _) => self.term = term,
             Position::Vector(_) => return Err(ReplayError::OtherScheme),
         }
-        if !batch.items.is_empty() {
-            self.written_in = self.term;
+        self.disk = Disk::Trusted;
+        match batch.items[..] {
+            [] => {}
+            [Item::LostDisk] => self.disk = Disk::Lost,
+            _ => self.written_in = self.term,
         }
         install(copy, batch)
     }
 
-    fn begin_recovery<A: AddressType>(&mut self, copy: &ZoneCopy<A>) {
+    fn begin_recovery<A: AddressType>(&mut self, copy: &ZoneCopy<A>, out: &mut Effects<'_, A>) {
         self.is_recovering =
             self.is_primary() && copy.zone.waits_for_majority && self.written_in != self.term;
-        self.try_to_finish_recovery(copy);
+        self.try_to_finish_recovery(copy, out);
     }
 
-    fn try_to_finish_recovery<A: AddressType>(&mut self, copy: &ZoneCopy<A>) {
+    fn try_to_finish_recovery<A: AddressType>(
+        &mut self,
+        copy: &ZoneCopy<A>,
+        out: &mut Effects<'_, A>,
+    ) {
         if self.is_recovering
             && self.reports.meet_every_majority(copy.zone.servers.len())
             && self.source_to_recover(copy).is_none()
         {
-            self.is_recovering = false;
+            self.finish_recovery(copy, out);
         }
+    }
+
+    fn finish_recovery<A: AddressType>(&mut self, copy: &ZoneCopy<A>, out: &mut Effects<'_, A>) {
+        (self.is_recovering, self.written_in) = (false, self.term);
+        let revision = copy.directory.revision();
+        out.persist(&copy.zone.top, self.batch(revision, revision, [Item::Recovered]));
     }
 
     fn adopt_term<A: AddressType>(
@@ -327,11 +359,11 @@ impl PrimaryState {
         out: &mut Effects<'_, A>,
     ) {
         (self.term, self.up_to_date_at, self.reports) = (term, None, Reports::default());
-        self.begin_recovery(copy);
         let branch = copy.new_branch(out);
         copy.directory_mut().set_branch(branch);
-        let (zone, revision) = (&copy.zone.top, copy.directory.revision());
-        out.persist(zone, self.batch(revision, revision, []));
+        let zone = &copy.zone.top;
+        out.persist(zone, self.term_record(copy));
+        self.begin_recovery(copy, out);
         out.emit(Event::NewPrimary {
             zone: zone.clone(),
             primary: term.primary,
@@ -383,6 +415,7 @@ fn install<A: AddressType>(
                 copy.directory_mut().replay(&commit)?;
                 previous = revision;
             }
+            Item::LostDisk | Item::Recovered => {}
             _ => return Err(ReplayError::OtherScheme),
         }
     }

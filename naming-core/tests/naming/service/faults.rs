@@ -153,7 +153,7 @@ fn records(world: &World, server: NodeId) -> Vec<Record<u32>> {
 #[test]
 fn healed_secondaries_equal_their_primary_and_lose_no_confirmed_update() {
     let mut kept = 0;
-    for seed in 0..SEEDS {
+    for seed in 0..seeds(SEEDS) {
         let zone = zone("/", &SERVERS).keep_history([1, 10_000][seed as usize / 2 % 2]);
         let Run { mut world, updates, confirmed, refused } = run(seed, zone, seed % 5 > 0);
         let (primary, _) = world.node(SERVERS[0]).primary("/").unwrap();
