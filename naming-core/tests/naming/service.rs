@@ -7,6 +7,7 @@ mod golden;
 mod guards;
 mod hierarchy;
 mod log;
+mod lost_disks;
 mod majority;
 mod malformed;
 mod merges;

@@ -254,19 +254,23 @@ impl PrimaryState {
         })
     }
 
-    /// The copy under the term in which it was written, and then what a term's record adds to that.
+    /// The copy under the term in which it was written, and then a later term or a lost disk.
     pub(super) fn checkpoint<A: AddressType>(&self, copy: &ZoneCopy<A>) -> Vec<SyncBatch<A>> {
         let revision = copy.directory.revision();
         let to = Position::Revision(self.written_in, revision);
         let snapshot = SyncBatch { to, ..self.snapshot(copy, Revision::default()) };
-        let term = (self.written_in() != Some(self.term)).then(|| self.term_record(copy));
-        [snapshot].into_iter().chain(term).collect()
+        let has_more = self.term != self.written_in || self.disk == Disk::Lost;
+        [snapshot].into_iter().chain(has_more.then(|| self.term_record(copy))).collect()
     }
 
-    /// The current term, and whether the disk was lost. Any later record ends that loss.
+    /// The current term, and where this server stands in it. Any later record ends a loss.
     fn term_record<A: AddressType>(&self, copy: &ZoneCopy<A>) -> SyncBatch<A> {
         let revision = copy.directory.revision();
-        self.batch(revision, revision, (self.disk == Disk::Lost).then_some(Item::LostDisk))
+        let mark = match self.disk {
+            Disk::Lost => Some(Item::LostDisk),
+            _ => (self.written_in == self.term).then_some(Item::Recovered),
+        };
+        self.batch(revision, revision, mark)
     }
 
     fn snapshot<A: AddressType>(&self, copy: &ZoneCopy<A>, from: Revision) -> SyncBatch<A> {
@@ -348,8 +352,7 @@ impl PrimaryState {
 
     fn finish_recovery<A: AddressType>(&mut self, copy: &ZoneCopy<A>, out: &mut Effects<'_, A>) {
         (self.is_recovering, self.written_in) = (false, self.term);
-        let revision = copy.directory.revision();
-        out.persist(&copy.zone.top, self.batch(revision, revision, [Item::Recovered]));
+        out.persist(&copy.zone.top, self.term_record(copy));
     }
 
     fn adopt_term<A: AddressType>(

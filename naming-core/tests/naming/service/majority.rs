@@ -1,14 +1,14 @@
 //! A primary that waits for a majority loses no confirmed update, whichever server is promoted.
 
 use naming_core::Update;
-use naming_core::service::{Command, Error, Rejection, Zone};
+use naming_core::service::{Command, Error, Zone};
 use protocol_core::NodeId;
 use protocol_sim::Fault;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use super::world::{Plan, ms, name, secs, zone};
+use super::world::{Plan, ms, secs, zone};
 
 const SERVERS: [NodeId; 3] = [NodeId(0), NodeId(1), NodeId(2)];
 const A: NodeId = SERVERS[0];
@@ -52,101 +52,6 @@ fn a_promoted_server_that_restarts_before_it_has_a_commit_still_takes_over() {
         world.wait(secs(5));
         world.update(AGENT, Update::new().bind("/b", 1));
         assert_eq!([world.names(B), world.names(C)], [["/a", "/b"]; 2]);
-    }
-}
-
-/// The only secondary that it hears has no commit either, so the term alone shows the loss.
-#[test]
-fn a_promoted_primary_that_has_lost_its_disk_stays_out_through_restarts() {
-    let mut world = Plan::new(4, [zone("/", &SERVERS)]).start();
-    world.command(B, Command::promote("/", 1));
-    world.wait(secs(2));
-    world.inject([Fault::Crash(C)]);
-    world.update(AGENT, Update::new().bind("/a", 1));
-    world.inject([Fault::Crash(A)]);
-    world.lose_disk(B);
-    world.inject([Fault::Restart(C)]);
-    for compacts in [false, true, false] {
-        world.wait(secs(10));
-        assert_eq!(world.try_update(AGENT, Update::new().bind("/b", 1)), Err(Error::Unavailable));
-        if compacts {
-            world.compact(B);
-        }
-        world.inject([Fault::Restart(B)]);
-    }
-    world.inject([Fault::Restart(A)]);
-    world.command(A, Command::promote("/", 2));
-    world.wait(secs(5));
-    assert_eq!(SERVERS.map(|server| world.names(server)), [["/a"]; 3]);
-}
-
-#[test]
-fn a_lost_disk_is_remembered_by_a_server_that_restarts_alone() {
-    for kind in 0..8 {
-        let [is_promoted, is_asynchronous, compacts] = [1, 2, 4].map(|bit| kind & bit > 0);
-        let zone = zone("/", &SERVERS);
-        let mut world =
-            Plan::new(4, [if is_asynchronous { zone.asynchronous() } else { zone }]).start();
-        if is_promoted {
-            world.command(A, Command::promote("/", 1));
-        }
-        world.update(A, Update::new().bind("/a", 1));
-        world.wait(secs(2));
-        world.lose_disk(A);
-        world.wait(secs(5));
-        if compacts {
-            world.compact(A);
-        }
-        world.inject([Fault::Partition(vec![A]), Fault::Restart(A)]);
-        world.wait(secs(5));
-        assert_eq!(world.resolve(A, "/a"), Err(Error::Unavailable), "{kind}");
-        assert_eq!(
-            world.sim.command(A, Command::promote("/", 2)),
-            Err(protocol_sim::Error::Rejected { node: A, source: Rejection::LostDisk(name("/")) })
-        );
-
-        // Once it has caught up, it is a server like any other.
-        world.inject([Fault::Heal]);
-        world.command(B, Command::promote("/", 2));
-        world.wait(secs(5));
-        world.inject([Fault::Restart(A), Fault::Crash(B)]);
-        world.command(A, Command::promote("/", 3));
-        world.update(AGENT, Update::new().bind("/b", 1));
-        assert_eq!(world.names(A), ["/a", "/b"], "{kind}");
-    }
-}
-
-#[test]
-fn a_promoted_server_does_not_take_the_word_of_one_that_has_lost_its_disk() {
-    let mut world = Plan::new(4, [zone("/", &SERVERS)]).start();
-    world.inject([Fault::Crash(C)]);
-    world.update(AGENT, Update::new().bind("/a", 1));
-    world.lose_disk(A);
-    world.wait(secs(5));
-    world.inject([Fault::Crash(B), Fault::Restart(C)]);
-    world.command(C, Command::promote("/", 1));
-    assert_eq!(world.try_update(AGENT, Update::new().bind("/b", 1)), Err(Error::Unavailable));
-    world.inject([Fault::Restart(B)]);
-    world.wait(secs(5));
-    assert_eq!(SERVERS.map(|server| world.names(server)), [["/a"]; 3]);
-}
-
-#[test]
-fn a_primary_that_is_restored_from_a_backup_takes_nothing_from_its_secondaries() {
-    let zones = [zone("/", &SERVERS), zone("/", &SERVERS).asynchronous()];
-    for (zone, is_empty) in zones.iter().flat_map(|zone| [(zone, true), (zone, false)]) {
-        let mut world = Plan::new(4, [zone.clone()]).start();
-        world.command(B, Command::promote("/", 1));
-        world.wait(secs(2));
-        if !is_empty {
-            world.update(B, Update::new().set_attribute("/", "k", "old"));
-        }
-        let backup = world.node(B).checkpoint();
-        world.update(B, Update::new().bind("/a", 1));
-        world.wait(secs(2));
-        world.restart_from(B, backup);
-        world.wait(secs(10));
-        assert_eq!([world.names(A), world.names(C)], [["/a"]; 2]);
     }
 }
 

@@ -7,11 +7,11 @@ use protocol_sim::Fault;
 
 use super::world::{Plan, World, ms, name, not_found, secs, zone};
 
-const SERVERS: [NodeId; 3] = [NodeId(0), NodeId(1), NodeId(2)];
-const A: NodeId = SERVERS[0];
-const B: NodeId = SERVERS[1];
-const C: NodeId = SERVERS[2];
-const AGENT: NodeId = NodeId(3);
+pub(super) const SERVERS: [NodeId; 3] = [NodeId(0), NodeId(1), NodeId(2)];
+pub(super) const A: NodeId = SERVERS[0];
+pub(super) const B: NodeId = SERVERS[1];
+pub(super) const C: NodeId = SERVERS[2];
+pub(super) const AGENT: NodeId = NodeId(3);
 
 fn start(change: impl FnOnce(Zone) -> Zone) -> World {
     Plan::new(4, [change(zone("/", &SERVERS))]).start()
@@ -22,7 +22,7 @@ fn promote(world: &mut World, server: NodeId, epoch: u64) {
 }
 
 #[track_caller]
-fn assert_all_equal(world: &World) {
+pub(super) fn assert_all_equal(world: &World) {
     let [a, b, c] = SERVERS.map(|server| world.directory(server, "/"));
     assert!(a == b && b == c, "{a:?}\n{b:?}\n{c:?}");
 }
@@ -205,24 +205,4 @@ fn a_batch_made_for_an_earlier_run_does_not_count_as_up_to_date() {
     }
     world.inject([Fault::Partition(vec![C])]);
     assert_eq!(world.resolve(C, "/new"), Ok(1));
-}
-
-#[test]
-fn a_primary_that_has_lost_its_disk_does_not_empty_the_secondaries() {
-    for is_promoted in [false, true] {
-        let mut world = start(|zone| zone);
-        if is_promoted {
-            promote(&mut world, A, 1);
-        }
-        world.update(A, Update::new().bind("/a", 1));
-        world.wait(secs(2));
-        world.lose_disk(A);
-        world.wait(secs(10));
-        assert_eq!(world.try_update(AGENT, Update::new().bind("/b", 2)), Err(Error::Unavailable));
-
-        promote(&mut world, B, 2);
-        world.wait(secs(5));
-        assert_all_equal(&world);
-        assert_eq!(world.resolve(A, "/a"), Ok(1));
-    }
 }
